@@ -1,0 +1,1 @@
+"""Everything that touches a device. Nothing here is public."""

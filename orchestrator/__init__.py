@@ -1,0 +1,1 @@
+"""The host side of ptebench. Only `orchestrator.api` is public."""

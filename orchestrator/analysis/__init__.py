@@ -1,0 +1,1 @@
+"""Turns a run folder's raw files into results. Never touches a device."""

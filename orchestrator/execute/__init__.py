@@ -1,0 +1,1 @@
+"""Carries a plan out on devices and fills the run folder."""

@@ -1,0 +1,117 @@
+"""A held device, as a pass sees it: launches go in, and stored launches come out."""
+
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from device_agents.bundle import RunnerBundle
+from device_agents.contract import Agent, Batch, DeviceInfo, Job, Json, Shell
+from device_agents.files import write_atomically
+from orchestrator.execute.conditions import Conditions
+from orchestrator.execute.monitor import DeviceMonitor
+from orchestrator.execute.runners import Runners
+from orchestrator.plan.model import Case
+from orchestrator.runfolder import OUTCOME, CaseFolder, Launch, RunFolder, dump_json
+
+
+@dataclass(frozen=True)
+class LaunchRequest:
+    """`pass_name` and `index` name the launch's folder. `spec` adds to, or overrides, the job file's keys."""
+
+    case: Case
+    pass_name: str
+    index: int = 0
+    spec: Mapping[str, Any] = field(default_factory=dict)
+    program: str = "default"
+    prefix: tuple[str, ...] = ()
+    after: str = ""
+
+
+class Session:
+    def __init__(
+        self, agent: Agent, info: DeviceInfo, run: RunFolder, runners: Runners, monitor: DeviceMonitor
+    ) -> None:
+        self.info = info
+        self.monitor = monitor
+        self.conditions = Conditions(agent.shell, info, monitor)
+        self._agent = agent
+        self._run = run
+        self._runners = runners
+
+    @property
+    def shell(self) -> Shell | None:
+        return self._agent.shell
+
+    def folder(self, case: Case) -> CaseFolder:
+        return self._run.of(case)
+
+    def runner(self, case: Case) -> RunnerBundle:
+        return self._runners.get(self.info, case.settings, self.monitor)
+
+    def launch(self, request: LaunchRequest) -> Launch:
+        return self.launch_together([request])[0]
+
+    def launch_together(self, requests: Sequence[LaunchRequest]) -> list[Launch]:
+        """Run the launches side by side. Ones that the run folder holds are not repeated: that is resume."""
+        paths = [self.folder(r.case).launch_path(r.pass_name, r.index) for r in requests]
+        if not all(path.exists() for path in paths):
+            self._measure(requests, paths)
+        return [Launch(path) for path in paths]
+
+    def _measure(self, requests: Sequence[LaunchRequest], paths: Sequence[Path]) -> None:
+        first = requests[0]
+        self.monitor.check_cancelled()
+        jobs = [self._job(request, path) for request, path in zip(requests, paths, strict=True)]
+        try:
+            before = self.conditions.before_launch(first.case.settings)
+            self.monitor.launch(first.case.label, first.pass_name, first.index)
+            with self.monitor.measuring(self.info.is_host):
+                started, start = time.time(), time.monotonic()
+                outcomes = self._agent.execute(Batch(jobs, together=len(jobs) > 1))
+                seconds = time.monotonic() - start
+            state = {"before": before, "after": self.conditions.after_launch()}
+            for request, job, outcome in zip(requests, jobs, outcomes, strict=True):
+                when = {"pass": request.pass_name, "index": request.index, "started": started}
+                record = {**asdict(outcome), **when, "seconds": seconds, "state": state}
+                write_atomically(job.out_dir / OUTCOME, dump_json(record))
+            for job, path in zip(jobs, paths, strict=True):
+                # Half of a pair, left by a kill between two renames, has no partner to be compared with.
+                shutil.rmtree(path, ignore_errors=True)
+                job.out_dir.rename(path)
+        finally:
+            for job in jobs:
+                shutil.rmtree(job.out_dir, ignore_errors=True)
+
+    def _job(self, request: LaunchRequest, path: Path) -> Job:
+        case, settings = request.case, request.case.settings
+        cpus = self.conditions.cpus(settings)
+        spec: Json = {
+            "pass": request.pass_name,
+            "method": case.method,
+            "threads": settings.threads,
+            "cpus": cpus,
+            "seed": settings.seed,
+            "load_mode": settings.load_mode,
+            "deadline_s": settings.timeout,
+            **case.job,
+            **request.spec,
+        }
+        runner = self.runner(case)
+        out_dir = path.with_name(f".{path.name}.partial")
+        shutil.rmtree(out_dir, ignore_errors=True)
+        out_dir.mkdir(parents=True)
+        return Job(
+            id=os.urandom(12).hex(),
+            runner=runner,
+            files=case.files,
+            spec={key: value for key, value in spec.items() if value is not None},
+            timeout_s=settings.timeout,
+            out_dir=out_dir,
+            program=request.program,
+            prefix=request.prefix,
+            after=request.after,
+        )

@@ -1,0 +1,1 @@
+"""One module for each pass: it decides which launches the pass needs."""

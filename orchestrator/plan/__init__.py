@@ -1,0 +1,1 @@
+"""What a run will measure, settled before any device is touched."""

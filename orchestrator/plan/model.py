@@ -1,0 +1,86 @@
+"""The plan's data, which is also the run folder's `plan.json`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from device_agents.contract import DeviceSpec, Json
+from device_agents.files import HostFile
+from orchestrator.config.settings import Settings
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Case:
+    """One method of one model on one device with one set of settings: one entry of `results`."""
+
+    id: str  # names its folder; unique within a run and across the shards of one suite
+    model: str  # the file's stem, or the suite's name for it
+    method: str
+    device: str  # the name as given
+    settings: Settings
+    files: Mapping[str, HostFile]  # pushed, by role: "model", "data.0", "input.0", ...
+    variant: Mapping[str, str] = field(default_factory=dict)  # what tells it from its namesakes
+    job: Mapping[str, Any] = field(default_factory=dict)  # further keys for each of its job files
+    attachments: Mapping[str, HostFile] = field(default_factory=dict)  # copied into its raw folder
+    budgets: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        method = "" if self.method == "forward" else f".{self.method}"
+        variant = ", ".join(f"{key}={value}" for key, value in self.variant.items())
+        return f"{self.model}{method}" + (f" ({variant})" if variant else "")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two cases on one device, timed against each other."""
+
+    base: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    run_id: str
+    created: str  # ISO 8601, UTC
+    command: tuple[str, ...]
+    cases: tuple[Case, ...]
+    devices: Mapping[str, tuple[DeviceSpec, ...]]  # by name as given; any one of several will do
+    pairs: tuple[Pair, ...] = ()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> Json:
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Plan":
+        return cls(
+            run_id=stored["run_id"],
+            created=stored["created"],
+            command=tuple(stored["command"]),
+            cases=tuple(_case(case) for case in stored["cases"]),
+            devices={
+                name: tuple(DeviceSpec(**{**spec, "tags": tuple(spec["tags"])}) for spec in pool)
+                for name, pool in stored["devices"].items()
+            },
+            pairs=tuple(Pair(**pair) for pair in stored["pairs"]),
+            provenance=stored["provenance"],
+        )
+
+
+def _case(stored: Json) -> Case:
+    known = {setting.name for setting in fields(Settings)}
+    settings: Json = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in stored["settings"].items()
+        if key in known
+    }
+    files = {key: _files(stored[key]) for key in ("files", "attachments")}
+    return Case(**{**stored, **files, "settings": Settings(**settings)})
+
+
+def _files(stored: Json) -> dict[str, HostFile]:
+    return {role: HostFile(Path(file["path"]), file["sha256"], file["size"]) for role, file in stored.items()}

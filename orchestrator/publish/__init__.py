@@ -1,0 +1,1 @@
+"""Run folders to and from S3."""

@@ -1,0 +1,137 @@
+"""The run folder's layout. Raw files are only ever added; everything else can be rebuilt from them."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from device_agents.files import write_atomically
+from orchestrator.plan.model import FORMAT, Case, Plan
+
+PLAN = "plan.json"
+RESULT = "result.json"
+REPORT = "report.html"
+OUTCOME = "outcome.json"
+PROGRAM = "program.bin"
+_CASE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+
+
+def dump_json(document: Any) -> str:
+    return json.dumps(document, indent=1, allow_nan=False, default=str) + "\n"
+
+
+def read_json(path: Path) -> Json:
+    document = json.loads(path.read_bytes())
+    if not isinstance(document, dict):
+        raise ValueError(f"{path.name} does not hold a JSON object")
+    return document
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One finished launch of the runner: the files that it left, and how it ended."""
+
+    path: Path
+
+    @cached_property
+    def outcome(self) -> Json:
+        """The agent's `Outcome`, with `pass`, `index`, `started`, `seconds` and `state`."""
+        return read_json(self.path / OUTCOME)
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.outcome["status"] == "ok")
+
+    @cached_property
+    def result(self) -> Json:
+        """What the runner reported. Only a launch that is `ok` is sure to have it."""
+        return read_json(self.path / RESULT)
+
+
+@dataclass(frozen=True)
+class CaseFolder:
+    """`cases/<id>/` holds a case's derived files, and `raw/` inside it what was measured."""
+
+    run_path: Path
+    case: Case
+
+    @property
+    def path(self) -> Path:
+        return self.run_path / "cases" / self.case.id
+
+    @property
+    def raw(self) -> Path:
+        return self.path / "raw"
+
+    def launch_path(self, pass_name: str, index: int) -> Path:
+        return self.raw / f"{pass_name}-{index:03d}"
+
+    def launches(self, pass_name: str = "*") -> list[Launch]:
+        """Finished launches in order, failed ones included."""
+        found = [
+            Launch(outcome.parent)
+            for outcome in self.raw.glob(f"{pass_name}-[0-9]*/{OUTCOME}")
+            if not outcome.parent.name.startswith(".")
+        ]
+        return sorted(found, key=lambda launch: (launch.outcome["pass"], launch.outcome["index"]))
+
+    def note(self, name: str) -> Json | None:
+        path = self.raw / f"{name}.json"
+        return read_json(path) if path.exists() else None
+
+    def add_note(self, name: str, note: Json) -> None:
+        """Record a fact that no launch holds. The first note of a name stands."""
+        path = self.raw / f"{name}.json"
+        if not path.exists():
+            write_atomically(path, dump_json(note))
+
+    def attachment(self, name: str) -> Path:
+        return self.raw / "attachments" / name
+
+    @property
+    def program(self) -> Path | None:
+        """The `.pte` up to its first segment: the graph and the memory plan, without the weights."""
+        path = self.raw / PROGRAM
+        return path if path.exists() else None
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    plan: Plan
+
+    @classmethod
+    def create(cls, path: Path, plan: Plan) -> "RunFolder":
+        if (path / PLAN).exists() or (path / RESULT).exists():
+            raise UsageError(
+                f"{path} already holds a run", "Choose another --out, or finish that run with --resume."
+            )
+        try:
+            write_atomically(path / PLAN, dump_json(plan.to_json()))
+        except OSError as error:
+            raise UsageError(f"Cannot write to {path}: {error.strerror}", "Choose another --out.") from error
+        return cls(path, plan)
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        if path.name in (PLAN, RESULT, REPORT) and path.is_file():
+            path = path.parent
+        if not (path / PLAN).is_file():
+            raise UsageError(f"{path} is not a run folder: it has no {PLAN}", "Name the --out folder of a run.")
+        try:
+            stored = read_json(path / PLAN)
+            if stored["format"] > FORMAT:
+                raise UsageError(f"{path} was written in format {stored['format']}", "Upgrade ptebench.")
+            plan = Plan.from_json(stored)
+            if not all(_CASE_ID.fullmatch(case.id) for case in plan.cases):
+                raise ValueError("a case id is not a plain folder name")
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{path / PLAN} is damaged ({error})", "Restore it from a copy.") from error
+        return cls(path, plan)
+
+    def of(self, case: Case) -> CaseFolder:
+        return CaseFolder(self.path, case)
