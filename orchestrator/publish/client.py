@@ -1,0 +1,79 @@
+"""The S3 client, and its failures in words that a user can act on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore import exceptions
+from botocore.config import Config
+
+from device_agents.errors import Problem
+from orchestrator.publish.location import Location
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+CONNECTIONS = 10
+
+_CREDENTIALS = (
+    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or sign in with the AWS command line."
+)
+_REMEDIES = {
+    "NoSuchBucket": "Create the bucket, or correct its name.",
+    "NoSuchKey": "Check the URL.",
+    "404": "Check the URL.",
+    "AccessDenied": "Allow s3:PutObject, s3:GetObject and s3:ListBucket there.",
+    "403": "Check the credentials, and that they are allowed s3:GetObject there.",
+    "InvalidAccessKeyId": f"The credentials are wrong. {_CREDENTIALS}",
+    "SignatureDoesNotMatch": f"The credentials are wrong. {_CREDENTIALS}",
+    "ExpiredToken": "Renew the credentials.",
+    "RequestTimeTooSkewed": "Correct this host's clock.",
+}
+
+
+def connect(attempts: int = 5) -> "S3Client":
+    config = Config(
+        signature_version="s3v4",
+        # The server checks each body against the SHA-256 in its signature. Every S3-compatible
+        # store does that, where some reject the checksum trailers that boto3 would add.
+        s3={"payload_signing_enabled": True},
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+        retries={"mode": "standard", "total_max_attempts": attempts},
+        connect_timeout=10,
+        max_pool_connections=2 * CONNECTIONS,
+    )
+    try:
+        return boto3.Session().client("s3", config=config)
+    except ValueError as error:  # a malformed endpoint
+        raise exceptions.InvalidConfigError(error_msg=str(error)) from error
+
+
+def error_code(error: exceptions.ClientError) -> str:
+    return error.response.get("Error", {}).get("Code", "")
+
+
+@contextmanager
+def explained(action: str, location: Location, kind: type[Problem] = Problem) -> Iterator[None]:
+    """Turns boto3's and the file system's errors into "Cannot `action` `location`: why. Remedy"."""
+    try:
+        yield
+    except (exceptions.BotoCoreError, exceptions.ClientError, Boto3Error, OSError) as error:
+        cause, remedy = _diagnose(error)
+        raise kind(f"Cannot {action} {location}: {cause}", remedy) from error
+
+
+def _diagnose(error: Exception) -> tuple[str, str]:
+    if isinstance(error, exceptions.ClientError):
+        code = error_code(error)
+        message = error.response.get("Error", {}).get("Message", "").rstrip(".")
+        return f"{message} ({code})", _REMEDIES.get(code, "")
+    if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
+        return "no AWS credentials were found", _CREDENTIALS
+    if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
+        return str(error), "Check the network and AWS_ENDPOINT_URL."
+    if isinstance(error, exceptions.BotoCoreError):
+        return str(error), "Check the AWS configuration."
+    return str(error), ""

@@ -1,0 +1,118 @@
+"""Uploads to S3. Importing this module imports boto3."""
+
+import contextlib
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from boto3.s3.transfer import TransferConfig, create_transfer_manager
+from botocore.exceptions import ClientError
+
+from device_agents.errors import UsageError
+from device_agents.files import HostFile
+from orchestrator.publish import manifest
+from orchestrator.publish.client import CONNECTIONS, connect, error_code, explained
+from orchestrator.publish.location import Location
+from orchestrator.report.document import load_document
+from orchestrator.runfolder import RunFolder, dump_json
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+PART_BYTES = 16 * 2**20
+TRANSFERS = TransferConfig(
+    multipart_threshold=PART_BYTES,
+    multipart_chunksize=PART_BYTES,
+    max_concurrency=CONNECTIONS,
+    preferred_transfer_client="classic",
+)
+_TEXT = "text/plain; charset=utf-8"
+_CONTENT_TYPES = {
+    ".json": "application/json",
+    ".html": "text/html; charset=utf-8",
+    ".csv": "text/csv; charset=utf-8",
+    ".svg": "image/svg+xml",
+    ".gz": "application/gzip",
+    ".log": _TEXT,
+    ".txt": _TEXT,
+    ".folded": _TEXT,
+}
+
+
+def content_type(name: str) -> str:
+    return _CONTENT_TYPES.get(PurePosixPath(name).suffix, "application/octet-stream")
+
+
+def check_destination(url: str) -> None:
+    """Raises `UsageError` unless the credentials can write there. Leaves no object behind."""
+    location = Location.parse(url)
+    with explained("upload to", location, UsageError):
+        client = connect(attempts=2)
+        # Starting a multipart upload takes the same permission as a write, and creates nothing.
+        key = (location / "write-check").key
+        started = client.create_multipart_upload(Bucket=location.bucket, Key=key)
+        with contextlib.suppress(ClientError):
+            client.abort_multipart_upload(Bucket=location.bucket, Key=key, UploadId=started["UploadId"])
+
+
+def upload_file(path: Path, url: str) -> None:
+    """Puts one file at exactly `url`."""
+    location = Location.parse(url)
+    with explained("upload to", location):
+        _send(connect(), {location: path}, {})
+
+
+def upload_run(run: RunFolder, url: str) -> str:
+    """Sends what `url`/RUN_ID lacks, then the manifest, and returns that URL."""
+    location = Location.parse(url) / run.plan.run_id
+    document = load_document(run)
+    with explained("upload to", location):
+        client = connect()
+        paths = manifest.run_files(run)
+        stored = _stored_hashes(client, location)
+        sent = _send(client, {location / name: path for name, path in paths.items()}, stored)
+        described = manifest.describe(run, document, {name: sent[location / name] for name in paths})
+        client.put_object(
+            Bucket=location.bucket,
+            Key=(location / manifest.MANIFEST).key,
+            Body=dump_json(described).encode(),
+            ContentType=content_type(manifest.MANIFEST),
+        )
+    return str(location)
+
+
+def _send(
+    client: "S3Client", paths: Mapping[Location, Path], stored: Mapping[Location, str | None]
+) -> dict[Location, HostFile]:
+    """Hashes each file while the earlier ones travel, and skips those that are stored already."""
+    files = {}
+    transfers = []
+    with create_transfer_manager(client, TRANSFERS) as manager:
+        for target, path in paths.items():
+            file = files[target] = HostFile.of(path)
+            if stored.get(target) != file.sha256:
+                headers = {"ContentType": content_type(target.key), "Metadata": {"sha256": file.sha256}}
+                transfers.append(manager.upload(str(path), target.bucket, target.key, headers))
+        for transfer in transfers:
+            transfer.result()
+    return files
+
+
+def _stored_hashes(client: "S3Client", location: Location) -> dict[Location, str | None]:
+    """Asks the objects themselves, since an interrupted upload leaves no manifest, or a stale one."""
+
+    def stored_hash(target: Location) -> str | None:
+        return client.head_object(Bucket=target.bucket, Key=target.key)["Metadata"].get("sha256")
+
+    pages = client.get_paginator("list_objects_v2").paginate(Bucket=location.bucket, Prefix=location.prefix)
+    try:
+        found = [
+            Location(location.bucket, item["Key"]) for page in pages for item in page.get("Contents", [])
+        ]
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            return dict(zip(found, pool.map(stored_hash, found), strict=True))
+    except ClientError as error:
+        if error_code(error) in ("AccessDenied", "403", "404"):
+            return {}  # credentials that may only write send everything
+        raise
