@@ -1,0 +1,176 @@
+"""Reads ExecuTorch programs (`.pte`) and their weight files (`.ptd`), without torch or the weights."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from device_agents.errors import UsageError
+from orchestrator.formats import pte_methods
+from orchestrator.formats.flatbuffer import Buffer, Bytes, Damaged, OutOfBounds, Table, mapped
+from orchestrator.formats.identify import wrong_kind
+from orchestrator.formats.program import Delegate, Program
+
+_IDENTIFIER = b"ET12"
+_PLANS, _CONSTANT_BUFFERS, _INLINE_BLOBS, _SEGMENTS, _CONSTANT_SEGMENT, _, _NAMED_DATA = range(1, 8)
+_PTD_SEGMENTS, _PTD_NAMED_DATA = 1, 2
+_XNNPACK_CONSTANTS, _XNNPACK_KEY = 8, 2
+_COPY_AGAIN = "Copy, download or export it again."
+
+
+@dataclass(frozen=True)
+class ProgramSummary:
+    methods: tuple[str, ...]
+    program_size: int  # the bytes at the file's start that `read_program` needs
+    backends: tuple[str, ...]
+    operators: tuple[str, ...]
+    external_tensors: tuple[str, ...]  # keys that a .ptd must supply, to CPU kernels or to XNNPACK
+
+
+def check_program(path: Path) -> ProgramSummary:
+    """Raises `UsageError` with the cause unless `path` is a whole `.pte`."""
+    with _opened(path) as file:
+        file.check_complete()
+        plans = list(file.root.tables(_PLANS))
+        if not plans:
+            raise UsageError(f"{path} holds no method", "Export the model again.")
+        backends = {d.string(0) for plan in plans for d in plan.tables(pte_methods.PLAN_DELEGATES)}
+        operators = {name for plan in plans for name in pte_methods.operator_names(plan)}
+        return ProgramSummary(
+            methods=tuple(plan.string(pte_methods.PLAN_NAME) for plan in plans),
+            program_size=file.program_size,
+            backends=tuple(sorted(backends)),
+            operators=tuple(sorted(operators)),
+            external_tensors=tuple(sorted({key for plan in plans for key in file.external_keys(plan)})),
+        )
+
+
+def read_program(path: Path) -> Program:
+    """Decodes a `.pte`, or just its first `program_size` bytes. Raises `UsageError`."""
+    with _opened(path) as file:
+        return file.decode()
+
+
+def read_data_keys(path: Path) -> dict[str, int]:
+    """The entries of a `.ptd`, with their sizes. Raises `UsageError` unless it is a whole one."""
+    with mapped(path) as data:
+        if data[4:12] != b"FT01FH01":
+            raise wrong_kind(path, data, "an ExecuTorch weights file (.ptd)", _COPY_AGAIN)
+        _require_size(path, data, 48)
+        segment_base, segment_bytes = struct.unpack_from("<QQ", data, 32)
+        _require_size(path, data, segment_base + segment_bytes if segment_bytes else 0)
+        try:
+            root = Buffer(data).root()
+            return _named_sizes(root, _PTD_NAMED_DATA, _segments(root, _PTD_SEGMENTS))
+        except Damaged as error:
+            raise UsageError(f"{path} is damaged: {error}", _COPY_AGAIN) from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["_ProgramFile"]:
+    with mapped(path) as data:
+        identifier = bytes(data[4:8])
+        if identifier != _IDENTIFIER and identifier[:2] == b"ET" and identifier[2:].isdigit():
+            raise UsageError(
+                f"{path} is in .pte format {identifier.decode()}, and ExecuTorch 1.x reads only ET12",
+                "Export it again with ExecuTorch 1.x.",
+            )
+        if identifier != _IDENTIFIER:
+            raise wrong_kind(
+                path, data, "an ExecuTorch program", "Name a .pte; `orchestrate export` makes one."
+            )
+        try:
+            yield _ProgramFile(path, data)
+        except Damaged as error:
+            # Only the extended header states a size, so without one the two causes look alike.
+            maybe_cut = isinstance(error, OutOfBounds) and data[8:12] != b"eh00"
+            cause = "cut off or damaged" if maybe_cut else "damaged"
+            raise UsageError(f"{path} is {cause}: {error}", _COPY_AGAIN) from error
+
+
+class _ProgramFile:
+    def __init__(self, path: Path, data: Bytes) -> None:
+        self._path = path
+        self._data = data
+        self._has_header = data[8:12] == b"eh00"
+        self.program_size, self._segment_base = len(data), 0
+        if self._has_header:
+            _require_size(path, data, 32)
+            self.program_size, self._segment_base = struct.unpack_from("<QQ", data, 16)
+            _require_size(path, data, self.program_size)
+        self.root = Buffer(data, end=self.program_size).root()
+        self._segments = _segments(self.root, _SEGMENTS)
+        self._named_data = _named_sizes(self.root, _NAMED_DATA, self._segments)
+        self._inline_blobs = [blob.vector(0) for blob in self.root.tables(_INLINE_BLOBS)]
+
+    def check_complete(self) -> None:
+        ends = [self._segment_base + offset + size for offset, size in self._segments if size]
+        _require_size(self._path, self._data, max(ends, default=0))
+        if not self._has_header:
+            self.decode()
+
+    def decode(self) -> Program:
+        methods = [pte_methods.read_method(plan, self._delegates(plan)) for plan in self.root.tables(_PLANS)]
+        constant_bytes = sum(buffer.vector(0)[1] for buffer in self.root.tables(_CONSTANT_BUFFERS))
+        constants = self.root.table(_CONSTANT_SEGMENT)
+        if constants and constants.vector(1, 8)[1] > 1:  # the first offset is a placeholder
+            constant_bytes += _entry(self._segments, constants.unsigned(0, 4))[1]
+        return Program(
+            methods={method.name: method for method in methods},
+            program_size=self.program_size,
+            segments=tuple(size for _, size in self._segments),
+            constant_bytes=constant_bytes,
+            named_data=self._named_data,
+        )
+
+    def external_keys(self, plan: Table) -> Iterator[str]:
+        yield from pte_methods.external_tensor_names(plan)
+        for delegate in plan.tables(pte_methods.PLAN_DELEGATES):
+            if delegate.string(0) == "XnnpackBackend":
+                keys = self._xnnpack_keys(*self._blob(delegate))
+                yield from (key for key in keys if key and key not in self._named_data)
+
+    def _delegates(self, plan: Table) -> tuple[Delegate, ...]:
+        tables = plan.tables(pte_methods.PLAN_DELEGATES)
+        return tuple(Delegate(table.string(0), self._blob(table)[1]) for table in tables)
+
+    def _blob(self, delegate: Table) -> tuple[int, int]:
+        """The position in the file, and the size, of what a backend compiled."""
+        reference = delegate.table(1)
+        if reference is None:
+            raise Damaged("a delegate has no data")
+        index = reference.unsigned(1, 4)
+        if reference.unsigned(0, 1) == 0:
+            return _entry(self._inline_blobs, index)
+        offset, size = _entry(self._segments, index)
+        return self._segment_base + offset, size
+
+    def _xnnpack_keys(self, start: int, size: int) -> list[str]:
+        if size < 18 or self._data[start + 4 : start + 8] != b"XH00":
+            return []
+        graph_offset, graph_size = struct.unpack_from("<II", self._data, start + 10)
+        graph = Buffer(self._data, start + graph_offset, start + min(graph_offset + graph_size, size))
+        constants = graph.root().tables(_XNNPACK_CONSTANTS)
+        keys = [constant.string(_XNNPACK_KEY) for constant in constants]
+        self.root.buffer.spend(len(keys))
+        return keys
+
+
+def _segments(root: Table, slot: int) -> list[tuple[int, int]]:
+    return [(segment.unsigned(0, 8), segment.unsigned(1, 8)) for segment in root.tables(slot)]
+
+
+def _named_sizes(root: Table, slot: int, segments: list[tuple[int, int]]) -> dict[str, int]:
+    return {entry.string(0): _entry(segments, entry.unsigned(1, 4))[1] for entry in root.tables(slot)}
+
+
+def _entry(places: list[tuple[int, int]], index: int) -> tuple[int, int]:
+    if index >= len(places):
+        raise Damaged(f"it refers to data segment {index} of {len(places)}")
+    return places[index]
+
+
+def _require_size(path: Path, data: Bytes, size: int) -> None:
+    if len(data) < size:
+        raise UsageError(f"{path} is cut off: it has {len(data):,} bytes and needs {size:,}", _COPY_AGAIN)
