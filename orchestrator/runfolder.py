@@ -89,6 +89,21 @@ class CaseFolder:
         if not path.exists():
             write_atomically(path, dump_json(note))
 
+    @property
+    def done(self) -> bool:
+        """Every pass had its turn; `--resume` leaves the case alone."""
+        return (self.raw / "done.json").exists()
+
+    def mark_done(self) -> None:
+        self.add_note("done", {})
+
+    def faults(self) -> list[str]:
+        """What kept the case from being done, oldest first."""
+        return [read_json(path)["error"] for path in sorted(self.raw.glob("fault-*.json"))]
+
+    def add_fault(self, error: str) -> None:
+        self.add_note(f"fault-{len(self.faults()):03d}", {"error": error})
+
     def attachment(self, name: str) -> Path:
         return self.raw / "attachments" / name
 
@@ -121,7 +136,9 @@ class RunFolder:
         if path.name in (PLAN, RESULT, REPORT) and path.is_file():
             path = path.parent
         if not (path / PLAN).is_file():
-            raise UsageError(f"{path} is not a run folder: it has no {PLAN}", "Name the --out folder of a run.")
+            raise UsageError(
+                f"{path} is not a run folder: it has no {PLAN}", "Name the --out folder of a run."
+            )
         try:
             stored = read_json(path / PLAN)
             if stored["format"] > FORMAT:

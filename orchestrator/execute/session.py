@@ -73,6 +73,8 @@ class Session:
                 started, start = time.time(), time.monotonic()
                 outcomes = self._agent.execute(Batch(jobs, together=len(jobs) > 1))
                 seconds = time.monotonic() - start
+            if any(outcome.status != "ok" for outcome in outcomes):
+                self.monitor.check_cancelled()  # a launch that the user stopped is no result
             state = {"before": before, "after": self.conditions.after_launch()}
             for request, job, outcome in zip(requests, jobs, outcomes, strict=True):
                 when = {"pass": request.pass_name, "index": request.index, "started": started}

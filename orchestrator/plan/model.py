@@ -43,6 +43,15 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Delivery:
+    """Where the results go besides the run folder. The plan keeps it, so that a resumed run delivers too."""
+
+    upload: str | None = None
+    trace_url: str | None = None
+    export_perfetto: bool = False
+
+
+@dataclass(frozen=True)
 class Plan:
     run_id: str
     created: str  # ISO 8601, UTC
@@ -51,6 +60,8 @@ class Plan:
     devices: Mapping[str, tuple[DeviceSpec, ...]]  # by name as given; any one of several will do
     pairs: tuple[Pair, ...] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    delivery: Delivery = Delivery()
+    shard: Mapping[str, Any] | None = None  # `index`, `count`, and what runs `elsewhere`
 
     def to_json(self) -> Json:
         return {"format": FORMAT, **asdict(self)}
@@ -68,6 +79,8 @@ class Plan:
             },
             pairs=tuple(Pair(**pair) for pair in stored["pairs"]),
             provenance=stored["provenance"],
+            delivery=Delivery(**stored["delivery"]),
+            shard=stored["shard"],
         )
 
 

@@ -1,0 +1,164 @@
+"""Builds `result.json`, and every other derived file, from a run folder's raw files."""
+
+import importlib
+import importlib.util
+from dataclasses import asdict
+
+from device_agents.contract import Json
+from device_agents.errors import Problem
+from device_agents.files import write_atomically
+from orchestrator.analysis.draft import Draft
+from orchestrator.plan.model import FORMAT
+from orchestrator.runfolder import RESULT, CaseFolder, Launch, RunFolder, dump_json
+from orchestrator.version import VERSION
+
+# In order, each with the pass that it needs. One is imported only when it has work.
+ANALYSERS = (
+    ("timing", "timing"),
+    ("conditions", None),
+    ("outputs", None),
+    ("counters", "counters"),
+    ("profile", "trace"),
+    ("memory", "memory"),
+    ("stacks", "stacks"),
+    ("budgets", None),
+)
+FIGURES_BY_PASS = {
+    "timing": ("load_ms", "first_inference_ms", "latency_ms"),
+    "trace": ("trace_overhead",),
+    "counters": ("counters",),
+    "memory": ("memory",),
+}
+LOG_TAIL_BYTES = 4000
+
+
+def analyse(run: RunFolder) -> Json:
+    """Writes `result.json` and returns it."""
+    plan = run.plan
+    results = {case.id: _analyse_case(run.of(case)) for case in plan.cases}
+    comparisons: list[Json] = []
+    if plan.pairs:
+        from orchestrator.analysis.verdicts import compare_pairs
+
+        comparisons = compare_pairs(run, results)
+    document = {
+        "format": FORMAT,
+        "run_id": plan.run_id,
+        "created": plan.created,
+        "ptebench": VERSION,
+        "command": list(plan.command),
+        "provenance": dict(plan.provenance),
+        "results": list(results.values()),
+        "comparisons": comparisons,
+    }
+    write_atomically(run.path / RESULT, dump_json(document))
+    return document
+
+
+def _analyse_case(folder: CaseFolder) -> Json:
+    draft = Draft(folder, _empty_result(folder))
+    passes = folder.case.settings.passes
+    _record_failures(draft)
+    for name, needed in ANALYSERS:
+        if needed is None or needed in passes:
+            _apply(name, draft)
+    if draft.tracks and passes != ("timing",):
+        _apply("trace_file", draft)
+    _explain_gaps(draft)
+    return draft.result
+
+
+def _apply(name: str, draft: Draft) -> None:
+    if not importlib.util.find_spec(f"orchestrator.analysis.{name}"):
+        return
+    analyser = importlib.import_module(f"orchestrator.analysis.{name}")
+    try:
+        analyser.analyse(draft)
+    except Problem as problem:
+        draft.fail(str(problem))
+    except (ValueError, LookupError, TypeError, ArithmeticError, FileNotFoundError) as error:
+        # Raw files come from a device, or from storage: one bad file must not cost the other results.
+        draft.fail(
+            f"The raw files for the {name} analysis are damaged ({error!r}). Measure this model again."
+        )
+
+
+def _empty_result(folder: CaseFolder) -> Json:
+    case = folder.case
+    runner = folder.note("runner")
+    return {
+        "id": case.id,
+        "label": case.label,
+        "model": case.model,
+        "method": case.method,
+        "device": case.device,
+        "variant": dict(case.variant),
+        "status": "ok",
+        "error": None,
+        "warnings": [],
+        "load_ms": {"median": None},
+        "first_inference_ms": {"median": None},
+        "latency_ms": dict.fromkeys(("median", "p90", "p99", "min", "mean", "ci95")),
+        "trace_overhead": None,
+        "counters": {"instructions": None},
+        "memory": dict.fromkeys(("planned_bytes", "peak_heap_bytes", "peak_rss_bytes")),
+        "unmeasured": {},
+        "failures": [],
+        "artifacts": {},
+        "hashes": {
+            **{role: file.sha256 for role, file in case.files.items()},
+            "inputs": None,
+            "runner": runner and runner["sha256"],
+        },
+        "runner": runner,
+        "device_info": folder.note("device"),
+        "threads": None,
+        "cpus": None,
+        "settings": {**asdict(case.settings), "passes": list(case.settings.passes)},
+    }
+
+
+def _record_failures(draft: Draft) -> None:
+    folder, result = draft.folder, draft.result
+    if not folder.done:
+        unfinished = "The run ended before this was measured in full. Finish it with --resume."
+        draft.fail([unfinished, *folder.faults()][-1])
+    try:
+        launches = [one for one in folder.launches() if one.outcome["pass"] in folder.case.settings.passes]
+        for launch in launches:
+            if not launch.ok:
+                failure = _failure(launch)
+                result["failures"].append(failure)
+                draft.fail(f"{failure['pass']} pass: {Problem(failure['error'], failure['remedy'] or '')}")
+        timed = sorted(launches, key=lambda launch: launch.outcome["pass"] != "timing")
+        if first := next((launch.result for launch in timed if launch.ok), None):
+            result.update(threads=first.get("threads"), cpus=first.get("cpus"))
+            result["hashes"]["inputs"] = first.get("inputs_hash")
+    except (ValueError, KeyError, FileNotFoundError) as error:
+        draft.fail(f"A launch's files are damaged ({error!r}). Measure this model again.")
+
+
+def _failure(launch: Launch) -> Json:
+    outcome, log = launch.outcome, launch.path / "runner.log"
+    tail = None
+    if log.exists():
+        with log.open("rb") as stream:
+            stream.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
+            tail = stream.read().decode(errors="replace")
+    kept = ("pass", "status", "error", "remedy", "exit_status", "signal", "phase", "system_log")
+    return {**{key: outcome[key] for key in kept}, "launch": outcome["index"], "log": tail}
+
+
+def _explain_gaps(draft: Draft) -> None:
+    """Gives a reason to every headline figure that is null and that no analyser has explained."""
+    result = draft.result
+    for pass_name, figures in FIGURES_BY_PASS.items():
+        asked = pass_name in draft.folder.case.settings.passes
+        reason = f"the {pass_name} pass " + ("gave no figure" if asked else "was not asked for")
+        for figure in figures:
+            value = result[figure]
+            parts = value.items() if isinstance(value, dict) else [(None, value)]
+            gaps = [f"{figure}.{key}" if key else figure for key, part in parts if part is None]
+            if figure not in result["unmeasured"]:
+                for gap in [figure] if gaps and len(gaps) == len(parts) else gaps:
+                    result["unmeasured"].setdefault(gap, reason)

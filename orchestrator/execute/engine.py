@@ -1,0 +1,123 @@
+"""Runs every device at once, and stops them all cleanly when the user or the host gives up."""
+
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+
+from device_agents.errors import Cancelled, Problem
+from orchestrator.execute.claim import Claims
+from orchestrator.execute.display import Display
+from orchestrator.execute.gate import HostGate
+from orchestrator.execute.monitor import DeviceMonitor
+from orchestrator.execute.runners import Runners
+from orchestrator.execute.worker import Unit, measure_device
+from orchestrator.runfolder import RunFolder
+
+REDRAW_SECONDS = 0.25
+STOP_SECONDS = 60.0
+
+
+def execute(run: RunFolder, wait_seconds: float, display: Display) -> bool:
+    """Measures what the run folder lacks. Returns false if the user interrupted it."""
+    return _Engine(run, wait_seconds, display).run()
+
+
+def pending_units(run: RunFolder) -> dict[str, list[Unit]]:
+    cases = {case.id: case for case in run.plan.cases}
+    pairs: list[Unit] = [(cases.pop(pair.base), cases.pop(pair.new)) for pair in run.plan.pairs]
+    by_device: dict[str, list[Unit]] = {}
+    for unit in [*pairs, *((case,) for case in cases.values())]:
+        if not all(run.of(case).done for case in unit):
+            by_device.setdefault(unit[0].device, []).append(unit)
+    return by_device
+
+
+class _Engine:
+    def __init__(self, run: RunFolder, wait_seconds: float, display: Display) -> None:
+        self._run = run
+        self._display = display
+        self._claims = Claims(run.plan.run_id, wait_seconds)
+        self._runners = Runners()
+        self._gate = HostGate()
+        self._stop = threading.Event()
+        self._monitors: list[DeviceMonitor] = []
+        self._finished: list[threading.Event] = []
+        self._host_error: OSError | None = None
+
+    def run(self) -> bool:
+        try:
+            for name, units in pending_units(self._run).items():
+                self._start(name, units)
+            self._watch()
+        except KeyboardInterrupt:
+            self._display.close()
+            print("Stopping, and releasing the devices. Interrupt again to leave at once.", file=sys.stderr)
+            self._cancel()
+            deadline = time.monotonic() + STOP_SECONDS
+            for finished in self._finished:
+                finished.wait(max(0.0, deadline - time.monotonic()))
+            return False
+        finally:
+            self._display.close()
+        if self._host_error:
+            raise self._host_error
+        return True
+
+    def _start(self, name: str, units: Sequence[Unit]) -> None:
+        # The two sides of a pair share their timing step.
+        steps = sum(sum(len(case.settings.passes) for case in unit) - (len(unit) - 1) for unit in units)
+        monitor = DeviceMonitor(name, steps, self._gate, self._stop, self._display.announce)
+        finished = threading.Event()
+        self._monitors.append(monitor)
+        threading.Thread(target=self._work, args=(units, monitor, finished), daemon=True).start()
+        self._finished.append(finished)
+
+    def _watch(self) -> None:
+        for finished in self._finished:
+            while not finished.wait(REDRAW_SECONDS if self._display.redraws else None):
+                with self._gate.enter(exclusive=False):
+                    self._display.redraw(self._monitors)
+
+    def _cancel(self) -> None:
+        self._stop.set()
+        self._claims.cancel()
+
+    def _work(self, units: Sequence[Unit], monitor: DeviceMonitor, finished: threading.Event) -> None:
+        try:
+            if fault := self._measure(units, monitor):
+                monitor.phase(f"failed: {fault}")
+                for folder in (self._run.of(case) for unit in units for case in unit):
+                    if not folder.done:
+                        folder.add_fault(fault)
+            else:
+                monitor.phase("done")
+        except Cancelled:
+            pass
+        except OSError as error:
+            # Agents turn their links' errors into Problems, so this is the host's own disk.
+            self._host_error = error
+            self._cancel()
+        finally:
+            finished.set()
+
+    def _measure(self, units: Sequence[Unit], monitor: DeviceMonitor) -> str | None:
+        """Returns why the device was lost, if it was."""
+        try:
+            if self._run.plan.devices[monitor.name][0].scheme == "devicefarm":
+                from orchestrator.farm.measure import measure_on_farm
+
+                measure_on_farm(self._run, units, self._runners, monitor)
+            else:
+                measure_device(self._run, units, self._claims, self._runners, monitor)
+        except Problem as problem:
+            monitor.check_cancelled()
+            return str(problem)
+        except (Cancelled, OSError):
+            raise
+        except Exception as error:
+            monitor.check_cancelled()
+            traceback.print_exc()
+            return f"Internal error: {error!r}. Please report it."
+        return None

@@ -1,0 +1,107 @@
+"""Measures one device's cases, one after another."""
+
+import importlib
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+
+from device_agents.contract import DeviceSpec
+from device_agents.errors import DeviceError, Problem, TransportError
+from device_agents.files import write_atomically
+from orchestrator.execute.claim import Claims
+from orchestrator.execute.monitor import DeviceMonitor
+from orchestrator.execute.runners import Runners
+from orchestrator.execute.session import Session
+from orchestrator.formats.pte import check_program
+from orchestrator.plan.model import Case
+from orchestrator.runfolder import PROGRAM, CaseFolder, RunFolder
+
+# A program beyond this size holds its weights inline, and those do not belong in a run folder.
+MAX_PROGRAM_BYTES = 64 << 20
+
+# A case alone, or the two sides of a pair.
+Unit = tuple[Case, ...]
+
+
+def measure_device(
+    run: RunFolder, units: Sequence[Unit], claims: Claims, runners: Runners, monitor: DeviceMonitor
+) -> None:
+    """Raises a `Problem` only when the device is lost; one case's problem is recorded with that case."""
+    begun = (run.of(case).note("device") for unit in units for case in unit)
+    identity = next((note["identity"] for note in begun if note), None)
+    with claims.claim(run.plan.devices[monitor.name], monitor, identity) as (agent, info, spec):
+        session = Session(agent, info, run, runners, monitor)
+        for unit in units:
+            folders = [run.of(case) for case in unit]
+            try:
+                for folder in folders:
+                    _record_setup(session, spec, folder)
+                _measure(session, unit, len(run.plan.pairs))
+            except TransportError:
+                raise
+            except Problem as problem:
+                monitor.phase(f"{unit[-1].label}: {problem.message}")
+                for folder in folders:
+                    folder.add_fault(str(problem))
+            else:
+                for folder in folders:
+                    folder.mark_done()
+
+
+def _measure(session: Session, unit: Unit, pair_count: int) -> None:
+    steps: list[tuple[Case, Callable[[], None]]] = []
+    paired = len(unit) == 2
+    if paired:
+        steps.append((unit[0], partial(_collector("paired"), session, *unit, pair_count)))
+    for case in unit:
+        passes = [name for name in case.settings.passes if not (paired and name == "timing")]
+        steps += [(case, partial(_collector(name), session, case)) for name in passes]
+    problems = []
+    for case, step in steps:
+        try:
+            if not _cannot_run(session.folder(case)):
+                step()
+        except TransportError:
+            raise
+        except Problem as problem:
+            problems.append(problem)  # the other passes still get their turn
+        session.monitor.step_done()
+    if problems:
+        raise problems[0]
+
+
+def _collector(name: str) -> Callable[..., None]:
+    collect: Callable[..., None] = importlib.import_module(f"orchestrator.passes.{name}").collect
+    return collect
+
+
+def _cannot_run(folder: CaseFolder) -> bool:
+    """The runner refused the model itself, so every further pass would only say so again."""
+    launches = folder.launches("timing")
+    return bool(launches) and launches[0].outcome["status"] == "error"
+
+
+def _record_setup(session: Session, spec: DeviceSpec, folder: CaseFolder) -> None:
+    case = folder.case
+    runner = session.runner(case)
+    earlier = folder.note("runner")
+    if earlier and earlier["sha256"] != runner.sha256:
+        raise DeviceError(
+            "The runner has changed since this run began, and one result cannot mix two",
+            "Resume with the same ptebench and runner, or start a new run.",
+        )
+    described = {key: getattr(runner, key) for key in ("sha256", "flavour", "arch", "executorch", "tracer")}
+    folder.add_note("runner", described)
+    folder.add_note("device", {"name": spec.name, "url": spec.url, **asdict(session.info)})
+    with session.monitor.host_work():
+        for name, file in case.attachments.items():
+            target = folder.attachment(name)
+            target.parent.mkdir(exist_ok=True)
+            shutil.copyfile(file.path, target)
+        if case.settings.passes != ("timing",) and folder.program is None:
+            model = case.files["model"].path
+            size = check_program(model).program_size
+            if size <= MAX_PROGRAM_BYTES:
+                with model.open("rb") as stream:
+                    write_atomically(folder.raw / PROGRAM, stream.read(size))

@@ -1,0 +1,32 @@
+"""The timing pass: several fresh launches, which share a time budget."""
+
+from device_agents.contract import Json
+from orchestrator.execute.session import LaunchRequest, Session
+from orchestrator.plan.model import Case
+
+DEFAULT_BUDGET_SECONDS = 4.0
+USUAL_LAUNCHES = 10
+FEWEST_LAUNCHES = 3
+# A slow model overruns its share, because every launch needs a few inferences. This ends its launches.
+OVERRUN_FACTOR = 8
+
+
+def collect(session: Session, case: Case) -> None:
+    settings = case.settings
+    budget = settings.time_budget or DEFAULT_BUDGET_SECONDS
+    launches = settings.launches or USUAL_LAUNCHES
+    spec = {"iterations": settings.iterations, "warmup": settings.warmup, "budget_s": budget / launches}
+    spent = 0.0
+    for index in range(launches):
+        if settings.launches is None and index >= FEWEST_LAUNCHES and spent > budget * OVERRUN_FACTOR:
+            return
+        save_outputs = index == 0 and bool(case.attachments)
+        launch = session.launch(LaunchRequest(case, "timing", index, {**spec, "save_outputs": save_outputs}))
+        if not launch.ok:
+            return
+        spent += _seconds_in_model(launch.result)
+
+
+def _seconds_in_model(result: Json) -> float:
+    once = result["load_ns"] + result["first_inference_ns"]
+    return float(once + sum(result["warmup_ns"]) + sum(result["latency_ns"])) / 1e9
