@@ -1,0 +1,57 @@
+"""One reading of a device's state: a single shell command, or plain file reads on the host."""
+
+import glob
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from device_agents.contract import DeviceInfo, Json, Shell
+from device_agents.state import android, linux
+
+_SECTION = "ptebench-section"
+_ANDROID_SERVICES = ("thermalservice", "battery")
+
+
+class StateReader:
+    """`root` is where the device's `/sys` and `/proc` lie."""
+
+    def __init__(self, shell: Shell | None, info: DeviceInfo, root: str = "") -> None:
+        self._shell = shell
+        self._info = info
+        self._root = root
+        self._constants: dict[str, str] | None = None
+
+    def read(self) -> Json:
+        """Holds `time`, and whichever keys the device would tell; docs/method.md lists them."""
+        if self._shell is None or self._info.platform not in ("linux", "android"):
+            return {"time": time.time()}
+        patterns = linux.CHANGING_FILES + (linux.CONSTANT_FILES if self._constants is None else ())
+        services: list[str] = []
+        if self._info.transport == "local":
+            lines = self._read_here(patterns)
+        else:
+            lines, services = self._read_through(self._shell, patterns)
+        if self._constants is None:
+            self._constants = {path: line for path, line in lines.items() if linux.is_constant(path)}
+        state = linux.parse({**self._constants, **lines})
+        if len(services) == len(_ANDROID_SERVICES):
+            state |= android.parse(*services)
+        return {"time": time.time(), **state}
+
+    def _read_here(self, patterns: tuple[str, ...]) -> dict[str, str]:
+        lines = {}
+        for pattern in patterns:
+            for path in glob.glob(self._root + pattern):
+                with suppress(OSError), Path(path).open(errors="replace") as stream:
+                    lines[path.removeprefix(self._root)] = stream.readline().strip()
+        return lines
+
+    def _read_through(self, shell: Shell, patterns: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+        commands = ["grep -m 1 -H . " + " ".join(self._root + pattern for pattern in patterns)]
+        if self._info.platform == "android":
+            commands += [f"echo {_SECTION}; dumpsys {service}" for service in _ANDROID_SERVICES]
+        files, *services = shell.run("{ " + "; ".join(commands) + "; } 2>/dev/null").stdout.split(_SECTION)
+        # Folder names can hold colons, so the path ends at the first colon after its last slash.
+        found = re.findall(rf"^{re.escape(self._root)}(/\S*/[\w-]+):(.*)$", files, re.MULTILINE)
+        return {path: line.strip() for path, line in found}, services

@@ -1,0 +1,176 @@
+"""The device's state around each launch, as figures, warnings and tracks of the trace."""
+
+from collections.abc import Iterator, Sequence
+
+from device_agents.contract import Cpu, Json
+from device_agents.state.heat import too_hot
+from device_agents.state.topology import little_cpus
+from orchestrator.analysis import steadiness
+from orchestrator.analysis.draft import Draft
+from orchestrator.runfolder import Launch
+
+_BUSY_CORES = 0.5
+_SHORTEST_LOAD_WINDOW_S = 0.2  # the kernel counts in hundredths of a second
+_LOW_BATTERY_PERCENT = 15
+_APPLE_THERMAL_STATES = {"nominal": 0, "fair": 0, "serious": 3, "critical": 4}
+
+
+def analyse(draft: Draft) -> None:
+    launches = sorted(draft.folder.launches(), key=lambda launch: launch.outcome["started"])
+    entries = [_entry(launch) for launch in launches]
+    timed = [entry for entry in entries if entry["pass"] == "timing"] or entries
+    summary = _summary(timed)
+    draft.result["device_state"] = {**summary, "launches": entries}
+    for figure, value in summary.items():
+        if value is None:
+            reason = (
+                "the launches were too short" if figure == "other_load_cores" and _has_load(timed) else None
+            )
+            draft.unmeasured(f"device_state.{figure}", reason or "the device does not report it")
+    _warn_of_heat(draft, timed)
+    _warn_of_disturbance(draft, summary)
+    _warn_of_unmet_requests(draft, timed)
+    steadiness.check(draft, [launch.result for launch in draft.folder.launches("timing") if launch.ok])
+    if entries:
+        draft.tracks["Device state"] = _tracks(entries)
+
+
+def _entry(launch: Launch) -> Json:
+    outcome, result = launch.outcome, launch.result if launch.ok else {}
+    entry = {key: outcome[key] for key in ("pass", "index", "started", "seconds")}
+    state = outcome.get("state") or {}
+    before, after = dict(state.get("before", {})), dict(state.get("after", {}))
+    if result.get("thermal_state") in _APPLE_THERMAL_STATES:
+        after["thermal_status"] = _APPLE_THERMAL_STATES[result["thermal_state"]]
+    other_cpu_s = None
+    if "cpu_busy_s" in before and "cpu_busy_s" in after and result.get("cpu_time_ns") is not None:
+        own_s = (result["cpu_time_ns"] + result.get("partner_cpu_time_ns", 0)) / 1e9
+        other_cpu_s = after["cpu_busy_s"] - before["cpu_busy_s"] - own_s
+    return {**entry, "before": before, "after": after, "other_cpu_s": other_cpu_s}
+
+
+def _readings(entries: Sequence[Json]) -> list[Json]:
+    return [entry[side] for entry in entries for side in ("before", "after")]
+
+
+def _has_load(entries: Sequence[Json]) -> bool:
+    return any(entry["other_cpu_s"] is not None for entry in entries)
+
+
+def _other_load(entries: Sequence[Json]) -> float | None:
+    """The mean number of cores that anything but the runner kept busy."""
+    known = [entry for entry in entries if entry["other_cpu_s"] is not None]
+    seconds = sum(entry["after"]["time"] - entry["before"]["time"] for entry in known)
+    if seconds < _SHORTEST_LOAD_WINDOW_S:
+        return None
+    return max(0.0, float(sum(entry["other_cpu_s"] for entry in known) / seconds))
+
+
+def _summary(entries: Sequence[Json]) -> Json:
+    readings = _readings(entries)
+    temperatures = [value for reading in readings for value in reading.get("temperatures_c", {}).values()]
+    statuses = [reading["thermal_status"] for reading in readings if "thermal_status" in reading]
+    charges = [reading.get("battery", {}).get("percent") for reading in readings]
+    return {
+        "max_temperature_c": max(temperatures, default=None),
+        "max_thermal_status": max(statuses, default=None),
+        "min_battery_percent": min((charge for charge in charges if charge is not None), default=None),
+        "other_load_cores": _other_load(entries),
+        "cooldown_s": sum(reading.get("cooldown", {}).get("seconds", 0.0) for reading in readings),
+    }
+
+
+def _warn_of_heat(draft: Draft, entries: Sequence[Json]) -> None:
+    readings = _readings(entries)
+    if any(reading.get("cooldown", {}).get("timed_out") for reading in readings):
+        draft.warn(
+            "still_hot",
+            f"The device was still hot after a wait of {draft.folder.case.settings.cooldown:g} s",
+            "Raise --cooldown, or take the device out of its case and off its charger.",
+        )
+    if evidence := next(_signs_of_throttling(readings), None):
+        draft.warn(
+            "throttling",
+            f"The device was throttled while it was measured: {evidence}",
+            "Cool it and check its power supply, or use fewer --threads or --iterations.",
+        )
+
+
+def _signs_of_throttling(readings: Sequence[Json]) -> Iterator[str]:
+    highest: dict[str, int] = {}
+    for reading in readings:
+        if evidence := too_hot(reading):
+            yield evidence
+        if reading.get("firmware_throttled"):
+            yield "its firmware reports low voltage or capped clocks"
+        for policy, khz in reading.get("cpu_limit_khz", {}).items():
+            if khz < highest.setdefault(policy, khz):
+                yield f"the clock limit of {policy} fell from {highest[policy] // 1000} to {khz // 1000} MHz"
+            highest[policy] = khz
+
+
+def _warn_of_disturbance(draft: Draft, summary: Json) -> None:
+    if (load := summary["other_load_cores"]) is not None and load >= _BUSY_CORES:
+        draft.warn(
+            "other_load",
+            f"Other work kept {load:.1f} cores busy during the launches",
+            "Stop it if you can. `orchestrate ab` compares two models fairly in spite of it.",
+        )
+    if (charge := summary["min_battery_percent"]) is not None and charge <= _LOW_BATTERY_PERCENT:
+        draft.warn(
+            "low_battery", f"The battery was at {charge}%, where power saving may lower clocks", "Charge it."
+        )
+
+
+def _warn_of_unmet_requests(draft: Draft, entries: Sequence[Json]) -> None:
+    for reading in _readings(entries):
+        if reason := reading.get("stable_clocks", {}).get("reason"):
+            draft.warn(
+                "clocks_not_fixed",
+                f"--stable-clocks had no effect ({reason})",
+                "It needs Android 11 or later, or write access to the cores' scaling_governor.",
+            )
+    choice = draft.folder.case.settings.cpus
+    if choice in ("big", "little"):
+        cpus = [Cpu(**cpu) for cpu in (draft.folder.note("device") or {}).get("cpus", ())]
+        if cpus and not little_cpus(cpus):
+            draft.warn(
+                "uniform_cores",
+                f"The device's cores are all alike, so --cpus {choice} chose them all",
+                "Give --cpus a list to use fewer.",
+            )
+
+
+def _tracks(entries: Sequence[Json]) -> list[Json]:
+    """Time runs from the first reading."""
+    origin = min(entries[0]["started"], entries[0]["before"].get("time", entries[0]["started"]))
+    events = []
+    for entry in entries:
+        span = {"ts": (entry["started"] - origin) * 1e6, "dur": entry["seconds"] * 1e6}
+        events.append(
+            {"ph": "X", "cat": "launch", "name": f"{entry['pass']} {entry['index']}", "tid": 0, **span}
+        )
+        for reading in _readings([entry]):
+            counters = _counters(reading)
+            if reading is entry["before"] and (load := _other_load([entry])) is not None:
+                counters["Other load"] = {"cores": load}
+            moment = (reading.get("time", entry["started"]) - origin) * 1e6
+            events += [
+                {"ph": "C", "name": name, "tid": 0, "ts": moment, "args": values}
+                for name, values in counters.items()
+            ]
+    return events
+
+
+def _counters(reading: Json) -> dict[str, Json]:
+    battery = reading.get("battery", {})
+    counters = {
+        "Temperature (°C)": {**reading.get("temperatures_c", {}), "battery": battery.get("temperature_c")},
+        "Thermal": {"status": reading.get("thermal_status")},
+        "Clock (MHz)": {policy: khz / 1000 for policy, khz in reading.get("cpu_khz", {}).items()},
+        "Clock limit (MHz)": {policy: khz / 1000 for policy, khz in reading.get("cpu_limit_khz", {}).items()},
+        "Battery": {"percent": battery.get("percent")},
+        "Load average": {"1 min": reading.get("load_average")},
+    }
+    known = {name: {k: v for k, v in values.items() if v is not None} for name, values in counters.items()}
+    return {name: values for name, values in known.items() if values}

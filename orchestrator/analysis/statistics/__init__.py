@@ -1,0 +1,1 @@
+"""Estimates and intervals in plain Python. docs/method.md gives the reasons."""

@@ -1,0 +1,88 @@
+"""Confidence intervals. Each takes one value a launch, and misses with probability at most `alpha`."""
+
+import math
+from collections.abc import Sequence
+
+from orchestrator.analysis.statistics.summaries import mean, median, variance_of_mean
+
+Interval = tuple[float, float]
+
+
+def median_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | None:
+    """For the median of a number of launches that was fixed beforehand."""
+    ordered, count = sorted(values), len(values)
+    rank, tail = 0, 1
+    while 2 * tail / 2**count <= alpha:
+        rank += 1
+        tail += math.comb(count, rank)
+    if rank:
+        return ordered[rank - 1], ordered[-rank]
+    # Too few for order statistics, so assume that launches vary log-normally.
+    if count < 2 or ordered[0] <= 0:
+        return None
+    logs = [math.log(value) for value in values]
+    margin = student_quantile(alpha, count - 1) * math.sqrt(variance_of_mean(logs))
+    return _around(mean(logs), margin, median(values))
+
+
+def anytime_median_interval(values: Sequence[float], alpha: float) -> Interval | None:
+    """For the median, however often one looks and whenever one stops (Robbins's confidence sequence)."""
+    ordered, count = sorted(values), len(values)
+    rank = 0
+    while _too_lopsided(rank, count, alpha):
+        rank += 1
+    return (ordered[rank - 1], ordered[-rank]) if rank else None
+
+
+def fewest_for_anytime_interval(alpha: float) -> int:
+    count = 1
+    while not _too_lopsided(0, count, alpha):
+        count += 1
+    return count
+
+
+def _too_lopsided(heads: int, tosses: int, alpha: float) -> bool:
+    """By Ville's inequality, a fair coin ever gets here with probability at most `alpha`."""
+    return (tosses + 1) * math.comb(tosses, heads) / 2**tosses <= alpha
+
+
+def unpaired_ratio_interval(base: Sequence[float], new: Sequence[float], alpha: float) -> Interval | None:
+    """For new / base, from independent positive samples: Welch's interval on their logarithms."""
+    if min(len(base), len(new)) < 2:
+        return None
+    base_logs, new_logs = [math.log(value) for value in base], [math.log(value) for value in new]
+    base_variance, new_variance = variance_of_mean(base_logs), variance_of_mean(new_logs)
+    variance, margin = base_variance + new_variance, 0.0
+    if variance > 0:
+        shares = (base_variance / variance) ** 2 / (len(base) - 1)
+        shares += (new_variance / variance) ** 2 / (len(new) - 1)
+        margin = student_quantile(alpha, max(1, int(1 / shares + 1e-9))) * math.sqrt(variance)
+    return _around(mean(new_logs) - mean(base_logs), margin, median(new) / median(base))
+
+
+def _around(log_centre: float, log_margin: float, estimate: float) -> Interval:
+    """Leaves the logarithms, and stretches to hold the reported estimate, which is a median."""
+    log_margin = min(log_margin, 100.0)  # says nothing long before this, and must stay finite
+    return min(math.exp(log_centre - log_margin), estimate), max(math.exp(log_centre + log_margin), estimate)
+
+
+def student_quantile(alpha: float, freedom: int) -> float:
+    """The value that |T| exceeds with probability `alpha`."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(48):
+        angle = (low + high) / 2
+        if _student_within(angle, freedom) < 1 - alpha:
+            low = angle
+        else:
+            high = angle
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _student_within(angle: float, freedom: int) -> float:
+    """P(|T| < sqrt(freedom) tan(angle)), by the finite series for whole degrees of freedom."""
+    odd = freedom % 2
+    term, series = math.cos(angle) ** odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        series += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return (angle + math.sin(angle) * series) * 2 / math.pi if odd else math.sin(angle) * series
