@@ -1,0 +1,89 @@
+"""Gives a node the type that its key's JSON Schema names."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.config import units
+from orchestrator.config.node import Node, spelled_as, suggestion
+
+Schema = Mapping[str, Any]
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
+_BOUNDS = (
+    ("minimum", operator.ge, "at least"),
+    ("exclusiveMinimum", operator.gt, "more than"),
+    ("maximum", operator.le, "at most"),
+)
+# By `format`, else by `type`.
+_PARSERS: dict[str, Callable[[str], float]] = {
+    "integer": units.parse_integer,
+    "number": units.parse_number,
+    "seconds": units.parse_duration,
+    "milliseconds": units.parse_milliseconds,
+    "bytes": units.parse_size,
+    "percentage": units.parse_percentage,
+}
+
+
+def read_fields(node: Node, properties: Mapping[str, Schema]) -> dict[str, Any]:
+    return {key: read_value(child, properties[key]) for key, child in node.fields(properties).items()}
+
+
+def read_value(node: Node, schema: Schema) -> Any:
+    kind = schema.get("format", schema.get("type"))
+    if kind == "array":
+        return _read_list(node, schema)
+    if kind == "object" and "properties" in schema:
+        return read_fields(node, schema["properties"])
+    if kind == "object":
+        each = schema["additionalProperties"]
+        return {name: read_value(child, each) for name, child in node.entries().items()}
+    if kind == "path":
+        return str(node.path())
+    if kind == "boolean":
+        return _read_boolean(node)
+    if kind in _PARSERS:
+        return _read_quantity(node, schema, kind)
+    return _read_text(node, schema)
+
+
+def _read_list(node: Node, schema: Schema) -> tuple[Any, ...]:
+    items = node.items()
+    if isinstance(node.value, str) and "," in node.text() and "=" not in node.text():
+        items = [replace(node, value=part) for part in node.text().split(",") if part.strip()]
+    if len(items) < schema.get("minItems", 0):
+        raise node.error("is empty", "List at least one, or remove the key.")
+    return tuple(dict.fromkeys(read_value(item, schema["items"]) for item in items))
+
+
+def _read_boolean(node: Node) -> bool:
+    if node.text().casefold() not in _BOOLEANS:
+        raise node.error(f"{node.text()!r} is neither true nor false", "Write true or false.")
+    return _BOOLEANS[node.text().casefold()]
+
+
+def _read_quantity(node: Node, schema: Schema, kind: str) -> float:
+    with node.blamed():
+        value = _PARSERS[kind](node.text())
+    for keyword, holds, wording in _BOUNDS:
+        if keyword in schema and not holds(value, schema[keyword]):
+            raise node.error(f"must be {wording} {schema[keyword]}, not {node.text()}")
+    return value
+
+
+def _read_text(node: Node, schema: Schema) -> str:
+    text = node.text()
+    if "enum" in schema:
+        choice = spelled_as(text, schema["enum"])
+        if choice is None:
+            raise node.error(f"unknown value {text!r}", suggestion(text, schema["enum"], "values"))
+        return choice
+    if "pattern" in schema and not re.search(schema["pattern"], text):
+        raise node.error(
+            f"{text!r} is not valid here", f"Expected: {schema.get('description', schema['pattern'])}"
+        )
+    return text

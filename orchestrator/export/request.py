@@ -1,0 +1,110 @@
+"""What to export, and how."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from device_agents.errors import UsageError
+
+BACKENDS = ("portable", "xnnpack", "coreml", "vulkan")
+DTYPES = ("fp32", "fp16")
+QUANTIZATIONS = ("none", "int8")
+SPEC_FORMS = "file.py:function, package.module:function, a .pt2 file, or hf:NAME"
+
+_HUB_NAME = re.compile(r"([\w.-]+(?:/[\w.-]+)?)(?:@([\w./-]+))?")
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["file", "module", "pt2", "hub", "hub_folder"]
+    location: str  # a path, a module's name or a name on the Hugging Face Hub
+    folder: str  # the export runs here, and a relative `location` starts here
+    function: str | None = None
+    revision: str | None = None
+
+    @classmethod
+    def parse(cls, spec: str, folder: Path) -> "Source":
+        folder = folder.absolute()
+        if spec[:3].casefold() == "hf:":
+            return cls._hugging_face(spec[3:].strip(), folder)
+        if spec.casefold().endswith(".pt2"):
+            return cls("pt2", _existing(spec, folder), str(folder))
+        location, _, function = spec.rpartition(":")
+        if location.casefold().endswith(".py") and _is_dotted_name(function):
+            return cls("file", _existing(location, folder), str(folder), function)
+        if _is_dotted_name(location) and _is_dotted_name(function):
+            return cls("module", location, str(folder), function)
+        if spec.endswith(".py"):
+            remedy = f"Write {spec}:FUNCTION, for a function that returns a module and its example inputs."
+            raise UsageError(f"{spec} names no function", remedy)
+        raise UsageError(f"{spec!r} is not something that can be exported", f"Give {SPEC_FORMS}.")
+
+    @classmethod
+    def _hugging_face(cls, name: str, folder: Path) -> "Source":
+        if name.startswith((".", "/", "~")) or os.path.isfile(folder / name / "config.json"):
+            config = _existing(f"{name}/config.json", folder)
+            return cls("hub_folder", os.path.dirname(config) or ".", str(folder))
+        match = _HUB_NAME.fullmatch(name)
+        if match is None:
+            raise UsageError(
+                f"{name!r} is not a Hugging Face model's name", "Write it like hf:microsoft/resnet-50."
+            )
+        return cls("hub", match[1], str(folder), revision=match[2])
+
+    @property
+    def path(self) -> Path:
+        return Path(self.folder, self.location)
+
+    @property
+    def name(self) -> str:
+        """The model's name in results, unless the user gives one."""
+        if self.kind in ("hub", "hub_folder"):
+            return self.path.name
+        if self.kind == "pt2":
+            return self.path.stem
+        module = self.path.stem if self.kind == "file" else self.location.rpartition(".")[2]
+        return f"{module}-{self.function}"
+
+    def __str__(self) -> str:
+        prefix = "hf:" if self.kind in ("hub", "hub_folder") else ""
+        function = f":{self.function}" if self.function else ""
+        return prefix + self.location + function + (f"@{self.revision}" if self.revision else "")
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    source: Source
+    backend: str = "xnnpack"
+    dtype: str = "fp32"
+    quantize: str = "none"
+
+    def check(self) -> None:
+        if self.dtype != "fp32" and self.quantize != "none":
+            raise UsageError(
+                f"{self.quantize} quantization starts from fp32, not {self.dtype}", "Ask for one of the two."
+            )
+
+    @property
+    def precision(self) -> str:
+        return self.dtype if self.quantize == "none" else self.quantize
+
+    def __str__(self) -> str:
+        return f"{self.source} for {self.backend} in {self.precision}"
+
+
+def portable_path(path: Path, folder: Path) -> str:
+    """Relative when inside `folder`, so that a moved checkout keeps its cached exports."""
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def _existing(written: str, folder: Path) -> str:
+    path = folder / os.path.expanduser(written)
+    if not os.path.isfile(path):
+        raise UsageError(f"Cannot export: {path} is not a file", "Check the path.")
+    return portable_path(path, folder)
+
+
+def _is_dotted_name(text: str) -> bool:
+    return all(part.isidentifier() for part in text.split("."))

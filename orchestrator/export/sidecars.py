@@ -1,0 +1,36 @@
+"""The files that stand beside a `.pte`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+MODEL = "model.pte"  # its name inside a cache entry
+
+
+@dataclass(frozen=True)
+class Sidecars:
+    model: Path
+
+    @property
+    def etrecord(self) -> Path:
+        return self.model.with_suffix(".etrecord")
+
+    @property
+    def inputs(self) -> Path:
+        return self.model.with_suffix(".inputs.npz")
+
+    @property
+    def outputs(self) -> Path:
+        return self.model.with_suffix(".outputs.npz")
+
+    @property
+    def metadata(self) -> Path:
+        return self.model.with_suffix(".export.json")
+
+    @property
+    def log(self) -> Path:
+        return self.model.with_suffix(".export.log")
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """In the order of writing: the metadata, first, names the one model that the rest belong to."""
+        return (self.metadata, self.inputs, self.outputs, self.etrecord, self.log, self.model)

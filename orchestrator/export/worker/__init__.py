@@ -1,0 +1,1 @@
+"""The export itself, run as a subprocess: the only code that imports torch or executorch."""

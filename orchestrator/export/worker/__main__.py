@@ -1,0 +1,34 @@
+"""`python -m orchestrator.export.worker FOLDER` reads the request there, and leaves a model and a report."""
+
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from device_agents.contract import Json
+from device_agents.files import write_atomically
+from orchestrator.export.exporter import REPORT, REQUEST
+from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.worker.causes import describe_failure
+
+
+def main(work: Path) -> None:
+    stored = json.loads((work / REQUEST).read_bytes())
+    request = ExportRequest(**{**stored, "source": Source(**stored["source"])})
+    report: Json
+    try:
+        from orchestrator.export.worker.steps import export_into
+
+        report = {"read": export_into(work, request)}
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        report = describe_failure(error)
+    write_atomically(work / REPORT, json.dumps(report))
+
+
+if __name__ == "__main__":
+    # ExecuTorch looks for its helper programs on PATH, which lacks them if the environment isn't activated.
+    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), os.path.dirname(sys.executable)])
+    main(Path(sys.argv[1]))
+    os._exit(0)  # unloading torch takes seconds, and a thread of the model's could keep the process alive

@@ -1,0 +1,66 @@
+"""Finds what to tell the user in a chain of exceptions."""
+
+import site
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from device_agents.contract import Json
+from device_agents.errors import Problem
+
+_MAX_LINES = 6
+_MAX_CHARACTERS = 900
+_LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+    str(Path(__file__).parent.parent),
+)
+
+
+def is_users_file(path: str) -> bool:
+    return Path(path).is_file() and not any(Path(path).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
+
+
+@contextmanager
+def step(doing: str) -> Iterator[None]:
+    """Marks the log, and tells a failure which step it ended."""
+    print(f"--- {doing}")
+    try:
+        yield
+    except Problem:
+        raise
+    except (Exception, SystemExit) as error:
+        raise Problem(f"{doing} failed{_users_line(error)}: {_cause(error)}") from error
+
+
+def describe_failure(error: BaseException) -> Json:
+    if isinstance(error, Problem):
+        return {"error": error.message, "remedy": error.remedy}
+    return {"error": _cause(error), "remedy": "Check the export extra: pip install 'ptebench[export]'."}
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while chain[-1].__cause__ is not None and chain[-1].__cause__ not in chain:
+        chain.append(chain[-1].__cause__)
+    return chain
+
+
+def _cause(error: BaseException) -> str:
+    """Libraries wrap an error in one that names only the pass, so the innermost is shown too."""
+    outer, inner = _summary(error), _summary(_chain(error)[-1])
+    return outer if inner == outer else f"{outer.splitlines()[0]}\nCaused by {inner}"
+
+
+def _summary(error: BaseException) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    return f"{type(error).__name__}: " + "\n".join(lines[:_MAX_LINES])[:_MAX_CHARACTERS]
+
+
+def _users_line(error: BaseException) -> str:
+    frames = [frame for link in _chain(error) for frame in traceback.extract_tb(link.__traceback__)]
+    own = [frame for frame in frames if is_users_file(frame.filename)]
+    return f" at {own[-1].filename}:{own[-1].lineno}" if own else ""

@@ -1,0 +1,77 @@
+"""Loads the module and example inputs that a spec names."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from orchestrator.config.node import suggestion
+from orchestrator.export.request import Source
+
+
+@dataclass
+class Example:
+    module: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    program: Any = None  # an ExportedProgram that the user made, dynamic shapes and all
+    facts: Json = field(default_factory=dict)  # for the metadata
+
+
+def from_pt2(source: Source) -> Example:
+    with source.path.open("rb") as stream:
+        if stream.read(2) != b"PK":
+            raise UsageError("it is not a .pt2 archive", "Write one with torch.export.save.")
+    program = torch.export.load(source.path)
+    if program.example_inputs is None:
+        raise UsageError("it holds no example inputs", "Save it again with its `example_inputs` set.")
+    args, kwargs = program.example_inputs
+    return Example(program.module(), tuple(args), dict(kwargs), program)
+
+
+def from_function(source: Source) -> Example:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, source.folder)
+    found: Any = (
+        _import_file(source.path) if source.kind == "file" else importlib.import_module(source.location)
+    )
+    for name in str(source.function).split("."):
+        if not hasattr(found, name):
+            known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
+            raise UsageError(f"{source.location} has no `{name}`", suggestion(name, known[:30], "names"))
+        found = getattr(found, name)
+    return _example(found(), source)
+
+
+def _import_file(path: Path) -> ModuleType:
+    sys.path.insert(0, str(path.parent))
+    name = f"exported_{path.stem}" if path.stem in sys.modules else path.stem
+    module = ModuleType(name)
+    module.__file__ = str(path)
+    sys.modules[name] = module
+    exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _example(returned: Any, source: Source) -> Example:
+    match returned:
+        case [torch.nn.Module() as module, [*args], Mapping() as kwargs]:
+            return Example(module.eval(), tuple(args), dict(kwargs))
+        case [torch.nn.Module() as module, [*args]]:
+            return Example(module.eval(), tuple(args))
+        case [torch.nn.Module() as module, Mapping() as kwargs]:
+            return Example(module.eval(), (), dict(kwargs))
+        case [torch.nn.Module() as module, torch.Tensor() as only]:
+            return Example(module.eval(), (only,))
+    parts = returned if isinstance(returned, tuple | list) else [returned]
+    raise UsageError(
+        f"{source.function}() returned {', '.join(type(part).__name__ for part in parts)}",
+        "Return a module and its example inputs: `return model, (x,)`.",
+    )

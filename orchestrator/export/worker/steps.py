@@ -1,0 +1,135 @@
+"""Load, run eagerly, capture, quantize, lower and save."""
+
+import copy
+import json
+import random
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from device_agents.files import HostFile
+from orchestrator.export import cache
+from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.sidecars import MODEL, Sidecars
+from orchestrator.export.worker import backends, sources
+from orchestrator.export.worker.causes import is_users_file, step
+from orchestrator.export.worker.reads import module_files, noting_reads
+from orchestrator.export.worker.sources import Example
+
+
+def export_into(work: Path, request: ExportRequest) -> Json:
+    """Writes the model and its sidecars, and returns the fingerprints of the files that it came from."""
+    sidecars, folder = Sidecars(work / MODEL), Path(request.source.folder)
+    with step("loading the model"):
+        example, paths = _load(request.source)
+    read, modules = cache.fingerprints(paths, folder), set(sys.modules)
+    with step("running the model in eager PyTorch"), torch.no_grad():
+        # On copies, since a model may change its state or its inputs.
+        outputs = copy.deepcopy(example.module)(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
+    if request.dtype == "fp16" and request.backend not in backends.CONVERT_TO_FP16_THEMSELVES:
+        example = _in_half_precision(example)
+    _save_tensors(sidecars.inputs, (example.args, example.kwargs))
+    _save_tensors(sidecars.outputs, outputs)
+    with step("torch.export"):
+        program = example.program or torch.export.export(example.module, example.args, example.kwargs)
+    scheme = None
+    if request.quantize == "int8":
+        with step("quantizing"):
+            program, scheme = _quantized(program, example, request.backend)
+    with step(f"lowering to {request.backend}"):
+        lowered = _lower(program, request, sidecars)
+    metadata = {
+        "format": 1,
+        "source": str(request.source),
+        "sha256": HostFile.of(sidecars.model).sha256,
+        "backend": request.backend,
+        "dtype": request.dtype,
+        "quantization": None if scheme is None else request.quantize,
+        "quantization_scheme": scheme,
+        "versions": cache.library_versions(),
+        **example.facts,
+        **lowered,
+    }
+    sidecars.metadata.write_text(json.dumps(metadata, indent=1) + "\n")
+    imported_late = [Path(file) for file in module_files(modules) if is_users_file(file)]
+    return cache.fingerprints(imported_late, folder) | read
+
+
+def _load(source: Source) -> tuple[Example, set[Path]]:
+    random.seed(0)
+    np.random.seed(0)
+    torch.manual_seed(0)
+    if source.kind == "pt2":
+        return sources.from_pt2(source), set()
+    if source.kind in ("hub", "hub_folder"):
+        from orchestrator.export.worker.hugging_face import from_hugging_face
+
+        return from_hugging_face(source)
+    with noting_reads() as paths:
+        example = sources.from_function(source)
+    return example, paths
+
+
+def _in_half_precision(example: Example) -> Example:
+    def halved(tensor: Any) -> Any:
+        return tensor.half() if tensor.is_floating_point() else tensor
+
+    args, kwargs = pytree.tree_map_only(torch.Tensor, halved, (example.args, example.kwargs))
+    return Example(example.module.half(), args, kwargs, facts=example.facts)
+
+
+def _save_tensors(path: Path, nested: Any) -> None:
+    tensors = [leaf.detach().cpu() for leaf in pytree.tree_leaves(nested) if isinstance(leaf, torch.Tensor)]
+    # NumPy has no bfloat16, and float32 holds each of its values exactly.
+    np.savez(
+        path, *((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy() for tensor in tensors)
+    )
+
+
+def _quantized(program: Any, example: Example, backend: str) -> tuple[Any, str]:
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    module = program.module()
+    quantizer, scheme = backends.int8_quantizer(backend, module.graph)
+    observed = prepare_pt2e(module, quantizer)
+    with torch.no_grad():
+        observed(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
+    converted = convert_pt2e(observed)
+    if not any("quantize" in str(node.target) for node in converted.graph.nodes):
+        raise UsageError(f"{backend}'s quantizer found nothing to quantize", "Export it without int8.")
+    return torch.export.export(converted, example.args, example.kwargs), scheme
+
+
+def _lower(program: Any, request: ExportRequest, sidecars: Sidecars) -> Json:
+    from executorch.devtools.backend_debug import get_delegation_info
+    from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+    from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+
+    if request.quantize != "none":
+        import executorch.kernels.quantized  # noqa: F401  (for the quantized operators left undelegated)
+
+    partitioners = backends.partitioners(request.backend, request.dtype)
+    edge = to_edge_transform_and_lower(program, partitioner=partitioners, generate_etrecord=True)
+    delegation = get_delegation_info(edge.exported_program().graph_module)
+    # Without this pass a model's state would start from whatever the memory holds.
+    final = edge.to_executorch(ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])]))
+    with sidecars.model.open("wb") as stream:
+        final.write_to_file(stream)
+    final.get_etrecord().save(str(sidecars.etrecord))
+    # Picking one of a call's results is a node of the graph, but no work.
+    operators = [count for name, count in delegation.delegation_by_operator.items() if name != "getitem"]
+    delegated = sum(count.delegated for count in operators)
+    total = delegated + sum(count.non_delegated for count in operators)
+    return {
+        "operators": total,
+        "delegated_operators": delegated,
+        "delegated_share": delegated / total if total else None,
+        "delegate_calls": delegation.num_delegated_subgraphs,
+        "undelegated": {count.op_type: count.non_delegated for count in operators if count.non_delegated},
+    }
