@@ -1,0 +1,44 @@
+"""The guest's boot files, built once and cached: Debian's programs, and `overlay/` on top of them."""
+
+import fcntl
+import hashlib
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.support.lab import packages
+from tests.support.lab.process import CACHE, output_of, program
+
+OVERLAY = Path(__file__).with_name("overlay")
+
+
+def boot_files():
+    """Returns the kernel and the initramfs."""
+    folder = CACHE / "guest"
+    folder.mkdir(parents=True, exist_ok=True)
+    recipe = Path(packages.__file__)
+    base = folder / f"base-{_digest([recipe])}"
+    initrd = folder / f"initrd-{_digest([recipe, *sorted(OVERLAY.rglob('*'))])}"
+    with (folder / "lock").open("w") as lock, tempfile.TemporaryDirectory(dir=folder) as scratch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        work = Path(scratch)
+        if not base.exists():
+            packages.gather(work / "apt", work / "base")
+            (work / "base").rename(base)
+        if not initrd.exists():
+            shutil.copytree(base / "root", work / "root", symlinks=True)
+            shutil.copytree(OVERLAY, work / "root", dirs_exist_ok=True)
+            # Left uncompressed: the emulated processor would take seconds to unpack it.
+            script = 'chmod -R a+rX . && find . | "$1" --quiet -o -H newc -R 0:0 > ../initrd'
+            output_of("sh", "-c", script, "sh", program("cpio"), cwd=work / "root")
+            (work / "initrd").rename(initrd)
+    return base / "vmlinuz", initrd
+
+
+def _digest(paths):
+    content = b"".join(path.name.encode() + path.read_bytes() for path in paths if path.is_file())
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+if __name__ == "__main__":
+    boot_files()
