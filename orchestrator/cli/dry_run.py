@@ -1,0 +1,58 @@
+"""`--dry-run`: the plan, with nothing exported, downloaded or connected to."""
+
+import sys
+from dataclasses import asdict
+from functools import cache
+
+from device_agents.contract import Json
+from orchestrator import exit_status
+from orchestrator.plan.devices import configured, expand
+from orchestrator.plan.models import CheckedModel
+from orchestrator.plan.request import Request
+from orchestrator.report.text import table, wrap
+from orchestrator.runfolder import dump_json
+
+
+def print_plan(request: Request, as_json: bool) -> int:
+    workloads, delivery = request.workloads(dry_run=True)
+    read = cache(CheckedModel.read)
+    entries = [
+        {
+            "model": workload.name,
+            "variant": dict(workload.variant),
+            "method": method,
+            "device": device,
+            "path": str(workload.path),
+            "exists": workload.exists,
+            "settings": asdict(workload.settings),
+            "budgets": dict(workload.budgets),
+        }
+        for workload in workloads
+        for method in (
+            read(workload.path).select(workload.methods) if workload.exists else workload.methods or [None]
+        )
+        for device in expand(workload.devices, request.inventory)
+    ]
+    names = dict.fromkeys(
+        name for workload in workloads for name in expand(workload.devices, request.inventory)
+    )
+    phones = [name for name in names if not configured(name, request.inventory)]
+    if as_json:
+        sys.stdout.write(dump_json({"plan": entries, "upload": delivery.upload}))
+        return exit_status.DONE
+    lines = table([("model", "variant", "method", "device", "passes"), *map(_row, entries)], "<<<<<")
+    lines.append(f"{len(entries)} to measure, on {len(names)} device{'s' * (len(names) != 1)}.")
+    if absent := {workload.path for workload in workloads if not workload.exists}:
+        lines.append(f"{len(absent)} to export or download first.")
+    if phones:
+        lines += wrap(f"Not in the inventory, so matched against connected phones: {', '.join(phones)}.")
+    if delivery.upload:
+        lines += wrap(f"Upload to {delivery.upload}")
+    print("\n".join(lines))
+    return exit_status.DONE
+
+
+def _row(entry: Json) -> tuple[str, ...]:
+    variant = " ".join(f"{key}={value}" for key, value in entry["variant"].items())
+    passes = ",".join(entry["settings"]["passes"])
+    return entry["model"], variant, entry["method"] or "-", entry["device"], passes

@@ -1,0 +1,38 @@
+"""What `run`, `ab` and `merge` do once they have a plan or a finished run."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from orchestrator import pipeline
+from orchestrator.cli import options
+from orchestrator.execute.display import for_standard_error
+from orchestrator.plan.model import Plan
+from orchestrator.report.terminal import render
+from orchestrator.runfolder import dump_json
+from orchestrator.text import printable
+
+
+def start_or_resume(args: argparse.Namespace, make_plan: Callable[[], Plan]) -> int:
+    display = for_standard_error()
+    wait = pipeline.DEFAULT_WAIT_SECONDS if args.wait is None else args.wait
+    if args.resume is None:
+        return show(pipeline.start(make_plan(), args.out, display, wait), args.json)
+    if options.overrides(args) or getattr(args, "targets", None):
+        print("note: --resume keeps the models, devices and settings of the stored plan", file=sys.stderr)
+    return show(pipeline.resume(args.resume, options.delivery(args), display, wait), args.json)
+
+
+def show(finished: pipeline.Finished, as_json: bool) -> int:
+    if as_json:
+        sys.stdout.write(dump_json(finished.document))
+    else:
+        print(render(finished.document, finished.run.path))
+    for note in finished.notes:
+        print(printable(note), file=sys.stderr if as_json else sys.stdout)
+    sys.stdout.flush()
+    for problem in finished.problems:
+        print(f"error: {printable(str(problem))}", file=sys.stderr)
+    if finished.interrupted:
+        print(f"Interrupted. `{pipeline.resume_command(finished.run)}` finishes the run.", file=sys.stderr)
+    return finished.exit_status

@@ -1,0 +1,135 @@
+"""A run from its plan to its upload: execute, analyse, report, publish."""
+
+import errno
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from device_agents.contract import Json
+from device_agents.errors import Problem, UsageError
+from device_agents.files import HostFile
+from orchestrator import exit_status
+from orchestrator.analysis.run import analyse
+from orchestrator.execute.display import Display
+from orchestrator.execute.engine import execute
+from orchestrator.plan.model import Delivery, Plan
+from orchestrator.runfolder import RunFolder
+
+DEFAULT_WAIT_SECONDS = 600.0
+
+
+@dataclass
+class Finished:
+    run: RunFolder
+    document: Json
+    interrupted: bool = False
+    notes: list[str] = field(default_factory=list)  # where the results went
+    problems: list[Problem] = field(default_factory=list)  # deliveries that failed
+
+    @property
+    def exit_status(self) -> int:
+        if self.interrupted:
+            return exit_status.INTERRUPTED
+        return exit_status.FAILED if self.problems else exit_status.of_document(self.document)
+
+
+def start(plan: Plan, out: Path | None, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
+    check_delivery(plan)
+    run = RunFolder.create(out or Path("runs") / plan.run_id, plan)
+    return _carry_out(run, plan.delivery, display, wait)
+
+
+def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
+    """Measures what the run lacks. What `asked` leaves unset is delivered as the run first planned."""
+    run = RunFolder.open(path)
+    planned = run.plan.delivery
+    delivery = Delivery(
+        upload=asked.upload or planned.upload,
+        trace_url=asked.trace_url or planned.trace_url,
+        export_perfetto=asked.export_perfetto or planned.export_perfetto,
+    )
+    _check_files_unchanged(run)
+    check_delivery(replace(run.plan, delivery=delivery))
+    return _carry_out(run, delivery, display, wait)
+
+
+def check_delivery(plan: Plan) -> None:
+    """Finds a bad destination before the benchmark has spent its time."""
+    delivery = plan.delivery
+    if delivery.export_perfetto and not delivery.upload:
+        raise UsageError(
+            "--export-perfetto needs somewhere to put the traces",
+            "Add --upload s3://BUCKET/PREFIX, or open them from this host with `orchestrate view`.",
+        )
+    if delivery.trace_url:
+        from orchestrator.publish.trace_url import check_template
+
+        check_template(delivery.trace_url, plan)
+    if delivery.upload:
+        from orchestrator.publish.s3 import check_destination
+
+        check_destination(delivery.upload)
+
+
+def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
+    """Everything that follows the measurements."""
+    finished = Finished(run, analyse(run))
+    if delivery.trace_url:
+        from orchestrator.publish.trace_url import write_traces
+
+        with _delivering(finished):
+            written = write_traces(delivery.trace_url, run, finished.document)
+            finished.notes += [f"Trace: {place}" for place in written]
+    if delivery.upload:
+        from orchestrator.publish.s3 import upload_run
+
+        display.announce(f"uploading to {delivery.upload}")
+        again = shlex.join(["orchestrate", "upload", str(run.path), delivery.upload])
+        with _delivering(finished, f"The run is safe in {run.path}; `{again}` repeats the upload."):
+            finished.notes.append(f"Uploaded: {upload_run(run, delivery.upload)}")
+            if delivery.export_perfetto:
+                from orchestrator.publish.perfetto import share_traces
+
+                finished.notes += share_traces(run, finished.document, delivery.upload)
+    return finished
+
+
+def resume_command(run: RunFolder) -> str:
+    return shlex.join(["orchestrate", f"--resume={run.path}"])
+
+
+def _carry_out(run: RunFolder, delivery: Delivery, display: Display, wait: float) -> Finished:
+    try:
+        completed = execute(run, wait, display)
+        if any(spec.scheme == "devicefarm" for pool in run.plan.devices.values() for spec in pool):
+            run = RunFolder.open(run.path)  # its plan now names the phones that the farm chose
+        finished = conclude(run, delivery if completed else Delivery(), display)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise Problem(
+            f"The host's disk is full ({error})" if full else f"The run stopped: {error}",
+            f"What was measured is safe. {'Free some space' if full else 'Mend that'}, "
+            f"then run `{resume_command(run)}`.",
+        ) from error
+    finished.interrupted = not completed
+    return finished
+
+
+@contextmanager
+def _delivering(finished: Finished, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        finished.problems.append(Problem(problem.message, f"{problem.remedy} {advice}".strip()))
+
+
+def _check_files_unchanged(run: RunFolder) -> None:
+    pending = [case for case in run.plan.cases if not run.of(case).done]
+    for file in {file for case in pending for file in (*case.files.values(), *case.attachments.values())}:
+        if not file.path.is_file() or HostFile.of(file.path) != file:
+            raise UsageError(
+                f"{file.path} has changed or gone since this run began",
+                "Put the same file back, or start a new run.",
+            )
