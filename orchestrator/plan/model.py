@@ -60,7 +60,7 @@ class Plan:
     devices: Mapping[str, tuple[DeviceSpec, ...]]  # by name as given; any one of several will do
     pairs: tuple[Pair, ...] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
-    delivery: Delivery = Delivery()
+    delivery: Delivery = field(default_factory=Delivery)
     shard: Mapping[str, Any] | None = None  # `index`, `count`, and what runs `elsewhere`
 
     def to_json(self) -> Json:
