@@ -1,4 +1,4 @@
-"""A value in a user's file, which knows where it stands. A scalar stays text until its key gives it a type."""
+"""A value in a user's file, which knows where it stands. A scalar is text until its key gives it a type."""
 
 import os
 import re
@@ -20,12 +20,13 @@ class FileError(UsageError):
 class Node:
     value: "str | list[Node] | dict[str, Node] | None"
     file: Path
-    line: int
+    line: int | None  # None for a flag, whose value the shell has already expanded
     key: str = ""  # the way here from the top, such as `models[0].threads`
 
     def error(self, message: str, remedy: str = "") -> FileError:
         key = f" {self.key}:" if self.key else ""
-        return FileError(without_secrets(f"{self.file}:{self.line}:{key} {message}"), without_secrets(remedy))
+        place = f"{self.file}:{self.line}:{key} " if self.line else ""
+        return FileError(without_secrets(place + message), without_secrets(remedy))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -45,7 +46,7 @@ class Node:
             raise self.error(
                 f"expected one value, found {self._kind}", "Quote a value that holds `: ` or `[`."
             )
-        text = VARIABLE.sub(self._variable, self.value).strip()
+        text = VARIABLE.sub(self._variable, self.value).strip() if self.line else self.value
         if not text:
             raise self.error("is empty", "Give it a value, or remove it.")
         if re.search(r"[\x00-\x1f\x7f]", text):

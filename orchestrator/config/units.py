@@ -19,8 +19,14 @@ _NANOSECONDS = {
 }
 _BYTES = {
     **dict.fromkeys(("b", "byte", "bytes"), 1),
-    "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12,
-    "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40,
+    "kb": 10**3,
+    "mb": 10**6,
+    "gb": 10**9,
+    "tb": 10**12,
+    "kib": 2**10,
+    "mib": 2**20,
+    "gib": 2**30,
+    "tib": 2**40,
 }
 
 
@@ -55,8 +61,16 @@ def parse_size(text: str) -> int:
 
 
 def parse_percentage(text: str) -> float:
-    """A fraction. The sign is required, since a bare 0.5 could mean 0.5% or 50%."""
-    return _scaled(text, {"%": 1, "percent": 1}, "a percentage", "Write it with its sign, like 2%.") / 100
+    """A fraction: 0.02 for `2%` or `2`."""
+    remedy = "Write it with its sign, like 2%."
+    percent = _scaled(text, {"%": 1, "percent": 1, "": 1}, "a percentage", remedy)
+    if 0 < percent < 1 and text.strip()[-1].isdigit():
+        raise UsageError(f"{text!r} could mean {percent:g}% or {percent * 100:g}%", remedy)
+    return percent / 100
+
+
+def parse_decibels(text: str) -> float:
+    return _scaled(text, {"db": 1, "": 1}, "a ratio in decibels", "Write it like 30 dB.", signed=True)
 
 
 def _nanoseconds(text: str, default_unit: str | None) -> float:

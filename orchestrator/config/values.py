@@ -25,6 +25,7 @@ _PARSERS: dict[str, Callable[[str], float]] = {
     "seconds": units.parse_duration,
     "milliseconds": units.parse_milliseconds,
     "bytes": units.parse_size,
+    "decibels": units.parse_decibels,
     "percentage": units.parse_percentage,
 }
 

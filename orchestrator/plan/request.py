@@ -1,7 +1,7 @@
 """A run as the user asked for it, on the command line or from Python."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ class Request:
     targets: Sequence[str]
     overrides: Mapping[str, Any]  # `Settings` fields, plus `devices` and `methods`
     inventory_path: Path | None = None
-    delivery: Delivery = Delivery()
+    delivery: Delivery = field(default_factory=Delivery)
     shard: str | None = None
 
     @cached_property
