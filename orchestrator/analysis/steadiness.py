@@ -53,14 +53,14 @@ def _check_within_launches(draft: Draft, launches: Sequence[Sequence[float]]) ->
     if sum(ratio > 1 + _NOTICEABLE for ratio in ratios) >= needed:
         draft.warn(
             "unsettled_warmup",
-            f"The first timed inferences of a launch were {median(ratios) - 1:.0%} slower than the later ones",
+            f"A launch's first timed inferences were {median(ratios) - 1:.0%} slower than its later ones",
             "Raise --warmup.",
         )
     elif sum(1 / ratio > 1 + _NOTICEABLE for ratio in ratios) >= needed:
         draft.warn(
             "drift",
             f"Latency rose by {1 / median(ratios) - 1:.0%} within a launch",
-            "The device may be heating, or the model's state growing: use fewer --iterations and more --launches.",
+            "The device may be heating, or the model's state growing. Use fewer --iterations.",
         )
 
 
@@ -75,8 +75,8 @@ def _check_outliers(draft: Draft, launches: Sequence[Sequence[float]]) -> None:
     if outliers > 1 and outliers > _OUTLIER_SHARE * samples:
         draft.warn(
             "outliers",
-            f"{outliers} of {samples} inferences were far slower than the rest; they are kept, and raise the mean, "
-            "p90 and p99",
+            f"{outliers} of {samples} inferences were far slower than the rest; "
+            "they are kept, and raise the mean and the percentiles",
             "Stop other work on the device"
             + ("." if draft.folder.case.settings.cpus else ", or pin --cpus."),
         )

@@ -25,6 +25,7 @@ class Settings:
     counters: tuple[str, ...] | None = None
     counter_source: str = "auto"  # or "perf_event", "simpleperf"
     profile_details: bool = False
+    memory_events: int = 2_000_000  # the most events that the memory pass logs
     cooldown: float = 120.0  # longest wait for a hot device, in seconds
     stable_clocks: bool = False
     threshold: float = 0.02  # the smallest change that matters, as a fraction

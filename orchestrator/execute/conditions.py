@@ -59,14 +59,8 @@ class Conditions:
         start = time.monotonic()
         while evidence and (left_s := start + limit_s - time.monotonic()) > 0:
             self._monitor.phase(f"cooling down: {evidence}")
-            self._sleep(min(_POLL_S, left_s))
+            self._monitor.sleep(min(_POLL_S, left_s))
             state = self._reader.read()
             evidence = too_hot(state, _COOL_MARGIN_C)
         self._stays_hot = too_hot(state) is not None
         return {**state, "cooldown": {"seconds": time.monotonic() - start, "timed_out": self._stays_hot}}
-
-    def _sleep(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
-        while (left_s := end - time.monotonic()) > 0:
-            self._monitor.check_cancelled()
-            time.sleep(min(0.1, left_s))
