@@ -46,7 +46,7 @@ def _run(command, env):
         return 127
 
     def forward(number, _):
-        # A terminal has sent its Ctrl-C to the command already, and a second one would cut its clean-up short.
+        # A terminal sends Ctrl-C to the command itself, and a second one would cut its clean-up short.
         if number != signal.SIGINT or not _in_foreground():
             child.send_signal(number)
 

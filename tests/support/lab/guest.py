@@ -82,7 +82,8 @@ def _qemu(ssh_port, adb_port, client_key):
     kernel, initrd = boot_files()
     # adbd asks for no authentication, so the guest's only link is these two loopback ports.
     forwards = f"hostfwd=tcp:127.0.0.1:{ssh_port}-:22,hostfwd=tcp:127.0.0.1:{adb_port}-:5555"
-    boot_options = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests"
+    slow_and_unused = "jent_mod_init,init_kprobe_trace,bpf_tcp_ca_kfunc_init,load_system_certificate_list"
+    boot_options = f"console=ttyAMA0 quiet panic=-1 cryptomgr.notests initcall_blacklist={slow_and_unused}"
     return [
         *(qemu, "-M", "virt", "-cpu", "cortex-a76", "-m", "2048", "-nographic", "-no-reboot"),
         *("-icount", "shift=0"),  # gives the PMU its `instructions` event, and makes counts repeatable

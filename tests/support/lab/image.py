@@ -28,11 +28,21 @@ def boot_files():
         if not initrd.exists():
             shutil.copytree(base / "root", work / "root", symlinks=True)
             shutil.copytree(OVERLAY, work / "root", dirs_exist_ok=True)
+            _link_android_tools(work / "root")
             # Left uncompressed: the emulated processor would take seconds to unpack it.
             script = 'chmod -R a+rX . && find . | "$1" --quiet -o -H newc -R 0:0 > ../initrd'
             output_of("sh", "-c", script, "sh", program("cpio"), cwd=work / "root")
             (work / "initrd").rename(initrd)
     return base / "vmlinuz", initrd
+
+
+def _link_android_tools(root):
+    """Done here because each `ln` would cost the emulated processor a twentieth of a second."""
+    (root / "bin").mkdir()
+    for shell in ("bin/sh", "opt/android/bin/sh"):
+        (root / shell).symlink_to("/usr/bin/mksh")
+    for applet in (root / "opt/android/applets").read_text().split():
+        (root / "opt/android/bin" / applet).symlink_to("/usr/bin/toybox")
 
 
 def _digest(paths):
