@@ -1,0 +1,127 @@
+"""One launch on the device: detached from the connection, so that a broken link does not cost it."""
+
+import json
+import math
+import os
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from shlex import join, quote
+
+from device_agents.contract import Job
+from device_agents.outcome import LOG
+from device_agents.shell.lease import Lease
+from device_agents.shell.storage import Staged, Storage
+
+GRACE_S = 5.0  # the runner's own deadline comes first
+AFTER_S = 300.0  # for a job's `after` script, and for a profiler to write its data
+LISTING_S = 120.0
+LONGEST_WAIT_S = 10
+
+# Records the runner's own process id and status, also when a profiler starts it.
+RECORD = (
+    'n=$1; shift; "$@" & echo $! >"../pid.$n"; wait $!; echo $? >"../status.$n"; : >"../shared/exited.$n"'
+)
+FINISH = """: >done
+for sleeper in sleeper.*; do read -r pid <"$sleeper" && kill -9 "$pid"; done
+kill -9 -$$
+"""
+
+
+@dataclass(frozen=True)
+class Ending:
+    exit_status: int | None
+    pid: int | None
+    timed_out: bool
+    too_large: list[str]
+
+
+class Launch:
+    """Runs jobs side by side, in the numbered folders of one new folder."""
+
+    def __init__(self, lease: Lease, storage: Storage, jobs: Sequence[Job], together: bool) -> None:
+        self._lease = lease
+        self._storage = storage
+        self._jobs = jobs
+        self._together = together
+        self._folder = f"{lease.jobs}/launch.{os.urandom(6).hex()}"
+        self._indices = [str(index) for index in range(len(jobs))]
+
+    def run(self, staged: Sequence[Staged]) -> list[Ending]:
+        report, timed_out = self._wait(self._start_script(staged))
+        records, _, listing = report.partition("== files\n")
+        numbers = {name: int(value) for name, value in re.findall(r"^(\w+\.\d+) (\d{1,9})$", records, re.M)}
+        too_large = self._storage.collect(self._folder, listing, [job.out_dir for job in self._jobs])
+        endings = []
+        for index, left_behind in zip(self._indices, too_large, strict=True):
+            status = numbers.get(f"status.{index}")
+            unfinished = timed_out and f"complete.{index}" not in numbers
+            endings.append(Ending(status, numbers.get(f"pid.{index}"), unfinished, left_behind))
+        return endings
+
+    def _wait(self, start: str) -> tuple[str, bool]:
+        """Waits in short calls, which renew the lease and show a stalled link while the runner is silent."""
+        folder, timeout_s = quote(self._folder), self._lease.link.timeout_s
+        allowed_s = max(job.timeout_s for job in self._jobs) + GRACE_S
+        afterwards_s = AFTER_S if any(job.after or job.prefix for job in self._jobs) else 0
+        exited = " && ".join(f"[ -s {folder}/status.{index} ]" for index in self._indices)
+        longest_s = min(LONGEST_WAIT_S, self._lease.term_s / 3)
+        deadline = None
+        while True:
+            left_s = allowed_s if deadline is None else deadline - time.monotonic()
+            wait_s = max(1, math.ceil(min(longest_s, left_s)))
+            script = f"{start}\nif await_launch {folder} {wait_s}; then {self._report_script()}\n"
+            reply = self._lease.output(f"{script}elif {exited}; then echo exited; fi", wait_s + timeout_s)
+            if reply.startswith("finished\n"):
+                return self._with_listing(reply), False
+            # Counted from the first answer, as a broken link may have delayed the start.
+            deadline, start = deadline or time.monotonic() + allowed_s - wait_s, ""
+            if reply.startswith("exited"):
+                deadline, afterwards_s = deadline + afterwards_s, 0
+            if time.monotonic() >= deadline:
+                reply = self._lease.output(f"stop_group {folder}; {self._report_script()}", timeout_s)
+                return self._with_listing(reply), True
+
+    def _report_script(self) -> str:
+        """Hashing a large folder takes a call of its own, with a longer deadline."""
+        folder = quote(self._folder)
+        listing = self._storage.listing_script(self._indices, only_if_small=True)
+        return f"report_launch {folder}; cd {folder} && {listing}"
+
+    def _with_listing(self, report: str) -> str:
+        if "== files\n" in report:
+            return report
+        listing = self._storage.listing_script(self._indices, only_if_small=False)
+        return report + self._lease.output(f"cd {quote(self._folder)} && {listing}", LISTING_S)
+
+    def _start_script(self, staged: Sequence[Staged]) -> str:
+        """Starts the launch unless an earlier attempt did, and clears away the launches before it."""
+        folder = quote(self._folder)
+        files = {"launch.sh": self._launch_script(staged)}
+        for index, job, places in zip(self._indices, self._jobs, staged, strict=True):
+            shared = {"shared_dir": f"{self._folder}/shared"} if self._together else {}
+            files[f"{index}/job.json"] = json.dumps(
+                {**job.spec, "id": job.id, "files": places.files, **shared}
+            )
+        steps = [
+            f"mkdir -p {' '.join(f'{folder}/{name}' for name in ['shared', *self._indices])}",
+            *(f"printf '%s\\n' {quote(text)} >{folder}/{name}" for name, text in files.items()),
+            f"start_launch {folder}",
+        ]
+        return f"[ -e {folder}/started ] || {{ {' && '.join(steps)}; }} || exit"
+
+    def _launch_script(self, staged: Sequence[Staged]) -> str:
+        # adbd's children are exempt from the kernel's kills for memory, which would then hit the system.
+        lines = ["echo 500 >/proc/self/oom_score_adj", f"record() {{ {RECORD}; }}"]
+        for index, job, places in zip(self._indices, self._jobs, staged, strict=True):
+            runner = [
+                index,
+                *job.runner.command(places.runner, job.program),
+                f"{self._folder}/{index}/job.json",
+            ]
+            record = [*job.prefix, "sh", "-c", RECORD, "record"] if job.prefix else ["record"]
+            after = f"(eval {quote(job.after)}); " if job.after else ""
+            steps = f"{join([*record, *runner])}; {after}echo 0 >../complete.{index}"
+            lines.append(f"(cd {index} && {{ {steps}; }} >>{LOG} 2>&1) &")
+        return "\n".join([*lines, "wait", FINISH])

@@ -1,0 +1,154 @@
+"""The lease on a device, and the calls made under it. `device.sh` is the device's half."""
+
+import hashlib
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from shlex import join, quote
+
+from device_agents.contract import Completed, DeviceSpec
+from device_agents.errors import Cancelled, DeviceBusy, DeviceError
+from device_agents.options import option
+from device_agents.shell.link import Link
+from device_agents.shell.probe import Layout, host_boot_id
+
+LOST = "ptebench: the lease is lost"
+CONTENDED_ATTEMPTS = 8
+
+
+class LeaseLost(DeviceError):
+    """The lease ran out while the link was down, or the device restarted."""
+
+
+class Lease:
+    def __init__(self, link: Link, spec: DeviceSpec, layout: Layout) -> None:
+        token = os.urandom(8).hex()
+        given = option(spec, "identity")
+        device = hashlib.sha256(given.encode()).hexdigest()[:16] if given else "device"
+        self.folder = f"{layout.leases}/ptebench-lease.{device}.{token}"
+        self.jobs = f"{layout.root}/jobs/{token}"
+        self.cache = f"{layout.root}/cache"
+        self.term_s = math.ceil(option(spec, "lease"))
+        self.link = link
+        self._name = spec.name
+        self._is_local = spec.scheme == "local"
+        self._renewed = 0.0
+        self._released = threading.Event()
+
+    def take(self, owner: str) -> None:
+        dead = ""
+        for _ in range(CONTENDED_ATTEMPTS):
+            reply = self.link.run(self._take_script(owner, dead), self.link.timeout_s)
+            if reply.stdout.endswith("taken\n") and reply.stdout.count("\n") == 1:
+                self._renewed = time.monotonic()
+                threading.Thread(target=self._beat, name=f"lease of {self._name}", daemon=True).start()
+                return
+            if reply.status != 0:
+                raise DeviceError(
+                    f"Cannot write on {self._name}: {reply.stderr.strip()}",
+                    "Free some space there, or set `workdir` in the inventory to a writable folder.",
+                )
+            state, folder, holder, address, *_ = [*reply.stdout.split("\n"), "", "", ""]
+            if folder != dead and _has_died(address):
+                dead = folder
+            elif state.startswith("held"):
+                break
+            else:
+                time.sleep(os.urandom(1)[0] / 1000)  # both contenders backed off: come back apart
+        holder = "".join(filter(str.isprintable, holder))[:200] or "another run"
+        raise DeviceBusy(f"{self._name} is held by {holder}")
+
+    def release(self) -> None:
+        self._released.set()
+        folder = quote(self.folder)
+        script = f"[ -O {folder} ] && . {folder}/library && release"
+        self.link.run(script, self.link.timeout_s)
+
+    def abandon(self) -> None:
+        """Stop renewing: the keeper on the device ends the lease."""
+        self._released.set()
+
+    def run(self, script: str, timeout_s: float) -> Completed:
+        """Run a script that may use the functions of `device.sh`. It may be run again after a fault."""
+        return self.link.retry(lambda: self._run_once(script, timeout_s))
+
+    def output(self, script: str, timeout_s: float) -> str:
+        reply = self.run(script, timeout_s)
+        if reply.status != 0:
+            cause = reply.stderr.strip()[-500:] or f"status {reply.status}"
+            raise DeviceError(
+                f"A command failed on {self._name}: {cause}", "Check its storage and `workdir`."
+            )
+        return reply.stdout
+
+    @contextmanager
+    def transferring(self) -> Iterator[Callable[[], None]]:
+        """A transfer calls the value as bytes move, which puts off its deadline and renews the lease."""
+        with self.link.deadline(self.link.timeout_s) as restart:
+
+            def moved() -> None:
+                restart()
+                self._renew_if_due()
+
+            yield moved
+
+    def _run_once(self, script: str, timeout_s: float) -> Completed:
+        """The lease is stretched to cover the call, and checked on both sides of it."""
+        folder = quote(self.folder)
+        guarded = (
+            f"lost() {{ echo {quote(LOST)} >&2; exit 1; }}\n"
+            f"[ -O {folder} ] && [ -r {folder}/library ] && . {folder}/library || lost\n"
+            f"renew {math.ceil(timeout_s) + self.term_s} || lost\n"
+            f"(eval {quote(script)}); status=$?\n"
+            f"renew {self.term_s} || lost; exit $status"
+        )
+        reply = self.link.run_once(guarded, timeout_s)
+        if reply.stderr.endswith(f"{LOST}\n"):
+            raise LeaseLost(f"The lease on {self._name} ran out", "Check its connection, or raise `lease`.")
+        self._renewed = time.monotonic()
+        return reply
+
+    def _renew_if_due(self) -> None:
+        if time.monotonic() - self._renewed > self.term_s / 4:
+            self._run_once(":", self.link.timeout_s)
+
+    def _beat(self) -> None:
+        """Covers the time between calls. The next call meets and handles whatever fails here."""
+        while not self._released.wait(self.term_s / 4):
+            with self.link.in_use, suppress(DeviceError, Cancelled):
+                if not self._released.is_set():
+                    self._renew_if_due()
+
+    def _take_script(self, owner: str, dead: str) -> str:
+        values = {"LEASE": self.folder, "JOBS": self.jobs, "CACHE": self.cache, "TERM_S": str(self.term_s)}
+        library = "".join(f"{name}={quote(value)}\n" for name, value in values.items())
+        library += Path(__file__).with_name("device.sh").read_text()
+        nap_s, watched = (1, str(os.getpid())) if self._is_local else (min(5, self.term_s // 2), "")
+        address = f"{_process_space()} {os.getpid()}"
+        arguments = join([" ".join(owner.split()), address, dead, str(nap_s), watched])
+        return f'library={quote(library)}\neval "$library"\ntake_lease "$library" {arguments}'
+
+
+def _process_space() -> str:
+    """Names the set of processes that this one can see: containers on one kernel each have their own."""
+    namespace = Path("/proc/self/ns/pid")
+    place = f"{os.uname().nodename} {host_boot_id()} {namespace.exists() and namespace.stat().st_ino}"
+    return hashlib.sha256(place.encode()).hexdigest()[:16]
+
+
+def _has_died(address: str) -> bool:
+    """Whether a holder is known to be dead, which only its own host can tell before the lease expires."""
+    space, _, pid = address.partition(" ")
+    if space != _process_space() or not pid.isdecimal():
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except (PermissionError, OverflowError):
+        return False
+    except ProcessLookupError:
+        return True
+    return False

@@ -1,0 +1,112 @@
+"""A transport with deadlines, retries and cancellation."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from device_agents.contract import Completed, DeviceSpec, Monitor
+from device_agents.errors import Cancelled, TransportError
+from device_agents.options import option
+from device_agents.transports.base import Transport
+
+T = TypeVar("T")
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 5.0
+LEAST_ATTEMPTS = 3
+WATCH_INTERVAL_S = 0.2
+
+
+class Link:
+    def __init__(self, transport: Transport, spec: DeviceSpec, monitor: Monitor) -> None:
+        self.transport = transport
+        self.timeout_s = float(option(spec, "link_timeout"))
+        self.cancelled = threading.Event()
+        self.in_use = threading.RLock()
+        self._name = spec.name
+        self._monitor = monitor
+        self._retry_for_s = float(option(spec, "retry_for"))
+        self._cancellable = True
+        self._ever_answered = False
+
+    def run(self, script: str, timeout_s: float) -> Completed:
+        return self.retry(lambda: self.run_once(script, timeout_s))
+
+    def run_once(self, script: str, timeout_s: float) -> Completed:
+        with self.deadline(timeout_s):
+            completed = self.transport.run(script)
+        self._ever_answered = True
+        return completed
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        """Repeats `attempt` after transport faults. A device that never answered gets little patience."""
+        attempts, pause_s, first_failure = 0, FIRST_PAUSE_S, None
+        while True:
+            try:
+                return attempt()
+            except TransportError as error:
+                attempts += 1
+                first_failure = first_failure or time.monotonic()
+                patience_s = self._retry_for_s if self._ever_answered and self._cancellable else 0
+                if attempts >= LEAST_ATTEMPTS and time.monotonic() - first_failure >= patience_s:
+                    raise TransportError(
+                        f"Cannot reach {self._name} after {attempts} attempts: {error.message}",
+                        error.remedy or "Check that it is on and connected.",
+                    ) from error
+                self._monitor.phase(f"reconnecting: {error.message}")
+            if self._cancellable:
+                self.cancelled.wait(pause_s)
+            else:
+                time.sleep(pause_s)
+            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+    @contextmanager
+    def deadline(self, timeout_s: float) -> Iterator[Callable[[], None]]:
+        """Drops the connection if the block takes too long. Calling the value starts the time anew."""
+        finished, expired = threading.Event(), threading.Event()
+        started = 0.0
+
+        def restart() -> None:
+            nonlocal started
+            started = time.monotonic()
+
+        def watch() -> None:
+            while not finished.wait(WATCH_INTERVAL_S):
+                if time.monotonic() - started > timeout_s:
+                    expired.set()
+                if expired.is_set() or self._is_cancelled():
+                    self.transport.disconnect()
+
+        with self.in_use:
+            self.check_cancelled()
+            restart()
+            watchdog = threading.Thread(target=watch, name=f"deadline of {self._name}", daemon=True)
+            watchdog.start()
+            try:
+                yield restart
+            except TransportError as error:
+                self.transport.disconnect()
+                self.check_cancelled()
+                if expired.is_set():
+                    raise TransportError(f"no answer within {timeout_s:g} s") from error
+                raise
+            finally:
+                finished.set()
+                watchdog.join()
+
+    @contextmanager
+    def cleaning_up(self) -> Iterator[None]:
+        """Lets calls through after a cancellation, with few retries."""
+        with self.in_use:
+            before, self._cancellable = self._cancellable, False
+            try:
+                yield
+            finally:
+                self._cancellable = before
+
+    def check_cancelled(self) -> None:
+        if self._is_cancelled():
+            raise Cancelled
+
+    def _is_cancelled(self) -> bool:
+        return self._cancellable and self.cancelled.is_set()
