@@ -3,11 +3,12 @@
 import fcntl
 import hashlib
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 from tests.support.lab import packages
-from tests.support.lab.process import CACHE, output_of, program
+from tests.support.lab.process import CACHE, Unavailable, output_of, program
 
 OVERLAY = Path(__file__).with_name("overlay")
 
@@ -51,4 +52,7 @@ def _digest(paths):
 
 
 if __name__ == "__main__":
-    boot_files()
+    try:
+        boot_files()
+    except Unavailable as reason:
+        print(f"The lab's guest cannot be built: {reason}", file=sys.stderr)
