@@ -8,7 +8,6 @@ Fields are named by slot: their position in the schema's table, where a union ta
 import mmap
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
@@ -29,23 +28,22 @@ class OutOfBounds(Damaged):
     """An offset leads outside the buffer, as it does in one that is cut off."""
 
 
-@contextmanager
-def mapped(path: Path) -> Iterator[Bytes]:
-    """The file's bytes, of which only those that are touched get read."""
+def map_file(path: Path) -> Bytes:
+    """The file's bytes, of which only those that are touched get read. Unmapped when no longer used."""
     try:
         status = path.stat()
         if not S_ISREG(status.st_mode):
             kind = "a folder" if S_ISDIR(status.st_mode) else "a pipe or a device"
             raise UsageError(f"{path} is {kind}", "Name a regular file.")
         with path.open("rb") as stream:
-            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else None
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b""
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}", "Check the path.") from error
-    if data is None:
-        yield b""
-    else:
-        with data:
-            yield data
+
+
+def require_size(path: Path, data: Bytes, size: int, remedy: str) -> None:
+    if len(data) < size:
+        raise UsageError(f"{path} is cut off: it has {len(data):,} bytes and needs {size:,}", remedy)
 
 
 class Buffer:

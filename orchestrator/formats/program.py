@@ -98,6 +98,7 @@ class Instruction:
 class Delegate:
     backend: str
     size: int  # bytes of its compiled blob, without the named data that it refers to
+    output_count: int | None = None  # only the blob says; known for XNNPACK, when read from the whole .pte
 
 
 @dataclass(frozen=True)

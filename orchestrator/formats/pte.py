@@ -8,14 +8,14 @@ from pathlib import Path
 
 from device_agents.errors import UsageError
 from orchestrator.formats import pte_methods
-from orchestrator.formats.flatbuffer import Buffer, Bytes, Damaged, OutOfBounds, Table, mapped
+from orchestrator.formats.flatbuffer import Buffer, Bytes, Damaged, OutOfBounds, Table, map_file, require_size
 from orchestrator.formats.identify import wrong_kind
 from orchestrator.formats.program import Delegate, Program
 
 _IDENTIFIER = b"ET12"
 _PLANS, _CONSTANT_BUFFERS, _INLINE_BLOBS, _SEGMENTS, _CONSTANT_SEGMENT, _, _NAMED_DATA = range(1, 8)
 _PTD_SEGMENTS, _PTD_NAMED_DATA = 1, 2
-_XNNPACK_CONSTANTS, _XNNPACK_KEY = 8, 2
+_XNNPACK_OUTPUTS, _XNNPACK_CONSTANTS, _XNNPACK_KEY = 5, 8, 2
 _COPY_AGAIN = "Copy, download or export it again."
 
 
@@ -54,39 +54,37 @@ def read_program(path: Path) -> Program:
 
 def read_data_keys(path: Path) -> dict[str, int]:
     """The entries of a `.ptd`, with their sizes. Raises `UsageError` unless it is a whole one."""
-    with mapped(path) as data:
-        if data[4:12] != b"FT01FH01":
-            raise wrong_kind(path, data, "an ExecuTorch weights file (.ptd)", _COPY_AGAIN)
-        _require_size(path, data, 48)
-        segment_base, segment_bytes = struct.unpack_from("<QQ", data, 32)
-        _require_size(path, data, segment_base + segment_bytes if segment_bytes else 0)
-        try:
-            root = Buffer(data).root()
-            return _named_sizes(root, _PTD_NAMED_DATA, _segments(root, _PTD_SEGMENTS))
-        except Damaged as error:
-            raise UsageError(f"{path} is damaged: {error}", _COPY_AGAIN) from error
+    data = map_file(path)
+    if data[4:12] != b"FT01FH01":
+        raise wrong_kind(path, data, "an ExecuTorch weights file (.ptd)", _COPY_AGAIN)
+    require_size(path, data, 48, _COPY_AGAIN)
+    segment_base, segment_bytes = struct.unpack_from("<QQ", data, 32)
+    require_size(path, data, segment_base + segment_bytes if segment_bytes else 0, _COPY_AGAIN)
+    try:
+        root = Buffer(data).root()
+        return _named_sizes(root, _PTD_NAMED_DATA, _segments(root, _PTD_SEGMENTS))
+    except Damaged as error:
+        raise UsageError(f"{path} is damaged: {error}", _COPY_AGAIN) from error
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator["_ProgramFile"]:
-    with mapped(path) as data:
-        identifier = bytes(data[4:8])
-        if identifier != _IDENTIFIER and identifier[:2] == b"ET" and identifier[2:].isdigit():
-            raise UsageError(
-                f"{path} is in .pte format {identifier.decode()}, and ExecuTorch 1.x reads only ET12",
-                "Export it again with ExecuTorch 1.x.",
-            )
-        if identifier != _IDENTIFIER:
-            raise wrong_kind(
-                path, data, "an ExecuTorch program", "Name a .pte; `orchestrate export` makes one."
-            )
-        try:
-            yield _ProgramFile(path, data)
-        except Damaged as error:
-            # Only the extended header states a size, so without one the two causes look alike.
-            maybe_cut = isinstance(error, OutOfBounds) and data[8:12] != b"eh00"
-            cause = "cut off or damaged" if maybe_cut else "damaged"
-            raise UsageError(f"{path} is {cause}: {error}", _COPY_AGAIN) from error
+    data = map_file(path)
+    identifier = bytes(data[4:8])
+    if identifier != _IDENTIFIER and identifier[:2] == b"ET" and identifier[2:].isdigit():
+        raise UsageError(
+            f"{path} is in .pte format {identifier.decode()}, and ExecuTorch 1.x reads only ET12",
+            "Export it again with ExecuTorch 1.x.",
+        )
+    if identifier != _IDENTIFIER:
+        raise wrong_kind(path, data, "an ExecuTorch program", "Name a .pte; `orchestrate export` makes one.")
+    try:
+        yield _ProgramFile(path, data)
+    except Damaged as error:
+        # Only the extended header states a size, so without one the two causes look alike.
+        maybe_cut = isinstance(error, OutOfBounds) and data[8:12] != b"eh00"
+        cause = "cut off or damaged" if maybe_cut else "damaged"
+        raise UsageError(f"{path} is {cause}: {error}", _COPY_AGAIN) from error
 
 
 class _ProgramFile:
@@ -96,9 +94,9 @@ class _ProgramFile:
         self._has_header = data[8:12] == b"eh00"
         self.program_size, self._segment_base = len(data), 0
         if self._has_header:
-            _require_size(path, data, 32)
+            require_size(path, data, 32, _COPY_AGAIN)
             self.program_size, self._segment_base = struct.unpack_from("<QQ", data, 16)
-            _require_size(path, data, self.program_size)
+            require_size(path, data, self.program_size, _COPY_AGAIN)
         self.root = Buffer(data, end=self.program_size).root()
         self._segments = _segments(self.root, _SEGMENTS)
         self._named_data = _named_sizes(self.root, _NAMED_DATA, self._segments)
@@ -106,7 +104,7 @@ class _ProgramFile:
 
     def check_complete(self) -> None:
         ends = [self._segment_base + offset + size for offset, size in self._segments if size]
-        _require_size(self._path, self._data, max(ends, default=0))
+        require_size(self._path, self._data, max(ends, default=0), _COPY_AGAIN)
         if not self._has_header:
             self.decode()
 
@@ -127,13 +125,19 @@ class _ProgramFile:
     def external_keys(self, plan: Table) -> Iterator[str]:
         yield from pte_methods.external_tensor_names(plan)
         for delegate in plan.tables(pte_methods.PLAN_DELEGATES):
-            if delegate.string(0) == "XnnpackBackend":
-                keys = self._xnnpack_keys(*self._blob(delegate))
+            if graph := self._xnnpack_graph(delegate):
+                keys = [constant.string(_XNNPACK_KEY) for constant in graph.tables(_XNNPACK_CONSTANTS)]
+                self.root.buffer.spend(sum(4 + len(key) for key in keys))
                 yield from (key for key in keys if key and key not in self._named_data)
 
     def _delegates(self, plan: Table) -> tuple[Delegate, ...]:
         tables = plan.tables(pte_methods.PLAN_DELEGATES)
-        return tuple(Delegate(table.string(0), self._blob(table)[1]) for table in tables)
+        return tuple(self._delegate(table) for table in tables)
+
+    def _delegate(self, table: Table) -> Delegate:
+        graph = self._xnnpack_graph(table)
+        outputs = graph.vector(_XNNPACK_OUTPUTS, 4)[1] if graph else None
+        return Delegate(table.string(0), self._blob(table)[1], outputs)
 
     def _blob(self, delegate: Table) -> tuple[int, int]:
         """The position in the file, and the size, of what a backend compiled."""
@@ -146,15 +150,14 @@ class _ProgramFile:
         offset, size = _entry(self._segments, index)
         return self._segment_base + offset, size
 
-    def _xnnpack_keys(self, start: int, size: int) -> list[str]:
-        if size < 18 or self._data[start + 4 : start + 8] != b"XH00":
-            return []
-        graph_offset, graph_size = struct.unpack_from("<II", self._data, start + 10)
-        graph = Buffer(self._data, start + graph_offset, start + min(graph_offset + graph_size, size))
-        constants = graph.root().tables(_XNNPACK_CONSTANTS)
-        keys = [constant.string(_XNNPACK_KEY) for constant in constants]
-        self.root.buffer.spend(len(keys))
-        return keys
+    def _xnnpack_graph(self, delegate: Table) -> Table | None:
+        """Nothing for another backend, or where the file stops before its segments."""
+        start, size = self._blob(delegate)
+        header = self._data[start : start + min(size, 18)] if start < len(self._data) else b""
+        if delegate.string(0) != "XnnpackBackend" or len(header) < 18 or header[4:8] != b"XH00":
+            return None
+        offset, length = struct.unpack_from("<II", header, 10)
+        return Buffer(self._data, start + offset, start + min(offset + length, size)).root()
 
 
 def _segments(root: Table, slot: int) -> list[tuple[int, int]]:
@@ -169,8 +172,3 @@ def _entry(places: list[tuple[int, int]], index: int) -> tuple[int, int]:
     if index >= len(places):
         raise Damaged(f"it refers to data segment {index} of {len(places)}")
     return places[index]
-
-
-def _require_size(path: Path, data: Bytes, size: int) -> None:
-    if len(data) < size:
-        raise UsageError(f"{path} is cut off: it has {len(data):,} bytes and needs {size:,}", _COPY_AGAIN)

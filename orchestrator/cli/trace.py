@@ -1,0 +1,71 @@
+"""`orchestrate trace`: converts any ETDump to a Chrome trace."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from device_agents.errors import Problem, UsageError
+from orchestrator.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("etdump", type=Path, metavar="FILE.etdump", help="an ETDump, from any runner")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="TRACE.json",
+        help="a name ending in .gz compresses",
+    )
+    parser.add_argument(
+        "--tick-ns",
+        type=_tick,
+        default=1.0,
+        metavar="NS",
+        help="nanoseconds in one tick of the device's clock (default 1; 2.5 for a 400 MHz cycle counter)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from orchestrator.formats.etdump import read_etdump
+    from orchestrator.formats.etdump_timeline import convert
+
+    source: Path = args.etdump
+    output: Path = args.output
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder", "Give -o a file name, such as trace.json.")
+    dump = read_etdump(source)
+    if output.exists() and output.samefile(source):
+        raise UsageError(f"{output} is the ETDump itself", "Give -o another name, such as trace.json.")
+    if not len(dump):
+        raise UsageError(
+            f"{source} holds no timed events",
+            "Record it with a runtime built with EXECUTORCH_ENABLE_EVENT_TRACER=ON, and run the method.",
+        )
+    try:
+        timeline = convert(dump, output, args.tick_ns)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Problem(f"Cannot write {output}: {error.strerror}", "Choose another -o.") from error
+
+    lines = [f"Wrote {len(dump):,} events to {output}. Open it at https://ui.perfetto.dev."]
+    if dump.untimed_events:
+        lines.append(f"Left out {dump.untimed_events:,} allocation and debug events, which have no time.")
+    if moved := int(timeline.own_clock.sum()):
+        lines.append(
+            f"{moved:,} delegate events are on a clock of their own, whose unit may differ. "
+            "They have their own thread, and start with their call."
+        )
+    print(printable("\n".join(lines)), file=sys.stderr)
+    return 0
+
+
+def _tick(text: str) -> float:
+    try:
+        if 1e-3 <= (value := float(text)) <= 1e9:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0.001 to 1e9")

@@ -1,0 +1,82 @@
+"""Writes Chrome's trace format, which Perfetto and chrome://tracing open."""
+
+import heapq
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from device_agents.contract import Json
+
+
+class Lanes:
+    """Viewers need the slices of a thread to nest. Those that would not are given further threads."""
+
+    def __init__(self) -> None:
+        self.count = 1
+        self._open_ends: list[float] = []
+        self._spare: list[tuple[float, int]] = []  # a heap of when each further lane is free
+
+    def place(self, start: float, end: float) -> int:
+        """The lane, from 0, of the next slice. Slices come by start, and the longer first."""
+        open_ends = self._open_ends
+        while open_ends and open_ends[-1] <= start:
+            open_ends.pop()
+        if not open_ends or end <= open_ends[-1]:
+            open_ends.append(end)
+            return 0
+        if self._spare and self._spare[0][0] <= start:
+            lane = heapq.heappop(self._spare)[1]
+        else:
+            lane = self.count
+            self.count += 1
+        heapq.heappush(self._spare, (end, lane))
+        return lane
+
+
+def encode(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def process_name(name: str) -> Json:
+    return {"name": "process_name", "ph": "M", "ts": 0, "tid": 0, "args": {"name": name}}
+
+
+def thread_name(tid: int, name: str) -> Json:
+    return {"name": "thread_name", "ph": "M", "ts": 0, "tid": tid, "args": {"name": name}}
+
+
+def write_trace(path: Path, events: Iterable[str], about: Json) -> None:
+    """Each of `events` is one encoded event, or several joined by commas."""
+    with trace_output(path) as stream:
+        stream.write(f'{{"displayTimeUnit":"ms","otherData":{encode(about)},"traceEvents":['.encode())
+        separator = b"\n"
+        for text in events:
+            stream.write(separator + text.encode())
+            separator = b",\n"
+        stream.write(b"\n]}\n")
+
+
+@contextmanager
+def trace_output(path: Path) -> Iterator[BinaryIO]:
+    """A file that appears whole or not at all, and is compressed if its name ends in `.gz`."""
+    special = path.exists() and not path.is_file()  # a pipe or a device is written to, never replaced
+    target = path if special else path.resolve()
+    partial = path if special else target.with_name(f".trace.{os.getpid()}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as stream:
+            if path.suffix == ".gz":
+                import gzip
+
+                with gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0) as compressed:
+                    yield compressed  # type: ignore[misc]
+            else:
+                yield stream
+        if not special:
+            partial.replace(target)
+    finally:
+        if not special:
+            partial.unlink(missing_ok=True)

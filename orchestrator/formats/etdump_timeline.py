@@ -1,0 +1,119 @@
+"""Lays an ETDump's events on one time axis, and converts them to a Chrome trace."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from device_agents.contract import Json
+from orchestrator.formats import chrome
+from orchestrator.formats.etdump import DELEGATE_CALL, KERNEL_CALL, KERNEL_PREFIX, ETDump
+from orchestrator.formats.flatbuffer_columns import Flags, Integers
+
+_EVENTS_AT_ONCE = 1 << 14
+_CATEGORIES = {KERNEL_CALL: "operator_call", DELEGATE_CALL: "delegate"}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Columns have the ETDump's rows."""
+
+    origin: int  # the tick that is 0 here
+    start: Integers
+    duration: Integers
+    own_clock: Flags  # a delegate's times that lie outside its call, and were moved to the call's start
+    thread: Integers  # from 1; the slices of one thread nest
+    thread_names: list[str]
+    order: Integers  # the rows by start, parents first
+
+    def describe_threads(self) -> list[Json]:
+        return [chrome.thread_name(tid, name) for tid, name in enumerate(self.thread_names, 1)]
+
+
+def lay_out(dump: ETDump) -> Timeline:
+    duration = dump.end - dump.start
+    start, own_clock = _on_runtime_clock(dump)
+    origin = int(start.min()) if len(dump) else 0
+    start -= origin
+    # Of two equal slices, the one that was logged later is the parent.
+    order = np.lexsort((-np.arange(len(dump)), -duration, start))
+    thread = np.zeros(len(dump), np.int64)
+    names: list[str] = []
+    for title, members in (("Runtime", ~own_clock), ("Delegate's own clock", own_clock)):
+        rows, lanes = order[members[order]], chrome.Lanes()
+        for part in _parts(rows):
+            ends = start[part] + duration[part]
+            thread[part] = list(map(lanes.place, start[part].tolist(), ends.tolist()))
+        thread[rows] += len(names) + 1
+        if len(rows):
+            names += [title, *(f"{title}, overlapping" for _ in range(lanes.count - 1))]
+    return Timeline(origin, start, duration, own_clock, thread, names, order)
+
+
+def convert(dump: ETDump, output: Path, tick_ns: float = 1.0) -> Timeline:
+    """Writes one slice for each event, under the name that Inspector gives it."""
+    timeline = lay_out(dump)
+    about = {"origin_ticks": timeline.origin, "tick_ns": tick_ns}
+    chrome.write_trace(output, _encoded_events(dump, timeline, tick_ns), about)
+    return timeline
+
+
+def _on_runtime_clock(dump: ETDump) -> tuple[Integers, Flags]:
+    """A delegate may count from 0, or on its own processor's clock. Its events then start with its call."""
+    start, own_clock = dump.start.copy(), np.zeros(len(dump), np.bool_)
+    rows = np.flatnonzero(dump.in_delegate)
+    from_runtime = np.flatnonzero(~dump.in_delegate)
+    if not len(rows) or not len(from_runtime):
+        return start, own_clock
+    # The runtime's next event to end is the one that was open when the delegate reported.
+    following = np.searchsorted(from_runtime, rows)
+    parents = from_runtime[np.minimum(following, len(from_runtime) - 1)]
+    outside = (start[rows] < start[parents]) | (start[rows] > dump.end[parents])
+    rows, parents = rows[outside], parents[outside]
+    if len(rows):
+        _, firsts, groups = np.unique(parents, return_index=True, return_inverse=True)
+        earliest = np.minimum.reduceat(start[rows], firsts)[groups]
+        start[rows] += start[parents] - earliest
+        own_clock[rows] = True
+    return start, own_clock
+
+
+def _parts(rows: Integers) -> Iterator[Integers]:
+    for first in range(0, len(rows), _EVENTS_AT_ONCE):
+        yield rows[first : first + _EVENTS_AT_ONCE]
+
+
+def _encoded_events(dump: ETDump, timeline: Timeline, tick_ns: float) -> Iterator[str]:
+    """Formats the JSON itself, several times faster than `json.dumps` on a dictionary for each event."""
+    for event in (chrome.process_name("ExecuTorch"), *timeline.describe_threads()):
+        yield chrome.encode({**event, "pid": 1})
+    quoted = [chrome.encode(name) for name in dump.names]
+    categories = [_category(name) for name in dump.names]
+    for rows in _parts(timeline.order):
+        # Rounding the two ends, and not the length, keeps slices nested.
+        start = np.rint(timeline.start[rows] * tick_ns)
+        end = np.rint((timeline.start[rows] + timeline.duration[rows]) * tick_ns)
+        block = dump.block[rows]
+        columns = (
+            *(dump.name[rows], dump.in_delegate[rows], start / 1000, (end - start) / 1000),
+            *(
+                timeline.thread[rows],
+                block,
+                dump.block_names[block],
+                dump.chain[rows],
+                dump.instruction[rows],
+            ),
+        )
+        yield ",\n".join(
+            f'{{"name":{quoted[name]},"cat":"{"delegate_operator" if in_delegate else categories[name]}",'
+            f'"ph":"X","ts":{ts:.3f},"dur":{dur:.3f},"pid":1,"tid":{tid},"args":{{"block":{quoted[title]},'
+            f'"run":{run},"chain":{chain},"instruction":{instruction}}}}}'
+            for name, in_delegate, ts, dur, tid, run, title, chain, instruction in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        )
+
+
+def _category(name: str) -> str:
+    return "kernel" if name.startswith(KERNEL_PREFIX) else _CATEGORIES.get(name, "runtime")
