@@ -8,6 +8,7 @@ from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.files import write_atomically
 from orchestrator.analysis.draft import Draft
+from orchestrator.farm.rounds import usage
 from orchestrator.plan.model import FORMAT
 from orchestrator.runfolder import RESULT, CaseFolder, Launch, RunFolder, dump_json
 from orchestrator.version import VERSION
@@ -41,7 +42,7 @@ def analyse(run: RunFolder) -> Json:
         from orchestrator.analysis.verdicts import compare_pairs
 
         comparisons = compare_pairs(run, results)
-    document = {
+    document: Json = {
         "format": FORMAT,
         "run_id": plan.run_id,
         "created": plan.created,
@@ -51,6 +52,8 @@ def analyse(run: RunFolder) -> Json:
         "results": list(results.values()),
         "comparisons": comparisons,
     }
+    if farm_runs := usage(run.path):
+        document["device_farm"] = farm_runs
     write_atomically(run.path / RESULT, dump_json(document))
     return document
 

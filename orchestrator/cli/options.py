@@ -72,6 +72,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     setting("--timeout", "S", f"longest time for one launch (default: {_DEFAULTS.timeout:g})")
     setting("--seed", "N", "seed of the generated inputs and of the order of turns")
     setting("--load-mode", "read|mmap", "read the model into memory, or map it (default: read)")
+    setting("--memory-events", "N", "the most events that the memory pass logs")
     setting("--cooldown", "S", f"longest wait for a hot device (default: {_DEFAULTS.cooldown:g})")
     switch("--stable-clocks", "use fixed-performance mode or the performance governor, then restore it")
     setting("--counters", "a,b", "the events to count, such as cycles,instructions")

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
+from device_agents.contract import Json
 from orchestrator import pipeline
 from orchestrator.cli import options
 from orchestrator.execute.display import for_standard_error
@@ -28,7 +29,7 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
         sys.stdout.write(dump_json(finished.document))
     else:
         print(render(finished.document, finished.run.path))
-    for note in finished.notes:
+    for note in [*finished.notes, *_farm_costs(finished.document)]:
         print(printable(note), file=sys.stderr if as_json else sys.stdout)
     sys.stdout.flush()
     for problem in finished.problems:
@@ -36,3 +37,12 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
     if finished.interrupted:
         print(f"Interrupted. `{pipeline.resume_command(finished.run)}` finishes the run.", file=sys.stderr)
     return finished.exit_status
+
+
+def _farm_costs(document: Json) -> list[str]:
+    minutes = [entry["device_minutes"] for entry in document.get("device_farm", ())]
+    known = [amount for amount in minutes if amount is not None]
+    lines = [f"Device Farm: {sum(known):g} device minutes used"] if known else []
+    if len(known) < len(minutes):
+        lines.append("Device Farm: the minutes of a run are not known yet; the console will show them")
+    return lines

@@ -88,9 +88,10 @@ class _Engine:
         try:
             if fault := self._measure(units, monitor):
                 monitor.phase(f"failed: {fault}")
-                for folder in (self._run.of(case) for unit in units for case in unit):
-                    if not folder.done:
-                        folder.add_fault(fault)
+                run = RunFolder.open(self._run.path)  # a farm rewrites its cases once it has chosen phones
+                for unit in pending_units(run).get(monitor.name, ()):
+                    for case in unit:
+                        run.of(case).add_fault(fault)
             else:
                 monitor.phase("done")
         except Cancelled:
@@ -108,7 +109,7 @@ class _Engine:
             if self._run.plan.devices[monitor.name][0].scheme == "devicefarm":
                 from orchestrator.farm.measure import measure_on_farm
 
-                measure_on_farm(self._run, units, self._runners, monitor)
+                measure_on_farm(self._run, self._runners, monitor)
             else:
                 measure_device(self._run, units, self._claims, self._runners, monitor)
         except Problem as problem:

@@ -1,0 +1,1 @@
+"""AWS Device Farm as a service: find, upload, schedule, poll and download."""

@@ -1,0 +1,104 @@
+"""What is uploaded for one farm run: the test package, its test spec and, for iOS, the app."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import device_agents
+import orchestrator
+from device_agents.bundle import MANIFEST, RunnerBundle
+from device_agents.errors import DeviceError
+from device_agents.files import HostFile
+from orchestrator.execute.worker import Unit
+from orchestrator.farm import limits
+from orchestrator.farm.host import WORK
+from orchestrator.plan.model import Case, Delivery, Plan
+from orchestrator.runfolder import dump_json
+
+_TEST_HOSTS = {"android": "android_test_host: amazon_linux_2", "ios": "ios_test_host: macos_sequoia"}
+
+
+def testspec(platform: str) -> str:
+    """Holds no text of the user's. The measuring half needs only the standard library, so nothing is installed."""
+    return f"""\
+version: 0.1
+{_TEST_HOSTS[platform]}
+phases:
+  install:
+    commands:
+      - devicefarm-cli use python 3.11
+  test:
+    commands:
+      - cd "$DEVICEFARM_TEST_PACKAGE_PATH" && python3 -m orchestrator.farm.host
+artifacts:
+  - $DEVICEFARM_LOG_DIR
+"""
+
+
+def fitting(units: Sequence[Unit]) -> list[Unit]:
+    """As many of the first units as one package holds, and at least one."""
+    files: dict[str, int] = {}
+    for count, unit in enumerate(units):
+        files.update((file.sha256, file.size) for case in unit for file in _files(case))
+        if count and sum(files.values()) > limits.PACKAGE_BYTES:
+            return list(units[:count])
+    return list(units)
+
+
+def write_package(
+    path: Path, plan: Plan, cases: Sequence[Case], runners: Mapping[str, RunnerBundle], platform: str
+) -> None:
+    """`runners` holds each case's runner by its id."""
+    contents = {_packed(file).path.as_posix(): file.path for case in cases for file in _files(case)}
+    for runner in runners.values():
+        contents |= {
+            f"{_runner_folder(runner)}/{name}": runner.root / name for name in (MANIFEST, *runner.files)
+        }
+    for package in (orchestrator, device_agents):
+        root = Path(package.__path__[0])
+        contents |= {file.relative_to(root.parent).as_posix(): file for file in root.rglob("*.py")}
+    packed_cases = tuple(
+        replace(
+            case,
+            files={role: _packed(file) for role, file in case.files.items()},
+            attachments={name: _packed(file) for name, file in case.attachments.items()},
+            settings=replace(case.settings, runner=_runner_folder(runners[case.id])),
+        )
+        for case in cases
+    )
+    pairs = tuple(pair for pair in plan.pairs if pair.base in runners)
+    work = {
+        "plan": replace(plan, cases=packed_cases, pairs=pairs, devices={}, delivery=Delivery()).to_json(),
+        "platform": platform,
+        "seconds": limits.MEASURING_SECONDS,
+        "stop_at_bytes": limits.STOP_AT_BYTES,
+        "keep_bytes": limits.KEEP_BYTES,
+    }
+    # Weights hardly compress, so nothing is deflated.
+    with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+        archive.writestr(WORK, dump_json(work))
+        for name, source in contents.items():
+            archive.write(source, name)
+
+
+def write_ipa(path: Path, runners: Sequence[RunnerBundle]) -> None:
+    if len({runner.sha256 for runner in runners}) != 1:
+        raise DeviceError("A Device Farm run installs one iOS app", "Use one --runner for all its models.")
+    runner = runners[0]
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for name, file in runner.files.items():
+            if name.partition("/")[0].endswith(".app"):
+                archive.write(file.path, f"Payload/{name}")
+
+
+def _files(case: Case) -> list[HostFile]:
+    return [*case.files.values(), *case.attachments.values()]
+
+
+def _packed(file: HostFile) -> HostFile:
+    return replace(file, path=Path("files") / file.sha256)
+
+
+def _runner_folder(runner: RunnerBundle) -> str:
+    return f"runners/{runner.sha256[:16]}"

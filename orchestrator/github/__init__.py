@@ -1,0 +1,1 @@
+"""GitHub Actions: the job matrix, and the script behind `action.yml`."""
