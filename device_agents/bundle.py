@@ -40,6 +40,21 @@ class RunnerBundle:
                 f"{root} is not a runner bundle ({error})", "Write one with `orchestrate runner build`."
             ) from error
 
+    def verify(self) -> None:
+        """Raises `UsageError` unless every file is as it was built."""
+        remedy = "Copy the whole bundle again, or write a new one with `orchestrate runner build`."
+        for name, file in self.files.items():
+            if name.startswith("/") or ".." in name.split("/"):
+                raise UsageError(f"The runner bundle {self.root} lists {name}, which is outside it", remedy)
+            try:
+                intact = HostFile.of(file.path) == file
+            except OSError as error:
+                raise UsageError(
+                    f"Cannot read {file.path} of the runner bundle: {error.strerror}", remedy
+                ) from error
+            if not intact:
+                raise UsageError(f"{file.path} has changed since the runner bundle was built", remedy)
+
     @property
     def sha256(self) -> str:
         listing = "".join(f"{file.sha256} {name}\n" for name, file in sorted(self.files.items()))

@@ -1,0 +1,41 @@
+"""Folders in the cache that are made once, whole, however many runs want them at the same time."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from device_agents.errors import BuildError
+from device_agents.files import cache_dir
+
+
+def cached_folder(kind: str, name: str, marker: str, make: Callable[[Path, Path], None]) -> Path:
+    """`make(folder, scratch)` fills the folder unless it exists and holds the file `marker`."""
+    folder = cache_dir() / kind / name
+    if (folder / marker).exists():
+        return folder
+
+    from filelock import FileLock
+
+    scratch = folder.with_name(f".{name}.partial")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f".{name}.lock")):
+            if not (folder / marker).exists():
+                _make_whole(folder, scratch, make)
+    except OSError as error:
+        raise BuildError(
+            f"Cannot write to the cache {cache_dir()}: {error}",
+            "Free some space there, or set ORCHESTRATE_CACHE to another folder.",
+        ) from error
+    return folder
+
+
+def _make_whole(folder: Path, scratch: Path, make: Callable[[Path, Path], None]) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        (scratch / "out").mkdir(parents=True)
+        make(scratch / "out", scratch)
+        shutil.rmtree(folder, ignore_errors=True)
+        (scratch / "out").rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,35 @@
+"""Drives the runner's CMake project."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from device_agents.build.sources import RUNNER_SOURCES
+from device_agents.build.tools import build_tool, find_compiler, host_arch, host_system, run_tool
+
+
+def compiler_options(system: str, arch: str) -> dict[str, str]:
+    options = {"CMAKE_CXX_COMPILER": ";".join(find_compiler(system, arch))}
+    if (system, arch) != (host_system(), host_arch()):
+        options |= {"CMAKE_SYSTEM_NAME": "Linux", "CMAKE_SYSTEM_PROCESSOR": arch}
+    return options
+
+
+def compile_runner(options: Mapping[str, str], folder: Path, scratch: Path, remedy: str) -> bool:
+    """Installs `bin` and `lib` into `folder`, and returns whether the runner can trace."""
+    # From a copy, so that a compiler cache sees the same paths wherever the package is installed.
+    source, build = scratch / "source", scratch / "build"
+    shutil.copytree(RUNNER_SOURCES, source, copy_function=shutil.copyfile)
+    cmake = build_tool("cmake")
+    settings = {"CMAKE_MAKE_PROGRAM": build_tool("ninja"), "CMAKE_BUILD_TYPE": "Release", **options}
+    configure: list[str | Path] = [cmake, "-S", source, "-B", build, "-G", "Ninja"]
+    configure += [f"-D{name}={value}" for name, value in settings.items()]
+    if not (RUNNER_SOURCES.parents[1] / "pyproject.toml").exists():
+        # Outside a checkout, a newer compiler's new warning must not stop a user.
+        configure.append("--compile-no-warning-as-error")
+
+    run_tool(configure, "CMake could not configure the runner", remedy)
+    run_tool([cmake, "--build", build], "The runner did not compile", remedy)
+    run_tool([cmake, "--install", build, "--prefix", folder], "The runner could not be installed", remedy)
+    return bool(json.loads((build / "features.json").read_bytes())["tracer"])

@@ -1,0 +1,98 @@
+"""The programs that a build calls: where they are, and how their failures read."""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from device_agents.errors import BuildError
+
+SHOWN_LINES = 25
+
+
+def normal_arch(name: str) -> str:
+    return {"arm64": "aarch64", "arm64-v8a": "aarch64", "amd64": "x86_64"}.get(name.lower(), name)
+
+
+def host_arch() -> str:
+    return normal_arch(platform.machine())
+
+
+def host_system() -> str:
+    return "macos" if sys.platform == "darwin" else "linux"
+
+
+def build_tool(name: str) -> str:
+    """cmake or ninja: the one that was installed with this package, else the one on PATH."""
+    places = [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]
+    if (package := find_spec(name)) and package.origin:
+        places.insert(0, str(Path(package.origin).parent / "data/bin"))
+    if found := shutil.which(name, path=os.pathsep.join(places)):
+        return found
+    raise BuildError(f"{name} is not installed", f"Install it with `pip install {name}`.")
+
+
+def compiler_variable(system: str, arch: str) -> str:
+    """The environment variable that chooses the compiler for this target."""
+    return "CXX" if (system, arch) == (host_system(), host_arch()) else f"ORCHESTRATE_CXX_{arch.upper()}"
+
+
+def find_compiler(system: str, arch: str) -> list[str]:
+    variable = compiler_variable(system, arch)
+    if chosen := shlex.split(os.environ.get(variable, "")):
+        if program := shutil.which(chosen[0]):
+            return [os.path.abspath(program), *chosen[1:]]
+        raise BuildError(
+            f"{variable} names {chosen[0]}, which is not a program", f"Correct or unset {variable}."
+        )
+
+    if variable == "CXX":
+        names, wanted = ["c++", "g++", "clang++"], "C++ compiler"
+        install = "`xcode-select --install`" if system == "macos" else "`apt install g++`"
+    else:
+        names, wanted = (
+            [f"{arch}-linux-gnu-g++", f"{arch}-unknown-linux-gnu-g++"],
+            f"C++ compiler for {arch} Linux",
+        )
+        install = f"`apt install g++-{arch.replace('_', '-')}-linux-gnu` on Debian or Ubuntu"
+    for name in names:
+        if program := shutil.which(name):
+            return [os.path.abspath(program)]
+    raise BuildError(
+        f"No {wanted} was found to build the runner",
+        f"Install one ({install}) or name one in {variable}; or run `orchestrate runner build` "
+        "on a machine that has one, and pass its bundle with --runner.",
+    )
+
+
+def run_tool(command: Sequence[str | Path], failure: str, remedy: str, cwd: Path | None = None) -> str:
+    """Returns the tool's output, or raises `BuildError` with the part of it that says what went wrong."""
+    try:
+        done = subprocess.run(
+            command,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise BuildError(f"{failure}: cannot run {command[0]} ({error.strerror})", remedy) from error
+    if done.returncode != 0:
+        raise BuildError(f"{failure}:\n{_cause(done.stdout)}\n", remedy)
+    return done.stdout
+
+
+def _cause(output: str) -> str:
+    # A package index's address may hold a token.
+    lines = re.sub(r"(?<=://)[^/\s]*@", "****@", output).strip().splitlines()
+    errors = [index for index, line in enumerate(lines) if re.search(r"\berror\b[: ]", line, re.IGNORECASE)]
+    start = max(errors[0] - 2 if errors else len(lines) - SHOWN_LINES, 0)
+    return "\n".join(f"  {line[:300]}" for line in lines[start : start + SHOWN_LINES])

@@ -1,0 +1,13 @@
+// Whole-file reads and writes. All throw Failure, with the path and the system's reason.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ptebench {
+
+std::string read_file(const std::string& path);
+void write_file(const std::string& path, const void* data, size_t size);
+void write_file_atomically(const std::string& path, std::string_view content);
+
+}  // namespace ptebench

@@ -1,0 +1,181 @@
+#include "model/inputs.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cmath>
+#include <cstdio>
+
+#include "core/files.h"
+#include "core/runtime.h"
+#include "model/buffer.h"
+#include "model/generate.h"
+
+namespace ptebench {
+namespace {
+
+using executorch::runtime::Error;
+using executorch::runtime::TensorInfo;
+
+constexpr char kInputsRemedy[] = "Give --inputs tensors like those that the model was exported with.";
+constexpr uint64_t kFnvOffset = 0xcbf29ce484222325;
+
+uint64_t fnv1a(uint64_t hash, std::string_view bytes) {
+  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+// The program's sizes are the upper bounds of a dynamic shape.
+std::vector<int32_t> choose_sizes(const TensorInfo& info, const Json& shape, const std::string& name) {
+  const std::vector<int32_t> bounds(info.sizes().begin(), info.sizes().end());
+  if (shape.is_null()) return bounds;
+  std::vector<int32_t> sizes;
+  double elements = 1, most_elements = 1;
+  for (const Json& size : shape.items()) {
+    sizes.push_back(static_cast<int32_t>(size.as_int()));
+    elements *= sizes.back() == size.as_int() && sizes.back() >= 0 ? sizes.back() : HUGE_VAL;
+  }
+  for (const int32_t bound : bounds) most_elements *= bound;
+  if (sizes.size() != bounds.size() || !(elements <= most_elements)) {
+    throw Failure(
+        name + " has shape " + shape.dump() + ", but the model takes at most " + Json(bounds).dump(),
+        kInputsRemedy);
+  }
+  return sizes;
+}
+
+std::vector<int32_t> strides_for(const std::vector<int32_t>& sizes, const std::vector<uint8_t>& dim_order) {
+  std::vector<int32_t> strides(sizes.size());
+  int64_t stride = 1;
+  for (auto dim = dim_order.rbegin(); dim != dim_order.rend(); ++dim) {
+    strides.at(*dim) = static_cast<int32_t>(stride);
+    stride *= std::max(sizes[*dim], 1);
+  }
+  return strides;
+}
+
+}  // namespace
+
+class Inputs::TensorInput {
+ public:
+  TensorInput(const TensorInfo& info, std::vector<int32_t> sizes)
+      : sizes_(std::move(sizes)),
+        dim_order_(info.dim_order().begin(), info.dim_order().end()),
+        strides_(strides_for(sizes_, dim_order_)),
+        impl_(info.scalar_type(), static_cast<ssize_t>(sizes_.size()), sizes_.data(), nullptr,
+              dim_order_.data(), strides_.data()),
+        data_(impl_.nbytes()) {
+    impl_.set_data(data_.data());
+    if (!info.is_memory_planned()) original_ = Buffer(data_.size());
+  }
+
+  Tensor tensor() { return Tensor(&impl_); }
+  size_t bytes() const { return data_.size() + original_.size(); }
+
+  void fill(const std::string& row_major) {
+    copy_from_row_major(reinterpret_cast<const uint8_t*>(row_major.data()), tensor());
+    if (original_.data()) std::memcpy(original_.data(), data_.data(), data_.size());
+  }
+
+  void restore() {
+    if (original_.data()) std::memcpy(data_.data(), original_.data(), data_.size());
+  }
+
+ private:
+  std::vector<int32_t> sizes_;
+  std::vector<uint8_t> dim_order_;
+  std::vector<int32_t> strides_;
+  executorch::aten::TensorImpl impl_;
+  Buffer data_;
+  Buffer original_;  // only for an unplanned input, which the method reads, and may write, in place
+};
+
+Inputs::Inputs(const Job& job, executorch::runtime::Method& method)
+    : method_(method), values_(method.inputs_size()), hash_(kFnvOffset) {
+  const std::vector<Json>& given = job["inputs"].items();
+  if (given.size() > values_.size()) {
+    throw Failure(std::to_string(given.size()) + " inputs were given, but the method takes " +
+                      std::to_string(values_.size()),
+                  kInputsRemedy);
+  }
+  for (size_t i = 0; i < values_.size(); ++i) {
+    // Numbers, strings and None must equal what was traced, and only this deprecated call tells what that
+    // was.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    values_[i] = method.get_input(i);
+#pragma GCC diagnostic pop
+    const Json& entry = i < given.size() ? given[i] : Json();
+    if (values_[i].isTensor()) {
+      add_tensor(job, i, entry);
+    } else if (!entry["role"].is_null()) {
+      throw Failure("input " + std::to_string(i) + " is not a tensor: export fixed its value", kInputsRemedy);
+    }
+  }
+  hash_ = fnv1a(hash_, describe().dump());
+}
+
+Inputs::~Inputs() = default;
+
+void Inputs::add_tensor(const Job& job, size_t index, const Json& given) {
+  const std::string name = "input " + std::to_string(index);
+  const auto info = method_.method_meta().input_tensor_meta(index);
+  if (!info.ok()) throw Failure(explain("cannot read " + name, info.error()));
+  const std::string dtype = dtype_name(info->scalar_type());
+  if (given["dtype"].string_or(dtype) != dtype) {
+    throw Failure(name + " is " + given["dtype"].as_string() + ", but the model takes " + dtype,
+                  kInputsRemedy);
+  }
+
+  tensors_.push_back(std::make_unique<TensorInput>(*info, choose_sizes(*info, given["shape"], name)));
+  const Tensor tensor = tensors_.back()->tensor();
+  std::string row_major;
+  if (given["role"].is_null()) {
+    row_major.resize(tensor.nbytes());
+    // Counted among tensors, so that one more scalar argument does not change them.
+    const uint64_t seed = static_cast<uint64_t>(job["seed"].int_or(0)) * 0x10001 + tensors_.size();
+    generate(tensor.scalar_type(), seed, job["integer_inputs"].string_or("mixed"), tensor.numel(),
+             reinterpret_cast<uint8_t*>(row_major.data()));
+    has_generated_tensors_ = true;
+    has_generated_integers_ |= is_integer(tensor.scalar_type());
+  } else {
+    row_major = read_file(job.file(given["role"].as_string()));
+    if (row_major.size() != tensor.nbytes()) {
+      throw Failure(name + " has " + std::to_string(row_major.size()) + " bytes, but its shape needs " +
+                        std::to_string(tensor.nbytes()),
+                    kInputsRemedy);
+    }
+  }
+  hash_ = fnv1a(hash_, row_major);
+  tensors_.back()->fill(row_major);
+  values_[index] = EValue(tensor);
+}
+
+void Inputs::restore() {
+  for (const auto& tensor : tensors_) tensor->restore();
+  for (size_t i = 0; i < values_.size(); ++i) {
+    const Error error = method_.set_input(values_[i], i);
+    if (error != Error::Ok) {
+      throw Failure(explain("the model refused input " + std::to_string(i), error), kInputsRemedy);
+    }
+  }
+}
+
+size_t Inputs::bytes() const {
+  size_t total = 0;
+  for (const auto& tensor : tensors_) total += tensor->bytes();
+  return total;
+}
+
+std::string Inputs::hash() const {
+  char digits[17];
+  std::snprintf(digits, sizeof digits, "%016" PRIx64, hash_);
+  return digits;
+}
+
+Json Inputs::describe() const {
+  Json described = Json::array();
+  for (const EValue& value : values_) described.push(describe_value(value));
+  return described;
+}
+
+}  // namespace ptebench

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <executorch/runtime/executor/method.h>
+
+#include <memory>
+#include <vector>
+
+#include "core/job.h"
+#include "model/tensors.h"
+
+namespace ptebench {
+
+// A method's arguments: the user's tensors where the job has them, and seeded ones elsewhere.
+class Inputs {
+ public:
+  Inputs(const Job& job, executorch::runtime::Method& method);
+  ~Inputs();
+
+  // Before every inference: the memory plan reuses an input's place, and a model may change its input.
+  void restore();
+
+  bool has_generated_integers() const { return has_generated_integers_; }
+  bool has_generated_tensors() const { return has_generated_tensors_; }
+  size_t bytes() const;
+  std::string hash() const;
+  Json describe() const;
+
+ private:
+  class TensorInput;
+
+  void add_tensor(const Job& job, size_t index, const Json& given);
+
+  executorch::runtime::Method& method_;
+  std::vector<EValue> values_;
+  std::vector<std::unique_ptr<TensorInput>> tensors_;
+  uint64_t hash_;
+  bool has_generated_integers_ = false;
+  bool has_generated_tensors_ = false;
+};
+
+}  // namespace ptebench

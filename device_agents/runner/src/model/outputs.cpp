@@ -1,0 +1,90 @@
+#include "model/outputs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/files.h"
+#include "core/runtime.h"
+#include "model/tensors.h"
+
+namespace ptebench {
+namespace {
+
+struct NonFinite {
+  int64_t nan = 0;
+  int64_t inf = 0;
+
+  void count(double value) {
+    nan += std::isnan(value);
+    inf += std::isinf(value);
+  }
+
+  template <typename T>
+  void count_all(const Tensor& tensor) {
+    const auto* values = static_cast<const T*>(tensor.const_data_ptr());
+    const size_t size = tensor.nbytes() / sizeof(T);
+    for (size_t i = 0; i < size; ++i) count(static_cast<double>(values[i]));
+  }
+};
+
+NonFinite count_non_finite(const EValue& value) {
+  NonFinite found;
+  if (value.isDouble()) found.count(value.toDouble());
+  if (!value.isTensor()) return found;
+  const Tensor& tensor = value.toTensor();
+  const ScalarType type = tensor.scalar_type();
+  if (type == ScalarType::Float || type == ScalarType::ComplexFloat) found.count_all<float>(tensor);
+  if (type == ScalarType::Double || type == ScalarType::ComplexDouble) found.count_all<double>(tensor);
+  if (type == ScalarType::Half || type == ScalarType::ComplexHalf)
+    found.count_all<executorch::aten::Half>(tensor);
+  if (type == ScalarType::BFloat16) found.count_all<executorch::aten::BFloat16>(tensor);
+  return found;
+}
+
+void save_tensor(const Tensor& tensor, const std::string& path) {
+  // The usual case needs no copy, which would count towards the peak memory.
+  if (std::is_sorted(tensor.dim_order().begin(), tensor.dim_order().end())) {
+    write_file(path, tensor.const_data_ptr(), tensor.nbytes());
+    return;
+  }
+  const Buffer row_major(tensor.nbytes());
+  copy_to_row_major(tensor, row_major.data());
+  write_file(path, row_major.data(), row_major.size());
+}
+
+}  // namespace
+
+std::vector<Buffer> allocate_unplanned_outputs(executorch::runtime::Method& method) {
+  std::vector<Buffer> buffers;
+  for (size_t i = 0; i < method.outputs_size(); ++i) {
+    if (!method.get_output(i).isTensor()) continue;
+    const auto info = method.method_meta().output_tensor_meta(i);
+    if (!info.ok()) throw Failure(explain("cannot read output " + std::to_string(i), info.error()));
+    if (info->is_memory_planned()) continue;
+    const Buffer& buffer = buffers.emplace_back(info->nbytes());
+    const auto error = method.set_output_data_ptr(buffer.data(), buffer.size(), i);
+    if (error != executorch::runtime::Error::Ok) {
+      throw Failure(explain("cannot give memory to output " + std::to_string(i), error));
+    }
+  }
+  return buffers;
+}
+
+Json describe_outputs(const Job& job, const executorch::runtime::Method& method) {
+  Json outputs = Json::array();
+  for (size_t i = 0; i < method.outputs_size(); ++i) {
+    const EValue& value = method.get_output(i);
+    const NonFinite found = count_non_finite(value);
+    Json output = describe_value(value);
+    output.set("nan", found.nan).set("inf", found.inf);
+    if (value.isTensor() && job["save_outputs"].bool_or(false)) {
+      const std::string name = "output_" + std::to_string(i) + ".bin";
+      save_tensor(value.toTensor(), job.output_path(name));
+      output.set("file", name);
+    }
+    outputs.push(std::move(output));
+  }
+  return outputs;
+}
+
+}  // namespace ptebench

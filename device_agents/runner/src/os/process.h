@@ -1,0 +1,25 @@
+// This process, as the operating system sees it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace ptebench {
+
+// Confines this thread, and those that it starts from now on. Throws Failure unless it gets every CPU.
+void pin_to_cpus(const std::vector<int>& cpus);
+std::vector<int> allowed_cpus();
+
+// Every thread of the process. The runner starts none of its own, so after the first inference these are the
+// calling thread, the pool's and the delegates'.
+std::vector<int64_t> thread_ids();
+
+// The resident set's high-water mark; on Darwin, that of the physical footprint.
+std::optional<int64_t> peak_rss_bytes();
+
+// "nominal", "fair", "serious" or "critical" on Darwin. Null elsewhere, where the host asks the device's
+// shell.
+const char* thermal_state();
+
+}  // namespace ptebench
