@@ -1,0 +1,37 @@
+"""What a reader must know before trusting an operator table."""
+
+from device_agents.contract import Json
+
+NOTABLE_OVERHEAD = 1.15
+NOTABLE_GAP = 1.25
+
+
+def caveats(profile: Json, result: Json) -> list[str]:
+    notes = []
+    delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
+    if any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
+        notes.append(
+            "XNNPACK reports its operators in whole microseconds; the rest of each call is unattributed. "
+            "In this runner it times them even without a tracer, so latency includes that cost "
+            "and the trace overhead does not."
+        )
+    if unusable := sorted({row["name"] for row in delegates if row.get("children_unusable")}):
+        notes.append(
+            f"The times that {', '.join(unusable)} reports for its operators do not fit its calls, "
+            "so they are only in the trace."
+        )
+    overhead, latency = result["trace_overhead"], result["latency_ms"]["median"]
+    if overhead and overhead > NOTABLE_OVERHEAD:
+        notes.append(
+            f"Tracing slowed inferences {overhead:.2f}x, so small operators look larger than they are."
+        )
+    if overhead and latency and profile["inference_ms"]:
+        gap = profile["inference_ms"] / overhead / latency
+        if not 1 / NOTABLE_GAP < gap < NOTABLE_GAP:
+            notes.append(
+                f"The device ran the model in {gap:.2f}x the headline latency during the trace pass: "
+                "trust the shares more than the times."
+            )
+    if profile["delegated_share"] is None:
+        notes.append("An inference is shorter than one tick of the device's clock, so there are no shares.")
+    return notes

@@ -1,0 +1,85 @@
+"""A trace pass's events, joined with what the program and the other passes say about each instruction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from device_agents.contract import Json
+from orchestrator.formats import etdump
+from orchestrator.formats.etdump import ETDump
+from orchestrator.formats.etdump_timeline import lay_out
+from orchestrator.formats.program import Method
+
+Place = tuple[int, int]  # an instruction's chain, and its index there
+Counts = Mapping[str, float | None]
+Kind = Literal["inference", "kernel", "delegate", "delegate_operator", "runtime"]
+
+STEADY_BLOCK = "Execute"
+_KINDS: dict[str, Kind] = {
+    etdump.INFERENCE: "inference",
+    etdump.KERNEL_CALL: "kernel",
+    etdump.DELEGATE_CALL: "delegate",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    kind: Kind
+    name: str
+    place: Place
+    block: int
+    start_ns: int
+    duration_ns: int
+    thread: int
+    own_clock: bool
+
+
+class Recording:
+    """A kernel's call is one span here, where the ETDump has two events."""
+
+    def __init__(
+        self,
+        dump: ETDump,
+        method: Method | None,
+        counters: Mapping[Place, Counts],
+        details: Mapping[int, Json],
+    ) -> None:
+        self.counters = counters
+        self.details = details
+        self.block_names = [dump.names[name] for name in dump.block_names.tolist()]
+        timeline = lay_out(dump)
+        self.threads = timeline.describe_threads()
+        names = [dump.names[name] for name in dump.name.tolist()]
+        places = list(zip(dump.chain.tolist(), dump.instruction.tolist(), strict=True))
+        operators = _operator_names(names, places, method)
+        columns = (dump.block, timeline.start, timeline.duration, timeline.thread, timeline.own_clock)
+        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        self.spans: list[Span] = []  # by start, parents first
+        for row in timeline.order.tolist():
+            name, place = names[row], places[row]
+            kind = "delegate_operator" if dump.in_delegate[row] else _KINDS.get(name, "runtime")
+            if kind in ("kernel", "delegate"):
+                name = operators.get(place, name)
+            if kind != "runtime" or not name.startswith(etdump.KERNEL_PREFIX):
+                self.spans.append(Span(kind, name, place, *rows[row]))
+
+    def steady_inferences(self) -> list[Span]:
+        inferences = (span for span in self.spans if span.kind == "inference")
+        return [span for span in inferences if self.block_names[span.block] == STEADY_BLOCK]
+
+
+def place_id(place: Place) -> str:
+    chain, index = place
+    return f"{chain}:{index}" if chain else str(index)
+
+
+def _operator_names(names: list[str], places: list[Place], method: Method | None) -> dict[Place, str]:
+    """The program's names, which have a namespace and name the backend; failing that, the kernels' own."""
+    found = {
+        place: name.removeprefix(etdump.KERNEL_PREFIX)
+        for name, place in zip(names, places, strict=True)
+        if name.startswith(etdump.KERNEL_PREFIX)
+    }
+    for chain, instructions in enumerate(method.chains if method else ()):
+        found.update({(chain, index): instruction.name for index, instruction in enumerate(instructions)})
+    return found

@@ -1,0 +1,74 @@
+"""The trace pass: one launch, in which traced and untraced inferences take turns."""
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from orchestrator.execute.session import LaunchRequest, Session
+from orchestrator.formats.etrecord import Origin, find_etrecord, read_origins
+from orchestrator.formats.operands import operands
+from orchestrator.formats.program import Method
+from orchestrator.formats.pte import read_program
+from orchestrator.plan.model import Case
+
+BUDGET_SECONDS = 1.0
+MOST_MODULES = 8
+
+
+def collect(session: Session, case: Case) -> None:
+    if not session.runner(case).tracer:
+        return
+    settings = case.settings
+    if settings.profile_details:
+        with session.monitor.host_work():
+            session.folder(case).add_note("operator_details", _details(case))
+    spec = {"iterations": settings.iterations, "warmup": settings.warmup, "budget_s": BUDGET_SECONDS}
+    session.launch(LaunchRequest(case, "trace", 0, spec))
+
+
+def _details(case: Case) -> Json:
+    """Taken now, because the run folder keeps neither the delegates' blobs nor the ETRecord."""
+    model = case.files["model"].path
+    rows: dict[int, Json] = {}
+    try:
+        method = read_program(model).methods[case.method]
+        for index, (inputs, outputs) in enumerate(operands(method)):
+            rows[index] = {"inputs": _shapes(method, inputs), "outputs": _shapes(method, outputs)}
+        etrecord = find_etrecord(model)
+        if etrecord is None:
+            remedy = f"Save one as {model.stem}.etrecord beside it; `orchestrate export --etrecord` does."
+            return {"instructions": rows, "reason": f"{model.name} has no ETRecord. {remedy}"}
+        for index, origins in read_origins(etrecord, case.method, method.instructions).items():
+            rows[index].update(_summarise(origins))
+    except UsageError as problem:
+        return {
+            "instructions": rows,
+            "reason": str(problem),
+            "remedy": problem.remedy,
+            "error": problem.message,
+        }
+    return {"instructions": rows}
+
+
+def _shapes(method: Method, indices: list[int]) -> list[Json]:
+    return [
+        {
+            "dtype": tensor.dtype,
+            "shape": tensor.shape,
+            **({} if tensor.dynamism == "static" else {"dynamic": True}),
+        }
+        for tensor in map(method.tensor, indices)
+    ]
+
+
+def _summarise(origins: list[Origin]) -> Json:
+    """A delegate covers many nodes: it gets the module that holds them all, and the first one's line."""
+    modules = list(dict.fromkeys(origin.module for origin in origins if origin.module is not None))
+    common = []
+    for parts in zip(*(module.split(".") for module in modules), strict=False):
+        if len(set(parts)) > 1:
+            break
+        common.append(parts[0])
+    return {
+        "module": ".".join(common) if modules else None,
+        "source": next((origin.source for origin in origins if origin.source), None),
+        **({"modules": modules[:MOST_MODULES]} if len(modules) > 1 else {}),
+    }
