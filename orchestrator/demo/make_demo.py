@@ -18,7 +18,7 @@ def separable(channels_in: int, channels_out: int, stride: int) -> nn.Module:
 
 
 def classifier() -> nn.Module:
-    """A small MobileNet. XNNPACK takes neither its GroupNorm nor its LogSoftmax, so both kinds of call show."""
+    """A small MobileNet. XNNPACK leaves its GroupNorm and LogSoftmax to CPU kernels."""
     return nn.Sequential(
         nn.Conv2d(3, 16, 3, stride=2, padding=1),
         nn.ReLU6(),
