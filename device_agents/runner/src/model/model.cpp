@@ -171,8 +171,7 @@ void Model::fail_inference(et::Error error) const {
     }
   }
   // The same inputs passed before, so the state has run out, as a cache that keeps its own position does.
-  // A launch that runs beside another cannot start over alone.
-  if (inferences_ > 0 && reset_state_every_ == 0 && job_["shared_dir"].is_null()) {
+  if (inferences_ > 0 && reset_state_every_ == 0) {
     throw Retry(failure, Json::object({{"reset_state_every", inferences_}}));
   }
   throw failure;
