@@ -12,9 +12,18 @@ INTERRUPTED = 130
 
 def of_document(document: Mapping[str, Any]) -> int:
     """A failure outranks a regression: the figures beside it are incomplete."""
-    results = document["results"]
-    if any(result["status"] != "ok" for result in results):
+    if any(result["status"] != "ok" for result in document["results"]):
         return FAILED
-    slower = any(comparison["verdict"] == "slower" for comparison in document["comparisons"])
-    over_budget = any(budget["broken"] for result in results for budget in result.get("budgets", ()))
-    return REGRESSION if slower or over_budget else DONE
+    return REGRESSION if regressions(document) or broken_budgets(document) else DONE
+
+
+def regressions(document: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [comparison for comparison in document["comparisons"] if comparison["verdict"] == "slower"]
+
+
+def broken_budgets(document: Mapping[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each with its result."""
+    results = document["results"]
+    return [
+        (result, budget) for result in results for budget in result.get("budgets", ()) if budget["broken"]
+    ]

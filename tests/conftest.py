@@ -1,4 +1,6 @@
 import os
+import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -6,10 +8,33 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-pytest_plugins = [f"tests.support.{path.stem}" for path in sorted((ROOT / "tests/support").glob("*_fixtures.py"))]
+pytest_plugins = [
+    f"tests.support.{path.stem}" for path in sorted((ROOT / "tests/support").glob("*_fixtures.py"))
+]
 
 os.environ.setdefault("ORCHESTRATE_CACHE", str(ROOT / ".cache/ptebench"))
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", ADB_MDNS="0", ADB_EMU="0", ADB_USB="0")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_surroundings(tmp_path_factory):
+    """Keeps the tests away from the user's adb server, ssh agent, inventory and device leases."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ORCHESTRATE_LEASES", str(tmp_path_factory.mktemp("leases")))
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("ANDROID_ADB_SERVER_PORT", str(port))
+        for name in (
+            "ADB_SERVER_SOCKET",
+            "ANDROID_ADB_SERVER_ADDRESS",
+            "SSH_AUTH_SOCK",
+            "ORCHESTRATE_DEVICES",
+        ):
+            patch.delenv(name, raising=False)
+        yield
+        if shutil.which("adb"):
+            subprocess.run(["adb", "-P", str(port), "kill-server"], capture_output=True, timeout=30)
 
 
 @pytest.fixture

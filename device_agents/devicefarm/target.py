@@ -29,8 +29,8 @@ class Target:
         platform: Literal["android", "ios"] = "ios" if options.get("platform") == "ios" else "android"
         project = _project(farm, options.get("project") or os.environ.get(PROJECT_VARIABLE), pool)
         if options.get("filters"):
-            filters = [_filter("PLATFORM", [platform.upper()])]
-            filters += [_filter(name.upper(), list(values)) for name, values in options["filters"].items()]
+            filters = [_filter("PLATFORM", "EQUALS", [platform.upper()])]
+            filters += [_filter(**given) for given in options["filters"]]
             selection = _by_filters(filters, options.get("max_devices", 1))
         elif pool:
             pools = farm.listing("list_device_pools", "devicePools", arn=project)
@@ -43,17 +43,15 @@ class Target:
 
 
 def one_model(device_arn: str) -> Json:
-    return _by_filters([_filter("ARN", [device_arn])], 1)
+    return _by_filters([_filter("ARN", "IN", [device_arn])], 1)
 
 
 def _by_filters(filters: list[Json], most: int) -> Json:
     return {"deviceSelectionConfiguration": {"filters": filters, "maxDevices": most}}
 
 
-def _filter(attribute: str, values: list[str]) -> Json:
-    # Several attributes take only EQUALS, and ARN is documented with IN.
-    operator = "EQUALS" if len(values) == 1 and attribute != "ARN" else "IN"
-    return {"attribute": attribute, "operator": operator, "values": values}
+def _filter(attribute: str, operator: str, values: Iterable[str]) -> Json:
+    return {"attribute": attribute, "operator": operator, "values": list(values)}
 
 
 def _project(farm: DeviceFarm, named: str | None, pool: str | None) -> str:

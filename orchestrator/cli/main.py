@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
+from typing import NoReturn
 
 from device_agents.errors import Cancelled, Problem, UsageError
 from orchestrator import exit_status
@@ -35,28 +36,46 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    status, problem = attempt(sys.argv[1:] if argv is None else argv)
+    if problem:
+        complain(problem)
+    return status
+
+
+def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
+    """Runs a command line. Returns its exit status, and the problem that ended it, if one did."""
     signal.signal(signal.SIGTERM, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(words)
+        status = _dispatch(list(words))
         sys.stdout.flush()
-        return status
+        return status, None
     except Problem as problem:
-        _complain(problem.message, problem.remedy)
-        return exit_status.BAD_INPUT if isinstance(problem, UsageError) else exit_status.FAILED
+        return exit_status.BAD_INPUT if isinstance(problem, UsageError) else exit_status.FAILED, problem
     except (KeyboardInterrupt, Cancelled):
         print("Interrupted.", file=sys.stderr)
-        return exit_status.INTERRUPTED
+        return exit_status.INTERRUPTED, None
     except BrokenPipeError:
         # The reader left, as `head` does; keep Python's last flush from complaining too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return exit_status.FAILED
+        return exit_status.FAILED, None
     except OSError as error:
-        _complain(str(error), "Check the path, its permissions and the free disk space.")
-        return exit_status.FAILED
+        return exit_status.FAILED, Problem(
+            str(error), "Check the path, its permissions and the free disk space."
+        )
+
+
+def complain(problem: Problem) -> None:
+    print(printable(f"error: {problem.message}\n{problem.remedy}".rstrip()), file=sys.stderr)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        unknown = message.partition("unrecognized arguments: ")[2].partition(" ")[0].partition("=")[0]
+        hint = nearest(unknown, self._option_string_actions) if unknown else ""
+        raise UsageError(message, hint or f"`{self.prog} --help` describes the arguments.")
 
 
 def _dispatch(words: list[str]) -> int:
@@ -64,7 +83,7 @@ def _dispatch(words: list[str]) -> int:
     if words and not named:
         _refuse_misspelt_command(words[0])
     name = words[0] if named else "run"
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"orchestrate {name}" if named else "orchestrate",
         description=COMMANDS[name] if named else "Benchmark ExecuTorch models on real devices.",
         epilog=None if named else _command_list(),
@@ -92,12 +111,6 @@ def _refuse_misspelt_command(word: str) -> None:
 def _command_list() -> str:
     rows = (f"  {name:<9} {summary}" for name, summary in COMMANDS.items())
     return "\n".join(["commands (`orchestrate COMMAND --help` describes one):", *rows])
-
-
-def _complain(message: str, remedy: str) -> None:
-    print(f"error: {printable(message)}", file=sys.stderr)
-    if remedy:
-        print(printable(remedy), file=sys.stderr)
 
 
 def _interrupt(_number: int, _frame: FrameType | None) -> None:

@@ -33,9 +33,8 @@ class Claims:
 
     @contextmanager
     def claim(
-        self, pool: Sequence[DeviceSpec], monitor: DeviceMonitor, identity: str | None
+        self, pool: Sequence[DeviceSpec], monitor: DeviceMonitor
     ) -> Iterator[tuple[Agent, DeviceInfo, DeviceSpec]]:
-        """`identity` insists on one physical device: a resumed case must not mix two."""
         deadline = time.monotonic() + self._wait_seconds
         monitor.phase("connecting")
         while True:
@@ -43,7 +42,7 @@ class Claims:
             for spec in pool:
                 with ExitStack() as stack:
                     try:
-                        agent, info = self._take(stack, spec, monitor, identity)
+                        agent, info = self._take(stack, spec, monitor)
                     except Problem as problem:
                         problems.append(problem)
                         continue
@@ -59,9 +58,7 @@ class Claims:
             monitor.phase(f"waiting: {busy[0].message}")
             monitor.sleep(POLL_SECONDS)
 
-    def _take(
-        self, stack: ExitStack, spec: DeviceSpec, monitor: DeviceMonitor, identity: str | None
-    ) -> tuple[Agent, DeviceInfo]:
+    def _take(self, stack: ExitStack, spec: DeviceSpec, monitor: DeviceMonitor) -> tuple[Agent, DeviceInfo]:
         monitor.check_cancelled()
         agent = open_agent(spec, monitor)
         with self._lock:
@@ -71,11 +68,6 @@ class Claims:
         released = stack.enter_context(ExitStack())
         stack.callback(agent.close)
         info = agent.probe()
-        if identity not in (None, info.identity):
-            raise DeviceError(
-                f"{spec.name} is not the device on which this run began",
-                "Connect that device and resume again, or start a new run.",
-            )
         with self._lock:
             if holder := self._held.get(info.identity):
                 raise _HeldByThisRun(f"this run is using the same device as {holder}")

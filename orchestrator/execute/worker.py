@@ -29,8 +29,15 @@ def measure_device(
 ) -> None:
     """Raises a `Problem` only when the device is lost; one case's problem is recorded with that case."""
     begun = (run.of(case).note("device") for unit in units for case in unit)
-    identity = next((note["identity"] for note in begun if note), None)
-    with claims.claim(run.plan.devices[monitor.name], monitor, identity) as (agent, info, spec):
+    earlier = next(filter(None, begun), None)
+    # One result must not mix two devices, so a resumed case goes back to the one that it began on.
+    pool = [spec for spec in run.plan.devices[monitor.name] if not earlier or spec.name == earlier["name"]]
+    with claims.claim(pool, monitor) as (agent, info, spec):
+        if earlier and any(earlier[key] != getattr(info, key) for key in ("model", "soc", "os")):
+            raise DeviceError(
+                f"{spec.name} is not the device, or not the system, on which this run began",
+                "Connect that device and resume again, or start a new run.",
+            )
         session = Session(agent, info, run, runners, monitor)
         for unit in units:
             folders = [run.of(case) for case in unit]

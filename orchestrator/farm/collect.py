@@ -138,7 +138,7 @@ def _adopt(sent: CaseFolder, own: CaseFolder) -> None:
 
 def _reason(job: Json, limit: str | None, logs: Path) -> str:
     if limit == "time":
-        return f"This alone takes longer than a Device Farm job's {limits.JOB_MINUTES} minutes. Lower the counts."
+        return f"This alone outlasts a Device Farm job's {limits.JOB_MINUTES} minutes. Lower the counts."
     if limit == "size":
         return "This alone writes more than the 1 GB that Device Farm keeps. Use fewer passes or iterations."
     message = f": {job['message']}" if job.get("message") else ""

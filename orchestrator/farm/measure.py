@@ -159,7 +159,7 @@ class _FarmDevice:
         self._run = RunFolder.open(self._run.path)
         if not jobs:
             raise _NoJobs(
-                f"The Device Farm run ended {remote['result']} on no phone: {remote.get('message', 'no reason')}",
+                f"The Device Farm run ended {remote['result']} on no phone: {remote.get('message', '')}",
                 "Check that the pool or the filters match an available phone.",
             )
         return left
@@ -189,8 +189,8 @@ class _NoJobs(DeviceError):
 
 
 def _by_phone(jobs: list[Json], planned_phone: str | None) -> dict[str, Json]:
-    if planned_phone:
-        return {planned_phone: job for job in jobs[:1]}
+    if planned_phone and jobs:
+        return {planned_phone: jobs[0]}
     seen: Counter[str] = Counter()
     named = {}
     for job in sorted(jobs, key=lambda job: str(job["arn"])):

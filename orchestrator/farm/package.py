@@ -20,7 +20,7 @@ _TEST_HOSTS = {"android": "android_test_host: amazon_linux_2", "ios": "ios_test_
 
 
 def testspec(platform: str) -> str:
-    """Holds no text of the user's. The measuring half needs only the standard library, so nothing is installed."""
+    """Holds no text of the user's. Measuring needs only the standard library, so nothing is installed."""
     return f"""\
 version: 0.1
 {_TEST_HOSTS[platform]}
