@@ -33,7 +33,7 @@ def analyse(draft: Draft) -> None:
         return _give_up(draft, "the trace pass did not run" if has_tracer else _NO_TRACER)
     if (launch.path / ETDUMP).exists():
         draft.artifact("etdump", launch.path / ETDUMP)
-    if launch.ok and not launch.result["events"]:
+    if launch.ok and not launch.result["events_per_inference"]:
         return _give_up(draft, _NO_TRACER)
     if not launch.ok:
         _give_up(draft, "the trace pass failed")

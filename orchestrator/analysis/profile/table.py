@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
-from orchestrator.analysis.counters import derive
 from orchestrator.analysis.profile.recording import Counts, Place, Recording, Span, place_id
 
 MOST_INSTANCES = 200
@@ -187,6 +186,8 @@ def _with_ratios(parts: Sequence[Counts | None]) -> Json | None:
     events = dict.fromkeys(event for counts in parts for event in counts or ())
     if not events:
         return None
+    from orchestrator.analysis.counters import derive
+
     total: dict[str, float | None] = {}
     for event in events:
         known = [value for counts in parts if counts and (value := counts.get(event)) is not None]

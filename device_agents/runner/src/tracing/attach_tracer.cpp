@@ -1,4 +1,4 @@
-#include "attach_tracer.h"
+#include "tracing/attach_tracer.h"
 
 namespace ptebench {
 namespace {

@@ -1,4 +1,4 @@
-#include "etdump_writer.h"
+#include "tracing/etdump_writer.h"
 
 #include <cstring>
 #include <initializer_list>

@@ -1,0 +1,113 @@
+// An ETDump of loading and of some inferences, and what tracing costs: traced and untraced ones take turns.
+#include "core/files.h"
+#include "core/loop.h"
+#include "core/pass.h"
+#include "model/model.h"
+#include "tracing/attach_tracer.h"
+#include "tracing/event_log.h"
+
+namespace ptebench {
+namespace {
+
+// Every traced inference counts towards the overhead, but only so many go into the ETDump.
+constexpr int64_t kUsualInferences = 50;
+constexpr int64_t kFewestInferences = 3;
+constexpr size_t kMostEvents = 30'000;
+
+class TracePass {
+ public:
+  explicit TracePass(const Job& job) : job_(job), model_(job, hooks()) {}
+
+  Json run() {
+    try {
+      load();
+      warm();
+      take_turns();
+    } catch (const Failure&) {
+      log_.keep_as_block("Failed");
+      write_etdump();
+      throw;
+    }
+    write_etdump();
+    Json result = model_.describe();
+    result.set("traced_ns", traced_ns_).set("untraced_ns", untraced_ns_).set("events_per_inference", events_per_inference_);
+    return result;
+  }
+
+ private:
+  ModelHooks hooks() {
+    ModelHooks hooks;
+    hooks.tracer = &log_;
+    return hooks;
+  }
+
+  void load() {
+    // The runtime has no tracer yet when it reads the program.
+    const EventLog::Entry entry = log_.start_profiling("Program::load", -1, 0);
+    model_.load_program();
+    log_.end_profiling(entry);
+    model_.allocate_planned_memory();
+    model_.load_method();
+    model_.create_inputs();
+    log_.keep_as_block("Default");
+  }
+
+  // Inspector averages the blocks of one name, so the cold inference gets a name of its own.
+  void warm() {
+    const size_t loading_events = log_.kept_events();
+    const int64_t first_ns = model_.first_inference();
+    log_.keep_as_block("First inference");
+    events_per_inference_ = log_.kept_events() - loading_events;
+    warm_up(job_, first_ns, [&] {
+      const int64_t duration_ns = infer(&log_);
+      log_.discard();
+      return duration_ns;
+    });
+  }
+
+  // The order within a pair alternates, so that neither side always follows the other.
+  void take_turns() {
+    measure(job_, [&] {
+      const bool traced_first = traced_ns_.size() % 2 == 0;
+      if (traced_first) trace_one();
+      untraced_ns_.push_back(infer(nullptr));
+      if (!traced_first) trace_one();
+      return traced_ns_.back() + untraced_ns_.back();
+    });
+  }
+
+  void trace_one() {
+    const auto count = static_cast<int64_t>(traced_ns_.size());
+    const bool wanted = count < job_["iterations"].int_or(kUsualInferences);
+    traced_ns_.push_back(infer(&log_));
+    if (wanted && (count < kFewestInferences || log_.kept_events() < kMostEvents)) {
+      log_.keep_as_block("Execute");
+    } else {
+      log_.discard();
+    }
+  }
+
+  int64_t infer(EventLog* tracer) {
+    attach_tracer(model_.method(), tracer);
+    return model_.infer();
+  }
+
+  void write_etdump() const {
+    const std::string etdump = serialize_etdump(log_.blocks());
+    write_file_atomically(job_.output_path("trace.etdump"), etdump);
+  }
+
+  const Job& job_;
+  EventLog log_;
+  Model model_;
+  size_t events_per_inference_ = 0;  // none when ExecuTorch was built without its tracer
+  std::vector<int64_t> traced_ns_;
+  std::vector<int64_t> untraced_ns_;
+};
+
+Json run_trace(const Job& job) { return TracePass(job).run(); }
+
+const PassRegistration kTrace("trace", run_trace);
+
+}  // namespace
+}  // namespace ptebench

@@ -1,0 +1,61 @@
+// A tracer that costs little more than reading the clock: it appends to two buffers, which every inference
+// reuses so that they stay in the cache. The ETDump is built when the measuring is over.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tracing/etdump_writer.h"
+#include "tracing/silent_tracer.h"
+
+namespace ptebench {
+
+class EventLog final : public SilentTracer {
+ public:
+  Entry start_profiling(const char* name, ChainID chain, DebugHandle instruction) override;
+  void end_profiling(Entry entry) override;
+  Entry start_profiling_delegate(const char* name, DelegateId id) override;
+  void end_profiling_delegate(Entry entry, const void* metadata, size_t size) override;
+  void log_profiling_delegate(const char* name, DelegateId id, et_timestamp_t start, et_timestamp_t end,
+                              const void* metadata, size_t size) override;
+
+  // Either ends what was logged since the last call of either.
+  void keep_as_block(const char* name);
+  void discard();
+
+  size_t kept_events() const { return kept_events_; }
+  std::vector<EventBlock> blocks() const;
+
+ private:
+  using IdType = executorch::runtime::DelegateDebugIdType;
+
+  struct Record {
+    et_timestamp_t start;
+    et_timestamp_t end;
+    ChainID chain;
+    DebugHandle instruction;
+    int32_t id;  // where its name is in the text, unless a delegate gave it a number
+    IdType id_type;
+    uint32_t metadata;  // also in the text
+    uint32_t metadata_size;
+  };
+
+  struct Block {
+    std::string name;
+    std::vector<Record> records;
+    std::string text;
+  };
+
+  Entry delegate_entry(const char* name, DelegateId id);
+  void add_delegate_record(const Entry& entry, et_timestamp_t end, const void* metadata, size_t size);
+  uint32_t store(const void* bytes, size_t size);
+  uint32_t store(const char* name);
+
+  std::vector<Record> records_;
+  std::vector<char> text_;  // only grows; `text_used_` of it is in use
+  size_t text_used_ = 0;
+  std::vector<Block> kept_;
+  size_t kept_events_ = 0;
+};
+
+}  // namespace ptebench
