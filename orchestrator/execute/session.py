@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -41,6 +42,8 @@ class Session:
         self._agent = agent
         self._run = run
         self._runners = runners
+        # Job keys that the runner found a model to need, so that later launches need not find them again.
+        self._adapted: dict[str, Json] = defaultdict(dict)
 
     @property
     def shell(self) -> Shell | None:
@@ -60,7 +63,11 @@ class Session:
         paths = [self.folder(r.case).launch_path(r.pass_name, r.index) for r in requests]
         if not all(path.exists() for path in paths):
             self._measure(requests, paths)
-        return [Launch(path) for path in paths]
+        launches = [Launch(path) for path in paths]
+        for request, launch in zip(requests, launches, strict=True):
+            if launch.ok:
+                self._adapted[request.case.id].update(launch.result.get("adapted") or {})
+        return launches
 
     def _measure(self, requests: Sequence[LaunchRequest], paths: Sequence[Path]) -> None:
         first = requests[0]
@@ -100,6 +107,7 @@ class Session:
             "load_mode": settings.load_mode,
             "deadline_s": settings.timeout,
             **case.job,
+            **self._adapted[case.id],
             **request.spec,
         }
         runner = self.runner(case)
