@@ -1,0 +1,177 @@
+"""Fills `memory` in a result, and writes the memory artifacts."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from device_agents.contract import Json
+from device_agents.files import write_atomically
+from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.memory import peaks, plan, views
+from orchestrator.analysis.memory.lifetimes import PlannedTensor, planned_tensors
+from orchestrator.analysis.memory.recording import Recording, read_recording
+from orchestrator.analysis.memory.timeline import MemoryTimeline
+from orchestrator.formats.program import Method
+from orchestrator.formats.pte import read_program
+from orchestrator.runfolder import CaseFolder, Launch
+
+ETDUMP_FILE = "memory.etdump"
+_PEAKS = {
+    "peak_heap_bytes": "this system does not report its heap",
+    "peak_rss_bytes": "this system does not report resident memory",
+    "peak_anonymous_bytes": "this system does not report resident memory",
+    "peak_mapped_bytes": "this system does not count mapped files",
+}
+_FEWEST_GROWTH_STEPS = 3
+
+
+def analyse(draft: Draft) -> None:
+    folder, memory = draft.folder, draft.result["memory"]
+    method = _method(folder)
+    tensors = planned_tensors(method) if method else []
+    memory["load_mode"] = folder.case.settings.load_mode
+    if method:
+        memory.update(planned_bytes=method.planned_bytes, arenas=plan.describe_arenas(method, tensors))
+        plan.write_plan_trace(_artifact(draft, "memory_plan", "memory_plan.json"), method, tensors)
+    if not (launch := _launch(folder)):
+        return
+
+    reported = launch.result["memory"]
+    memory["planned_bytes"] = sum(size for _, size in reported["arenas"])
+    _report_peaks(draft, reported)
+    recording = read_recording(launch.path, reported, method, tensors)
+    _report_log(draft, reported, recording)
+    _explain_peaks(draft, launch, recording)
+    _report_growth(draft, reported, recording)
+    _write_artifacts(draft, launch, recording, tensors)
+
+
+def read_timeline(folder: CaseFolder) -> MemoryTimeline | None:
+    """None unless the case has a finished memory pass."""
+    if not (launch := _launch(folder)):
+        return None
+    method, reported = _method(folder), launch.result["memory"]
+    recording = read_recording(launch.path, reported, method, planned_tensors(method) if method else [])
+    return MemoryTimeline(recording, _dropped(reported))
+
+
+def _launch(folder: CaseFolder) -> Launch | None:
+    return next((launch for launch in folder.launches("memory") if launch.ok), None)
+
+
+def _method(folder: CaseFolder) -> Method | None:
+    return read_program(folder.program).methods.get(folder.case.method) if folder.program else None
+
+
+def _dropped(reported: Json) -> int:
+    return int(reported["events"] - reported["stored_events"])
+
+
+def _artifact(draft: Draft, name: str, file_name: str) -> Path:
+    path = draft.folder.path / file_name
+    draft.artifact(name, path)
+    return path
+
+
+def _report_peaks(draft: Draft, reported: Json) -> None:
+    memory = draft.result["memory"]
+    for part in ("load", "inference"):
+        memory[part] = {figure: reported[part][figure] for figure in _PEAKS}
+    for figure, reason in _PEAKS.items():
+        both = [memory[part][figure] for part in ("load", "inference")]
+        memory[figure] = None if None in both else max(both)
+        if memory[figure] is None:
+            for prefix in ("memory", "memory.load", "memory.inference"):
+                draft.unmeasured(f"{prefix}.{figure}", reason)
+    memory.update(baseline_rss_bytes=reported["baseline_rss_bytes"], heap_exact=reported["watched"])
+    if reported["baseline_rss_bytes"] is None:
+        draft.unmeasured("memory.baseline_rss_bytes", _PEAKS["peak_rss_bytes"])
+    if not reported["watched"] and not reported["tracer"]:
+        # Between the few samples that are left, the heap could have been any size.
+        reason = (
+            "this runner can neither watch allocations nor, without the event tracer, sample at operators"
+        )
+        for prefix, part in (("", memory), (".load", memory["load"]), (".inference", memory["inference"])):
+            part["peak_heap_bytes"] = None
+            draft.unmeasured(f"memory{prefix}.peak_heap_bytes", reason)
+
+
+def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:
+    dropped = _dropped(reported)
+    draft.result["memory"].update(events=len(recording.rows), dropped_events=dropped)
+    if not reported["tracer"]:
+        draft.unmeasured(
+            "memory.operators", "the runner has no event tracer, so calls and tensors have no times"
+        )
+    if not dropped:
+        return
+    events = reported["events"]
+    consequence = f"The timeline lacks the last {dropped:,} of {events:,} events; the peaks still hold."
+    if reported["write_failed"]:
+        cause, remedy = "The device could not store the memory log.", "Free some storage on the device."
+    else:
+        cause, remedy = (
+            "The memory event buffer was full.",
+            f"Raise --memory-events to {events:d} or more.",
+        )
+    draft.warn("memory_events_dropped", f"{cause} {consequence}", remedy)
+
+
+def _explain_peaks(draft: Draft, launch: Launch, recording: Recording) -> None:
+    memory, reported = draft.result["memory"], launch.result["memory"]
+    too_late = "the event buffer was full before the peak"
+    memory.update(heap_peak=None, rss_peak=None)
+
+    if memory["peak_heap_bytes"] is None:
+        draft.unmeasured("memory.heap_peak", draft.result["unmeasured"]["memory.peak_heap_bytes"])
+    else:
+        heap_peak = peaks.explain_heap_peak(recording)
+        if _dropped(reported) and heap_peak["bytes"] < memory["peak_heap_bytes"]:
+            draft.unmeasured("memory.heap_peak", too_late)
+        else:
+            memory["heap_peak"] = heap_peak
+
+    position = reported["census_event"]
+    if position is None:
+        draft.unmeasured("memory.rss_peak", "this system does not tell which pages are resident")
+    elif position > reported["stored_events"]:
+        draft.unmeasured("memory.rss_peak", too_late)
+    else:
+        baseline, peak = memory["baseline_rss_bytes"], memory["peak_rss_bytes"]
+        memory["rss_peak"] = peaks.explain_rss_peak(recording, launch.path, position, baseline, peak)
+
+
+def _report_growth(draft: Draft, reported: Json, recording: Recording) -> None:
+    # The first inference sets things up, and so may the second.
+    steps = [after - before for before, after in pairwise(reported["heap_after_inference"][1:])]
+    memory, figure = draft.result["memory"], "heap_growth_per_inference_bytes"
+    if len(steps) < _FEWEST_GROWTH_STEPS:
+        memory[figure] = None
+        draft.unmeasured(f"memory.{figure}", "the heap was read after too few inferences")
+        return
+    memory[figure] = round(sum(steps) / len(steps))
+    if min(steps) > 0:
+        owner = peaks.leak_owner(recording.blocks)
+        draft.warn(
+            "heap_grows",
+            f"The heap grew with every inference, by {memory[figure]:,} bytes on average"
+            + (f"; most of it was allocated by {owner}." if owner else "."),
+            "Look for a leak or an unbounded cache there: a longer run will have a higher peak.",
+        )
+
+
+def _write_artifacts(
+    draft: Draft, launch: Launch, recording: Recording, tensors: Sequence[PlannedTensor]
+) -> None:
+    timeline = MemoryTimeline(recording, draft.result["memory"]["dropped_events"])
+    timeline.export_summed(_artifact(draft, "memory_timeline", "memory_timeline.json"))
+    timeline.export_raw(_artifact(draft, "memory_timeline_raw", "memory_timeline.raw.json.gz"))
+    write_atomically(
+        _artifact(draft, "memory_chart", "memory_chart.json"), json.dumps(views.chart(recording, tensors))
+    )
+    draft.tracks["Memory pass"] = views.trace_events(recording)
+    if (etdump := launch.path / ETDUMP_FILE).exists():
+        draft.artifact("memory_etdump", etdump)
+        if "etdump" not in draft.result["artifacts"]:
+            draft.artifact("etdump", etdump)
