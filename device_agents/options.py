@@ -32,8 +32,27 @@ def _size(description: str, default: str) -> Json:
     return {**kind, "default": default, "description": description}
 
 
+_FARM_ATTRIBUTES = (
+    "ARN PLATFORM OS_VERSION MODEL AVAILABILITY FORM_FACTOR MANUFACTURER "
+    "INSTANCE_ARN INSTANCE_LABELS FLEET_TYPE"
+)
+_FARM_OPERATORS = (
+    "EQUALS LESS_THAN LESS_THAN_OR_EQUALS GREATER_THAN GREATER_THAN_OR_EQUALS IN NOT_IN CONTAINS"
+)
+_FARM_FILTER = {
+    "type": "object",
+    "required": ["attribute", "operator", "values"],
+    "additionalProperties": False,
+    "properties": {
+        "attribute": _choice("What is compared.", *_FARM_ATTRIBUTES.split()),
+        "operator": _choice("How it is compared.", *_FARM_OPERATORS.split()),
+        "values": {"type": "array", "minItems": 1, "items": {"type": "string"}},
+    },
+}
+
 DEVICE_OPTIONS: dict[str, Json] = {
     "identity": _text("Replaces the probed identity. Entries that share one never run at the same time."),
+    "host": _text("The lab host that the device is attached to: the label of its GitHub Actions runner."),
     "workdir": _text("The folder on the device in which `ptebench-device` is kept."),
     "cache_limit": _size("The most that cached models and runners take on the device.", "8GiB"),
     "pull_limit": _size("The most that one launch may bring back.", "2GiB"),
@@ -45,7 +64,8 @@ DEVICE_OPTIONS: dict[str, Json] = {
     "ssh_config": _text("ssh: the file to read in place of ~/.ssh/config."),
     "adb": _choice("adb: the client. `auto` prefers the program.", "auto", "program", "adb-shell"),
     "adb_key": _text("adb-shell: the private key, in place of ~/.android/adbkey."),
-    "app": _text("ios, devicefarm: the app to install."),
+    "app": _text("ios: the app to install."),
+    "preinstalled": {"type": "boolean", "description": "ios: the app is on the device already."},
     "team_id": _text("ios: the Apple team that signs the app."),
     "bundle_id": _text("ios: the app's bundle identifier."),
     "tool": _text("ios: the program that talks to the device."),
@@ -53,7 +73,7 @@ DEVICE_OPTIONS: dict[str, Json] = {
     "pool": _text("devicefarm: the device pool's name or ARN."),
     "filters": {
         "type": "array",
-        "items": {"type": "object"},
+        "items": _FARM_FILTER,
         "description": "devicefarm: device filters, in place of a pool.",
     },
     "max_devices": {"type": "integer", "minimum": 1, "description": "devicefarm: how many devices to use."},
@@ -62,15 +82,22 @@ DEVICE_OPTIONS: dict[str, Json] = {
 }
 HOST_PATH_OPTIONS = ("identity_file", "known_hosts", "ssh_config", "adb_key", "app")
 
-_SHELL_OPTIONS = ("identity", "workdir", "cache_limit", "pull_limit", "link_timeout", "retry_for", "lease")
+_LINK_OPTIONS = ("identity", "pull_limit", "link_timeout", "retry_for")
+_SHELL_OPTIONS = (*_LINK_OPTIONS, "workdir", "cache_limit", "lease")
 _OPTIONS_OF_SCHEME = {
     "local": _SHELL_OPTIONS,
     "ssh": (*_SHELL_OPTIONS, "identity_file", "known_hosts", "ssh_config"),
     "adb": (*_SHELL_OPTIONS, "adb", "adb_key"),
-    "ios": ("identity", "pull_limit", "link_timeout", "retry_for", "app", "team_id", "bundle_id", "tool"),
-    "devicefarm": ("project", "pool", "filters", "max_devices", "platform", "app", "execution_role"),
+    "ios": (*_LINK_OPTIONS, "app", "preinstalled", "team_id", "bundle_id", "tool"),
+    "devicefarm": ("project", "pool", "filters", "max_devices", "platform", "execution_role"),
 }
-_PYTHON_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "array": (list, tuple)}
+_PYTHON_TYPES = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "array": (list, tuple),
+    "boolean": (bool,),
+}
 
 
 @dataclass(frozen=True)
@@ -119,7 +146,7 @@ def path_option(spec: DeviceSpec, key: str) -> Path | None:
 
 def check_spec(spec: DeviceSpec) -> None:
     _check_url(spec)
-    allowed = _OPTIONS_OF_SCHEME[spec.scheme]
+    allowed = (*_OPTIONS_OF_SCHEME[spec.scheme], "host")
     for key, value in spec.options.items():
         if key not in allowed:
             close = difflib.get_close_matches(str(key), allowed, n=1)
@@ -155,6 +182,6 @@ def _unmet(schema: Json, value: object) -> str | None:
         return f"a value of type {schema['type']}"
     if isinstance(value, str) and (not value or re.search(r"[\x00-\x1f]", value)):
         return "one line of text"
-    if isinstance(value, int | float) and not schema["minimum"] <= value < math.inf:
+    if "minimum" in schema and not schema["minimum"] <= value < math.inf:
         return f"at least {schema['minimum']}"
     return None

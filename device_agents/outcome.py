@@ -36,6 +36,8 @@ def judge(
     during = f" during {phase}" if phase else ""
     facts: Json = {"exit_status": exit_status, "signal": killer, "phase": phase, "system_log": system_log}
 
+    if result is not None and result.get("out_of_memory") is True:
+        return Outcome("out_of_memory", f"The runner ran out of memory{during}", _MEMORY_REMEDY, **facts)
     if timed_out or exit_status == DEADLINE_STATUS or killer == "SIGALRM":
         error = f"The runner timed out after {job.timeout_s:g} s{during}"
         return Outcome("timeout", error, "Raise --timeout, or lower --iterations.", **facts)

@@ -14,6 +14,7 @@ from device_agents.errors import Cancelled, DeviceError
 from device_agents.options import check_spec, size_option
 from device_agents.outcome import judge, signal_name
 from device_agents.shell import postmortem
+from device_agents.shell.cache import DeviceCache
 from device_agents.shell.launch import Ending, Launch
 from device_agents.shell.lease import Lease, LeaseLost
 from device_agents.shell.link import Link
@@ -127,7 +128,9 @@ class ShellAgent:
         return self._holding
 
     def _storage(self, lease: Lease) -> Storage:
-        return InPlace(size_option(self._spec, "pull_limit"))
+        if self._spec.scheme == "local":
+            return InPlace(size_option(self._spec, "pull_limit"))
+        return DeviceCache(lease, self._spec, self._monitor, self.probe().is_host)
 
     def _release(self) -> None:
         holding, self._holding = self._holding, None

@@ -82,11 +82,6 @@ def _pull(lease: Lease, files: Sequence[RemoteFile]) -> None:
 
                 lease.link.transport.pull([file.source for file in files], sink)
             receiver.finish()
-        except TransportError:
-            lease.output(
-                ":", lease.link.timeout_s
-            )  # the files go with the lease: trying again is no use then
-            raise
         finally:
             receiver.discard_partial()
 

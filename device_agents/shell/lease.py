@@ -88,13 +88,17 @@ class Lease:
     @contextmanager
     def transferring(self) -> Iterator[Callable[[], None]]:
         """A transfer calls the value as bytes move, which puts off its deadline and renews the lease."""
-        with self.link.deadline(self.link.timeout_s) as restart:
+        try:
+            with self.link.deadline(self.link.timeout_s) as restart:
 
-            def moved() -> None:
-                restart()
-                self._renew_if_due()
+                def moved() -> None:
+                    restart()
+                    self._renew_if_due()
 
-            yield moved
+                yield moved
+        except DeviceError:
+            self.run(":", self.link.timeout_s)  # raises LeaseLost if that is why the files are gone
+            raise
 
     def _run_once(self, script: str, timeout_s: float) -> Completed:
         """The lease is stretched to cover the call, and checked on both sides of it."""

@@ -1,0 +1,90 @@
+"""Android through the `adb` program."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from device_agents.errors import DeviceError, TransportError
+from device_agents.options import adb_endpoint
+from device_agents.transports.base import Capture, Sink, Transport
+from device_agents.transports.processes import Processes
+
+ENDED = "ptebench-status"
+STATE_REMEDIES = {
+    "unauthorized": "Unlock the phone and accept its USB debugging prompt.",
+    "no permissions": "Install Android's udev rules and join the plugdev group.",
+}
+_SDK_FOLDERS = ("~/Android/Sdk", "~/Library/Android/sdk")
+
+
+def find_adb() -> str | None:
+    sdks = [os.environ.get("ANDROID_HOME"), os.environ.get("ANDROID_SDK_ROOT"), *_SDK_FOLDERS]
+    tools = [str(Path(sdk).expanduser() / "platform-tools") for sdk in sdks if sdk]
+    return shutil.which("adb") or shutil.which("adb", path=os.pathsep.join(tools))
+
+
+def refusal(serial: str, said: str) -> DeviceError:
+    """What it means when adb could not run a command."""
+    for state, remedy in STATE_REMEDIES.items():
+        if state in said:
+            return DeviceError(f"adb cannot use {serial}: {state}", remedy)
+    lines = said.strip().splitlines() or ["the connection was closed"]
+    return TransportError(lines[-1][:300], "Check the cable or network, and `orchestrate devices`.")
+
+
+class AdbProgramTransport(Transport):
+    name = "adb"
+
+    def __init__(self, program: str, serial: str, timeout_s: float) -> None:
+        self._program = program
+        self._serial = serial
+        self._ping_s = timeout_s / 4
+        self._processes = Processes()
+        self._is_tcp = adb_endpoint(serial) is not None
+        self._is_new = True
+        self._is_suspect = False
+
+    def stream(self, command: str, stdout: Sink, stderr: Sink, stdin: Iterable[bytes] = ()) -> int:
+        self._connect()
+        errors = Capture()
+        # adb's own failures are exit statuses too, so the device confirms that a status is the command's.
+        confirmed = f'{command}; s=$?; echo "{ENDED} $s" >&2; exit $s'
+        shell = [self._program, "-s", self._serial, "shell", "-T", "-e", "none", confirmed]
+        status = self._processes.run(shell, stdout, errors, stdin)
+        said, found, _ = bytes(errors.data).rpartition(f"{ENDED} {status}\n".encode())
+        if not found:
+            raise refusal(self._serial, errors.text)
+        stderr(re.sub(rb"\A(\* daemon .*\n)+", b"", said))
+        return status
+
+    def disconnect(self) -> None:
+        self._is_suspect = True
+        self._processes.kill_all()
+
+    def _connect(self) -> None:
+        """The server's connection is shared with others, so it is reset only when it does not answer."""
+        is_broken = self._is_suspect and not self._answers()
+        if is_broken and self._is_tcp:
+            self._adb("disconnect", self._serial)
+        elif is_broken:
+            self._adb("-s", self._serial, "reconnect")
+        if self._is_tcp and (is_broken or self._is_new):
+            said = self._adb("connect", self._serial)
+            if "connected to" not in said and "authenticate" not in said:
+                raise refusal(self._serial, said)
+        self._is_new = self._is_suspect = False
+
+    def _answers(self) -> bool:
+        ping = [self._program, "-s", self._serial, "shell", "-n", "echo here"]
+        with suppress(subprocess.TimeoutExpired):
+            return subprocess.run(ping, capture_output=True, timeout=self._ping_s).stdout.startswith(b"here")
+        return False
+
+    def _adb(self, *arguments: str) -> str:
+        output = Capture()
+        self._processes.run([self._program, *arguments], output, output)
+        return output.text
