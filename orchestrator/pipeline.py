@@ -15,6 +15,7 @@ from orchestrator.analysis.run import analyse
 from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute
 from orchestrator.plan.model import Delivery, Plan
+from orchestrator.report.html import write_report
 from orchestrator.runfolder import RunFolder
 
 DEFAULT_WAIT_SECONDS = 600.0
@@ -76,6 +77,7 @@ def check_delivery(plan: Plan) -> None:
 def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
     """Everything that follows the measurements."""
     finished = Finished(run, analyse(run))
+    write_report(run, finished.document)
     if delivery.trace_url:
         from orchestrator.publish.trace_url import write_traces
 

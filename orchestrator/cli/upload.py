@@ -3,16 +3,24 @@
 import argparse
 from pathlib import Path
 
+from orchestrator.report.document import load_document
 from orchestrator.runfolder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder")
     parser.add_argument("url", metavar="URL", help="s3://BUCKET/PREFIX; the run goes to PREFIX/RUN_ID")
+    parser.add_argument(
+        "--export-perfetto", action="store_true", help="print a fresh link that opens each trace in Perfetto"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    from orchestrator.publish.perfetto import share_traces
     from orchestrator.publish.s3 import upload_run
 
-    print(upload_run(RunFolder.open(args.run), args.url))
+    folder = RunFolder.open(args.run)
+    print(upload_run(folder, args.url))
+    if args.export_perfetto:
+        print(*share_traces(folder, load_document(folder), args.url), sep="\n")
     return 0

@@ -1,9 +1,9 @@
 """Uploads to S3. Importing this module imports boto3."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
@@ -15,6 +15,7 @@ from orchestrator.publish import manifest
 from orchestrator.publish.client import CONNECTIONS, connect, error_code, explained
 from orchestrator.publish.location import Location
 from orchestrator.report.document import load_document
+from orchestrator.report.files import content_type, run_files
 from orchestrator.runfolder import RunFolder, dump_json
 
 if TYPE_CHECKING:
@@ -27,21 +28,6 @@ TRANSFERS = TransferConfig(
     max_concurrency=CONNECTIONS,
     preferred_transfer_client="classic",
 )
-_TEXT = "text/plain; charset=utf-8"
-_CONTENT_TYPES = {
-    ".json": "application/json",
-    ".html": "text/html; charset=utf-8",
-    ".csv": "text/csv; charset=utf-8",
-    ".svg": "image/svg+xml",
-    ".gz": "application/gzip",
-    ".log": _TEXT,
-    ".txt": _TEXT,
-    ".folded": _TEXT,
-}
-
-
-def content_type(name: str) -> str:
-    return _CONTENT_TYPES.get(PurePosixPath(name).suffix, "application/octet-stream")
 
 
 def check_destination(url: str) -> None:
@@ -60,7 +46,7 @@ def upload_file(path: Path, url: str) -> None:
     """Puts one file at exactly `url`."""
     location = Location.parse(url)
     with explained("upload to", location):
-        _send(connect(), {location: path}, {})
+        send_files(connect(), {location: path}, {})
 
 
 def upload_run(run: RunFolder, url: str) -> str:
@@ -69,9 +55,9 @@ def upload_run(run: RunFolder, url: str) -> str:
     document = load_document(run)
     with explained("upload to", location):
         client = connect()
-        paths = manifest.run_files(run)
-        stored = _stored_hashes(client, location)
-        sent = _send(client, {location / name: path for name, path in paths.items()}, stored)
+        paths = run_files(run)
+        targets = {location / name: path for name, path in paths.items()}
+        sent = send_files(client, targets, stored_hashes(client, location, targets))
         described = manifest.describe(run, document, {name: sent[location / name] for name in paths})
         client.put_object(
             Bucket=location.bucket,
@@ -82,7 +68,7 @@ def upload_run(run: RunFolder, url: str) -> str:
     return str(location)
 
 
-def _send(
+def send_files(
     client: "S3Client", paths: Mapping[Location, Path], stored: Mapping[Location, str | None]
 ) -> dict[Location, HostFile]:
     """Hashes each file while the earlier ones travel, and skips those that are stored already."""
@@ -99,17 +85,19 @@ def _send(
     return files
 
 
-def _stored_hashes(client: "S3Client", location: Location) -> dict[Location, str | None]:
+def stored_hashes(
+    client: "S3Client", location: Location, wanted: Container[Location]
+) -> dict[Location, str | None]:
     """Asks the objects themselves, since an interrupted upload leaves no manifest, or a stale one."""
 
     def stored_hash(target: Location) -> str | None:
-        return client.head_object(Bucket=target.bucket, Key=target.key)["Metadata"].get("sha256")
+        metadata = client.head_object(Bucket=target.bucket, Key=target.key)["Metadata"]
+        return {name.lower(): value for name, value in metadata.items()}.get("sha256")
 
     pages = client.get_paginator("list_objects_v2").paginate(Bucket=location.bucket, Prefix=location.prefix)
+    listed = (Location(location.bucket, item["Key"]) for page in pages for item in page.get("Contents", []))
     try:
-        found = [
-            Location(location.bucket, item["Key"]) for page in pages for item in page.get("Contents", [])
-        ]
+        found = [target for target in listed if target in wanted]
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             return dict(zip(found, pool.map(stored_hash, found), strict=True))
     except ClientError as error:

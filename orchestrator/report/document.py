@@ -16,3 +16,12 @@ def load_document(run: RunFolder) -> Json:
             f"Cannot read {path} ({error})", "Rebuild it from the raw files with `orchestrate report`."
         ) from error
     return document
+
+
+def current_document(run: RunFolder) -> Json:
+    """The stored document, or one made from the raw files where a killed run left none."""
+    if (run.path / RESULT).exists():
+        return load_document(run)
+    from orchestrator.analysis.run import analyse
+
+    return analyse(run)

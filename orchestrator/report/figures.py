@@ -79,3 +79,29 @@ def change_range(bounds: list[float] | None) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
+def in_unit(unit: str, value: float | None) -> str:
+    return {"ms": duration, "bytes": size}.get(unit, quantity)(value)
+
+
+def percent(share: float | None) -> str:
+    return NOT_MEASURED if share is None else f"{share * 100:.1f}%"
+
+
+def name_of(result: Json) -> str:
+    return f"{label(result)} on {result['device']}"
+
+
+def words(identifier: str) -> str:
+    return identifier.replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+
+
+def peak_rss(result: Json) -> float | None:
+    """The memory pass's figure, or else the timing launches' own."""
+    exact: float | None = lookup(result, "memory.peak_rss_bytes")
+    return lookup(result, "timing_peak_rss_bytes.median") if exact is None else exact

@@ -29,3 +29,8 @@ METRICS = (
     Metric("instructions", "instructions", "counters.instructions", "count"),
     Metric("cycles", "cycles", "counters.cycles", "count"),
 )
+
+
+def measured(result: Json) -> dict[str, float]:
+    """The figures that a result has, by name."""
+    return {metric.name: value for metric in METRICS if (value := metric.of(result)) is not None}

@@ -57,7 +57,10 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[str]:
-    """`align` has `<` or `>` for each column. Where room is short, the widest `<` columns give way."""
+    """`align` has `<` or `>` for each column, or `=` for a left-aligned one that is never shortened.
+
+    Where room is short, the widest `<` columns give way.
+    """
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(columns, column)) for column in zip(*cells, strict=True)]
     flexible = [index for index, side in enumerate(align) if side == "<"]
@@ -70,4 +73,4 @@ def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[s
 def _pad(cell: str, width: int, side: str) -> str:
     cell = shorten(cell, width)
     padding = " " * (width - columns(cell))
-    return cell + padding if side == "<" else padding + cell
+    return padding + cell if side == ">" else cell + padding

@@ -1,0 +1,59 @@
+"""Rebuild a run's result and report from its raw files, or write it in another tool's format."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from device_agents.contract import Json
+from orchestrator.analysis.run import analyse
+from orchestrator.cli import options
+from orchestrator.publish.fetch import RUN_HELP, open_run
+from orchestrator.report import html, markdown, terminal
+from orchestrator.report.document import current_document
+from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
+from orchestrator.runfolder import RunFolder, dump_json
+
+_FORMATS: dict[str, Callable[[RunFolder, Json], str]] = {
+    "html": html.render,
+    "json": lambda _, document: dump_json(document),
+    "markdown": lambda _, document: markdown.render(document),
+    "csv": lambda _, document: spreadsheet.render(document),
+    "junit": lambda _, document: junit.render(document),
+    "pytorch-v3": pytorch_v3.render,
+    "github-action-benchmark": action_benchmark.render,
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help=RUN_HELP)
+    add(
+        "--format",
+        choices=_FORMATS,
+        default="html",
+        help="html (the default) rebuilds the run's derived files; the others are printed",
+    )
+    add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
+    add(
+        "-o",
+        "--output",
+        type=options.path,
+        metavar="FILE",
+        help="write this file, and leave the run as it is",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    folder = open_run(args.run)
+    if args.format == "html" and not args.output:
+        document = analyse(folder)
+        html.write_report(folder, document)
+        print(terminal.render(document, folder.path))
+        return 0
+    content = _FORMATS[args.format](folder, current_document(folder)).encode(errors="backslashreplace")
+    if args.output:
+        args.output.parent.mkdir(parents=True, exist_ok=True)
+        args.output.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)
+    return 0

@@ -1,0 +1,64 @@
+"""The complete runs under an S3 prefix. There is no index: each run's manifest speaks for it."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
+
+from botocore.exceptions import ClientError
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from orchestrator.plan.model import FORMAT
+from orchestrator.publish.client import CONNECTIONS, error_code
+from orchestrator.publish.location import Location
+from orchestrator.publish.manifest import MANIFEST
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_SHAPE = {"format": int, "run_id": str, "created": str, "provenance": dict, "results": list, "files": dict}
+
+
+class StoredRun(NamedTuple):
+    location: Location
+    manifest: Json
+
+    @property
+    def branch(self) -> str | None:
+        """A pull request is its own branch, `pr/N`: a fork may call its branch `main` too."""
+        provenance = self.manifest["provenance"]
+        number = (provenance.get("ci") or {}).get("pull_request")
+        return f"pr/{number}" if number else provenance.get("branch")
+
+
+def find_run(client: "S3Client", location: Location) -> StoredRun | None:
+    """None where there is no run, or only part of one."""
+    try:
+        body = client.get_object(Bucket=location.bucket, Key=(location / MANIFEST).key)["Body"]
+        manifest = json.loads(body.read())
+    except ClientError as error:
+        if error_code(error) == "NoSuchKey":
+            return None
+        raise
+    except ValueError:
+        return None  # another tool's file of the same name
+    if not isinstance(manifest, dict) or "run_id" not in manifest:
+        return None
+    if isinstance(manifest.get("format"), int) and manifest["format"] > FORMAT:
+        raise UsageError(f"{location} was written in format {manifest['format']}", "Upgrade ptebench.")
+    complete = all(isinstance(manifest.get(key), kind) for key, kind in _SHAPE.items())
+    return StoredRun(location, manifest) if complete else None
+
+
+def newest_first(client: "S3Client", prefix: Location) -> Iterator[StoredRun]:
+    """Run ids start with their time, so a caller that stops early never reads the old manifests."""
+    paginator = client.get_paginator("list_objects_v2")
+    pages = paginator.paginate(Bucket=prefix.bucket, Prefix=prefix.prefix, Delimiter="/")
+    keys = [item["Prefix"].rstrip("/") for page in pages for item in page.get("CommonPrefixes", [])]
+    folders = [Location(prefix.bucket, key) for key in sorted(keys, reverse=True)]
+    batch = 4 * CONNECTIONS
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        for start in range(0, len(folders), batch):
+            found = pool.map(lambda folder: find_run(client, folder), folders[start : start + batch])
+            yield from sorted(filter(None, found), key=lambda run: run.manifest["created"], reverse=True)

@@ -1,0 +1,52 @@
+// Words figures as the terminal does.
+
+const NOT_MEASURED = "–";
+
+function significant(value, digits = 3) {
+  if (value === 0) return "0";
+  const magnitude = Math.floor(Math.log10(Math.abs(Number(value.toPrecision(digits)))));
+  return value.toFixed(Math.min(12, Math.max(0, digits - 1 - magnitude)));
+}
+
+// For each kind of figure, its units from the largest down.
+const UNITS = {
+  ms: [[1000, "s"], [1, "ms"], [0.001, "µs"]],
+  bytes: [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]],
+  count: [[1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]],
+};
+
+function unitFor(kind, value) {
+  return UNITS[kind].find(([scale]) => Math.abs(value) >= scale) ?? UNITS[kind].at(-1);
+}
+
+function figure(kind, value) {
+  if (value == null) return NOT_MEASURED;
+  const [scale, unit] = unitFor(kind, value);
+  const whole = kind !== "ms" && scale === 1 && Number.isInteger(value);
+  return `${whole ? value : significant(value / scale)}\u00a0${unit}`.trim();
+}
+
+const duration = (ms) => figure("ms", ms);
+const size = (bytes) => figure("bytes", bytes);
+const quantity = (count) => figure("count", count);
+const percent = (share) => (share == null ? NOT_MEASURED : `${(share * 100).toFixed(1)}%`);
+const words = (name) => name.replaceAll("_", " ");
+const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const utcTime = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
+
+function change(ratio) {
+  if (ratio == null) return NOT_MEASURED;
+  return `${ratio < 1 ? "−" : "+"}${percent(Math.abs(ratio - 1))}`;
+}
+
+function durationRange(bounds, like) {
+  if (!bounds) return null;
+  const [scale, unit] = unitFor("ms", like);
+  return `${significant(bounds[0] / scale)} to ${significant(bounds[1] / scale)}\u00a0${unit}`;
+}
+
+/** Text in which `backticks` mark a command. */
+function prose(text) {
+  return (text ?? "").split("`").map((part, index) => (index % 2 ? el("code", part) : part));
+}

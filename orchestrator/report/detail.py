@@ -1,0 +1,115 @@
+"""What the report shows of one result, cut to fit that result's share of the page."""
+
+import base64
+import heapq
+import zlib
+from collections import Counter
+from pathlib import Path
+
+from device_agents.contract import Json
+from orchestrator.report import samples
+from orchestrator.report.page import embed
+from orchestrator.runfolder import CaseFolder, read_json
+
+_POINTS = 600
+_MOST_ROWS = 2000
+_FEWEST_ROWS = 15
+
+
+def pack_detail(folder: CaseFolder, result: Json, share_bytes: int) -> Json | str:
+    """Plain where it fits. Otherwise deflated, in base64, with ever fewer of the smallest rows."""
+    whole = _read(folder, result)
+    rows = _MOST_ROWS
+    detail = _cut(whole, rows)
+    if len(text := embed(detail)) <= share_bytes:
+        return detail
+    while (
+        len(packed := base64.b64encode(zlib.compress(text.encode(), 3))) > share_bytes and rows > _FEWEST_ROWS
+    ):
+        rows = min(rows // 2, rows * share_bytes // len(packed)) + 1
+        text = embed(_cut(whole, rows))
+    return packed.decode()
+
+
+def _read(folder: CaseFolder, result: Json) -> Json:
+    launches = samples.timed_launches(folder)
+    chart, stacks = (_artifact(folder, result, name) for name in ("memory_chart", "stacks"))
+    return {
+        **result,
+        "device_state": {**(result.get("device_state") or {}), "launches": None},
+        "histogram": samples.histogram(launches) if launches else None,
+        "over_time": samples.over_time(launches, _POINTS) if launches else None,
+        "memory_chart": read_json(chart) if chart else None,
+        "flame": _read_stacks(stacks) if stacks else None,
+    }
+
+
+def _artifact(folder: CaseFolder, result: Json, name: str) -> Path | None:
+    """A stored document names the file, so it counts only inside this result's own folder."""
+    path = folder.run_path / result["artifacts"].get(name, "")
+    return path if path.is_file() and path.resolve().is_relative_to(folder.path.resolve()) else None
+
+
+def _read_stacks(path: Path) -> Counter[str]:
+    stacks: Counter[str] = Counter()
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            stack, _, weight = line.rstrip().rpartition(" ")
+            if stack and weight.isdecimal():
+                stacks[stack] += int(weight)
+    return stacks
+
+
+def _cut(whole: Json, rows: int) -> Json:
+    cutters = {"profile": _cut_profile, "memory_chart": _cut_memory, "flame": _cut_flame}
+    return {**whole, **{key: cut(whole[key], rows) for key, cut in cutters.items() if whole.get(key)}}
+
+
+def _largest(entries: list[Json], key: str, count: int) -> list[Json]:
+    """The `count` largest, in their first order."""
+    if len(entries) <= count:
+        return entries
+    kept = heapq.nlargest(count, range(len(entries)), key=lambda index: entries[index][key])
+    return [entries[index] for index in sorted(kept)]
+
+
+def _cut_profile(profile: Json, rows: int) -> Json:
+    operators = []
+    for operator in _largest(profile["operators"], "total_ms", rows):
+        all_children = operator.get("children") or []
+        children = _largest(all_children, "self_ms", 1 + int(rows * (operator["share"] or 0)))
+        omitted = operator.get("children_omitted", 0) + len(all_children) - len(children)
+        operators.append({**operator, "children": children, "children_omitted": omitted})
+    omitted = profile["omitted"] + len(profile["operators"]) - len(operators)
+    return {**profile, "operators": operators, "by_type": profile["by_type"][:rows], "omitted": omitted}
+
+
+def _cut_memory(chart: Json, rows: int) -> Json:
+    totals = [sum(column) for column in zip(*chart["series"].values(), strict=True)]
+    stride = 1 + len(totals) // (2 * rows)
+    # The highest moment of each stride, so that the peak stays.
+    kept = [
+        max(range(start, min(start + stride, len(totals))), key=totals.__getitem__)
+        for start in range(0, len(totals), stride)
+    ]
+    plan = []
+    for arena in chart["plan"]:
+        tensors = _largest(arena["tensors"], "bytes", rows)
+        omitted = arena["omitted"] + len(arena["tensors"]) - len(tensors)
+        plan.append({**arena, "tensors": tensors, "omitted": omitted})
+    return {
+        **chart,
+        "times_ms": [chart["times_ms"][index] for index in kept],
+        "series": {name: [values[index] for index in kept] for name, values in chart["series"].items()},
+        "plan": plan,
+    }
+
+
+def _cut_flame(stacks: Counter[str], rows: int) -> Json:
+    """The heaviest stacks as indices into one list of names; the rest only counts towards the total."""
+    names: dict[str, int] = {}
+    kept = [
+        [weight, [names.setdefault(frame, len(names)) for frame in stack.split(";")]]
+        for stack, weight in stacks.most_common(rows)
+    ]
+    return {"total": stacks.total(), "names": list(names), "stacks": kept}

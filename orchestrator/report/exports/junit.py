@@ -1,0 +1,56 @@
+"""JUnit XML: a test case for each result, budget and comparison, in a suite for each device."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from device_agents.contract import Json
+from orchestrator.report import findings
+from orchestrator.report.figures import change, change_range, label
+from orchestrator.report.metrics import measured
+from orchestrator.report.text import printable
+
+
+def render(document: Json) -> str:
+    root = Element("testsuites", name="ptebench")
+    suites: dict[str, Element] = {}
+    for device, case in _cases(document):
+        if device not in suites:
+            suites[device] = SubElement(root, "testsuite", name=printable(device))
+        case.set("classname", printable(device))
+        suites[device].append(case)
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for group in (root, *suites.values()):
+        group.attrib.update({total: str(len(group.findall(f".//{tag}"))) for total, tag in counted.items()})
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _cases(document: Json) -> Iterator[tuple[str, Element]]:
+    for result in document["results"]:
+        yield result["device"], _result(result)
+        for budget in findings.budgets(result):
+            outcome = "failure" if budget.broken else None if budget.state == "met" else "skipped"
+            facts = f"{budget.state}: {budget.value} against a limit of {budget.limit}"
+            yield result["device"], _case(f"{label(result)}: {budget.title} budget", outcome, [facts])
+    for c in map(findings.described, document["comparisons"]):
+        outcome = {"slower": "failure", "missing": "skipped", "inconclusive": "skipped"}.get(c["verdict"])
+        facts = f"{c['verdict']}: {change(c['ratio'])} (95% interval {change_range(c['ci95'])})"
+        yield c["device"], _case(f"{c['name']}: {c['title']}", outcome, [facts, *c["remarks"]])
+
+
+def _result(result: Json) -> Element:
+    lines = [f"{name} {value}" for name, value in measured(result).items()]
+    lines += [f"warning: {caveat.message} {caveat.remedy}" for caveat in findings.warnings([result], [])]
+    if result["status"] == "ok":
+        return _case(label(result), None, lines)
+    logs = [failure[log] for failure in result["failures"] for log in ("log", "system_log") if failure[log]]
+    return _case(label(result), "failure", [result["error"], *logs, *lines])
+
+
+def _case(name: str, outcome: str | None, paragraphs: list[str]) -> Element:
+    """XML cannot hold control characters even as entities, so they are spelled out."""
+    lines = [printable(line) for paragraph in paragraphs for line in paragraph.splitlines()]
+    case = Element("testcase", name=printable(name))
+    said = SubElement(case, outcome, message=lines[0]) if outcome else SubElement(case, "system-out")
+    said.text = "\n".join(lines)
+    return case

@@ -1,0 +1,89 @@
+"""Records for PyTorch's benchmark database, under the metric names of ExecuTorch's dashboard."""
+
+from dataclasses import replace
+
+from device_agents.contract import Json
+from orchestrator.report import samples
+from orchestrator.report.exports.backend import backend_of
+from orchestrator.report.figures import lookup
+from orchestrator.runfolder import CaseFolder, RunFolder, dump_json
+
+_MIB = 2**20
+_METRICS = {
+    "model_load_time(ms)": ("load_ms.median", 1),
+    "avg_inference_latency(ms)": ("latency_ms.mean", 1),
+    "median_inference_latency(ms)": ("latency_ms.median", 1),
+    "peak_load_mem_usage(mb)": ("memory.load.peak_rss_bytes", _MIB),
+    "peak_inference_mem_usage(mb)": ("memory.inference.peak_rss_bytes", _MIB),
+}
+
+
+def render(run: RunFolder, document: Json) -> str:
+    folders = {case.id: run.of(case) for case in run.plan.cases}
+    records = []
+    for result in document["results"]:
+        folder = folders[result["id"]]
+        subject = _subject(folder, result)
+        values = _values(folder, result) if result["status"] == "ok" else {"FAILURE_REPORT": 0}
+        about = _strings(method=result["method"], error=result["error"])
+        for name, value in values.items():
+            metric = {"name": name, "benchmark_values": [value], "target_value": 0, "extra_info": about}
+            records.append({**subject, "metric": metric})
+    return dump_json(records)
+
+
+def _values(folder: CaseFolder, result: Json) -> dict[str, float]:
+    values = {
+        name: value / scale
+        for name, (path, scale) in _METRICS.items()
+        if (value := lookup(result, path)) is not None
+    }
+    if ordered := samples.pooled(samples.timed_launches(folder)):
+        middle = ordered[len(ordered) // 10 : len(ordered) - len(ordered) // 10]
+        values["trimmean_inference_latency(ms)"] = sum(middle) / len(middle) / samples.NS_PER_MS
+    return values
+
+
+def _subject(folder: CaseFolder, result: Json) -> Json:
+    variant, device = result["variant"], result["device_info"] or {}
+    # The dashboard tells models apart by name and backend alone, so the name keeps the rest of the variant.
+    rest = {key: value for key, value in variant.items() if key != "backend"}
+    return {
+        "benchmark": {
+            "name": "ExecuTorch",
+            "mode": "inference",
+            "dtype": variant.get("quantize") or variant.get("dtype", ""),
+            "extra_info": _strings(
+                executorch=lookup(result, "runner.executorch"),
+                threads=result["threads"],
+            ),
+        },
+        "model": {
+            "name": replace(folder.case, variant=rest).label,
+            "type": "OSS model",
+            "backend": backend_of(folder),
+            "origins": [],
+            "extra_info": {**rest, **_strings(sha256=result["hashes"].get("model"))},
+        },
+        "runners": [
+            {
+                "name": result["device"],
+                "type": device.get("os") or "",
+                "cpu_info": device.get("soc") or device.get("arch") or "",
+                **_capacity(device),
+                "extra_info": _strings(model=device.get("model"), platform=device.get("platform")),
+            }
+        ],
+    }
+
+
+def _capacity(device: Json) -> dict[str, int]:
+    counts = {
+        "cpu_count": len(device.get("cpus", ())),
+        "avail_mem_in_gb": (device.get("memory_bytes") or 0) / 2**30,
+    }
+    return {name: round(count) for name, count in counts.items() if count}
+
+
+def _strings(**facts: object) -> dict[str, str]:
+    return {name: str(value) for name, value in facts.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Figures over commits, from the manifests of stored runs."""

@@ -1,0 +1,52 @@
+"""`report.html`. Every run writes one, so Python only gathers data here and the browser draws it."""
+
+import shlex
+from pathlib import Path
+
+from device_agents.contract import Json
+from device_agents.files import write_atomically
+from orchestrator.report import findings
+from orchestrator.report.detail import pack_detail
+from orchestrator.report.figures import label, lookup
+from orchestrator.report.metrics import METRICS, measured
+from orchestrator.report.page import CHART_SCRIPTS, PERFETTO_SCRIPTS, build_page, embed
+from orchestrator.report.traces import TRACE_ARTIFACTS
+from orchestrator.runfolder import REPORT, RunFolder
+
+DATA_BYTES = 9_000_000
+_SECTIONS = ("summary", "latency", "operators", "memory", "flame", "context", "main")
+_SCRIPTS = (*PERFETTO_SCRIPTS, *CHART_SCRIPTS, *(f"report/{section}.js" for section in _SECTIONS))
+
+
+def write_report(run: RunFolder, document: Json) -> Path:
+    path = run.path / REPORT
+    write_atomically(path, render(run, document))
+    return path
+
+
+def render(run: RunFolder, document: Json) -> str:
+    results = document["results"]
+    data = {
+        **document,
+        "command": shlex.join(document["command"]),
+        "metrics": [metric._asdict() for metric in METRICS],
+        "trace_artifacts": TRACE_ARTIFACTS,
+        "results": [_overview(result) for result in results],
+        "comparisons": [findings.described(comparison) for comparison in document["comparisons"]],
+        "warnings": [warning._asdict() for warning in findings.warnings(results, document["comparisons"])],
+    }
+    share_bytes = (DATA_BYTES - len(embed(data))) // max(1, len(results))
+    cases = {case.id: case for case in run.plan.cases}
+    details = [pack_detail(run.of(cases[result["id"]]), result, share_bytes) for result in results]
+    return build_page(_SCRIPTS, {**data, "details": details})
+
+
+def _overview(result: Json) -> Json:
+    return {
+        **{key: result[key] for key in ("id", "device", "status", "error")},
+        "label": label(result),
+        "figures": measured(result),
+        "latency_ci95": lookup(result, "latency_ms.ci95"),
+        "warnings": len(result["warnings"]),
+        "budgets": [budget._asdict() for budget in findings.budgets(result)],
+    }

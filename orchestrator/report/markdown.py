@@ -1,0 +1,155 @@
+"""GitHub-flavoured Markdown, for a step summary or a pull request's comment."""
+
+import html
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from device_agents.contract import Json
+from orchestrator.report import findings
+from orchestrator.report.figures import (
+    change,
+    change_range,
+    duration,
+    duration_range,
+    label,
+    lookup,
+    name_of,
+    peak_rss,
+    plural,
+    size,
+)
+from orchestrator.report.text import printable, shorten
+
+MOST_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
+_LONGEST_TEXT = 800
+_VERDICTS_WORST_FIRST = ("slower", "missing", "inconclusive", "faster", "same")
+# An underscore inside a word is not emphasis.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#]")
+# What GitHub turns into a mention, a reference or a link even when it is escaped.
+_AUTOLINK = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
+
+
+def render(document: Json) -> str:
+    """Each list has its worst entries first, and is cut from the end until the whole fits."""
+    rows = 512
+    while len((text := _render(document, rows)).encode()) > MOST_BYTES and rows:
+        rows = rows * 3 // 4
+    return text
+
+
+def escape(text: str) -> str:
+    plain = shorten(printable(" ".join(text.split())), _LONGEST_TEXT)
+    escaped = html.escape(_MARKUP.sub(r"\\\g<0>", plain), quote=False)
+    return _AUTOLINK.sub(r"\g<0>&#8203;", escaped)
+
+
+def _render(document: Json, rows: int) -> str:
+    results, comparisons = document["results"], document["comparisons"]
+    failures = [
+        f"- **{escape(name_of(result))}**: {escape(result['error'] or '')}"
+        for result in results
+        if result["status"] != "ok"
+    ]
+    caveats = [
+        f"- {escape(caveat.where)}: {escape(caveat.message)} {escape(caveat.remedy)}"
+        for caveat in findings.warnings(results, comparisons)
+    ]
+    blocks = [
+        f"## ptebench: {_headline(results, comparisons)}",
+        _section("Failures", [], failures, rows),
+        *_comparisons(comparisons, rows),
+        _budgets(results, rows),
+        _results(results, rows),
+        _section("Warnings", [], caveats, rows),
+        _footer(document),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _headline(results: Sequence[Json], comparisons: Sequence[Json]) -> str:
+    failed = sum(result["status"] != "ok" for result in results)
+    verdicts = Counter(comparison["verdict"] for comparison in comparisons)
+    counts = {
+        "failure": failed,
+        "regression": verdicts["slower"],
+        "broken budget": sum(budget.broken for result in results for budget in findings.budgets(result)),
+        "improvement": verdicts["faster"],
+    }
+    parts = [plural(count, noun) for noun, count in counts.items() if count]
+    return ", ".join([*parts, f"{plural(len(results) - failed, 'result')} measured"])
+
+
+def _section(title: str, header: Sequence[str], lines: Sequence[str], rows: int) -> str:
+    if not lines:
+        return ""
+    rest = ["", f"*{len(lines) - rows} more in the full report.*"] if len(lines) > rows else []
+    return "\n".join([*([f"### {title}", ""] if title else []), *header, *lines[:rows], *rest])
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _header(texts: Sequence[str], numbers: Sequence[str]) -> list[str]:
+    return [_row(*texts, *numbers), _row(*(["---"] * len(texts)), *(["---:"] * len(numbers)))]
+
+
+def _results(results: Sequence[Json], rows: int) -> str:
+    lines = []
+    for result in sorted(results, key=lambda result: result["status"] == "ok"):
+        median = lookup(result, "latency_ms.median")
+        lines.append(
+            _row(
+                escape(label(result)),
+                escape(result["device"]),
+                "ok" if result["status"] == "ok" else "**failed**",
+                duration(median),
+                duration_range(lookup(result, "latency_ms.ci95"), median),
+                duration(lookup(result, "latency_ms.p99")),
+                duration(lookup(result, "load_ms.median")),
+                size(peak_rss(result)),
+            )
+        )
+    header = _header(("Model", "Device", "Status"), ("Latency", "95% interval", "p99", "Load", "Peak RSS"))
+    return _section("Results", header, lines, rows)
+
+
+def _comparisons(comparisons: Sequence[Json], rows: int) -> list[str]:
+    ordered = sorted(
+        map(findings.described, comparisons), key=lambda c: _VERDICTS_WORST_FIRST.index(c["verdict"])
+    )
+    lines, remarks = [], []
+    for c in ordered:
+        name, device = escape(c["name"]), escape(c["device"])
+        verdict = f"**{c['verdict']}**" if c["verdict"] in ("slower", "faster") else c["verdict"]
+        figures = (c["base_text"], c["new_text"], change(c["ratio"]), change_range(c["ci95"]))
+        lines.append(_row(name, device, escape(c["title"]), verdict, *figures))
+        remarks += [f"- {name} on {device}: {escape(remark)}" for remark in c["remarks"]]
+    header = _header(("Model", "Device", "Metric", "Verdict"), ("Base", "New", "Change", "95% interval"))
+    return [_section("Comparisons", header, lines, rows), _section("", [], remarks, rows)]
+
+
+def _budgets(results: Sequence[Json], rows: int) -> str:
+    budgets = [(result, budget) for result in results for budget in findings.budgets(result)]
+    lines = [
+        _row(
+            escape(label(result)),
+            escape(result["device"]),
+            escape(budget.title),
+            f"**{budget.state}**" if budget.broken else budget.state,
+            budget.value,
+            budget.limit,
+        )
+        for result, budget in sorted(budgets, key=lambda entry: not entry[1].broken)
+    ]
+    return _section(
+        "Budgets", _header(("Model", "Device", "Budget", "State"), ("Measured", "Limit")), lines, rows
+    )
+
+
+def _footer(document: Json) -> str:
+    commit = document["provenance"].get("commit")
+    where = f" at {escape(commit[:12])}" if commit else ""
+    return f"<sub>Run {escape(document['run_id'])}{where}: {escape(shlex.join(document['command']))}</sub>"
