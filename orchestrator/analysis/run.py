@@ -31,6 +31,10 @@ FIGURES_BY_PASS = {
     "memory": ("memory",),
 }
 LOG_TAIL_BYTES = 4000
+XNNPACK_CAVEAT = (
+    "This runtime is a tracer build, in which XNNPACK times its operators even when nothing is traced. "
+    "An app built without the tracer may be slightly faster."
+)
 
 
 def analyse(run: RunFolder) -> Json:
@@ -88,7 +92,8 @@ def _apply(name: str, draft: Draft) -> None:
 
 def _empty_result(folder: CaseFolder) -> Json:
     case = folder.case
-    runner = folder.note("runner")
+    runner, model = folder.note("runner"), folder.note("model")
+    self_timing = runner and runner["tracer"] and model and "XnnpackBackend" in model["backends"]
     return {
         "id": case.id,
         "label": case.label,
@@ -99,6 +104,8 @@ def _empty_result(folder: CaseFolder) -> Json:
         "status": "ok",
         "error": None,
         "warnings": [],
+        "caveats": [XNNPACK_CAVEAT] if self_timing else [],
+        "backends": model and model["backends"],
         "load_ms": {"median": None},
         "first_inference_ms": {"median": None},
         "latency_ms": dict.fromkeys(("median", "p90", "p99", "min", "mean", "ci95")),

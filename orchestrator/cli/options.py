@@ -99,7 +99,8 @@ def overrides(args: argparse.Namespace) -> dict[str, Any]:
     """The settings that the user gave, plus `devices` and `methods`."""
     given = {setting.name: getattr(args, setting.name, None) for setting in fields(Settings)}
     given["devices"] = args.device_names and tuple(args.device_names)
-    given["methods"] = args.method and tuple(name for names in args.method for name in names.split(","))
+    if methods := getattr(args, "method", None):
+        given["methods"] = tuple(name for names in methods for name in names.split(","))
     return {key: value for key, value in given.items() if value is not None}
 
 

@@ -106,9 +106,9 @@ def _record_setup(session: Session, spec: DeviceSpec, folder: CaseFolder) -> Non
             target = folder.attachment(name)
             target.parent.mkdir(exist_ok=True)
             shutil.copyfile(file.path, target)
-        if case.settings.passes != ("timing",) and folder.program is None:
-            model = case.files["model"].path
-            size = check_program(model).program_size
-            if size <= MAX_PROGRAM_BYTES:
-                with model.open("rb") as stream:
-                    write_atomically(folder.raw / PROGRAM, stream.read(size))
+        model = case.files["model"].path
+        program = check_program(model)
+        folder.add_note("model", {"backends": list(program.backends)})
+        if case.settings.passes != ("timing",) and program.program_size <= MAX_PROGRAM_BYTES:
+            with model.open("rb") as stream:
+                write_atomically(folder.raw / PROGRAM, stream.read(program.program_size))

@@ -1,0 +1,50 @@
+name: Tests
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    runs-on: ubuntu-latest
+    # The lab is assembled from Debian's packages.
+    container: python:3.11-bookworm
+    timeout-minutes: 45
+    env:
+      # PyTorch's CPU build spares several gigabytes of CUDA libraries.
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: ci/test
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          models: orchestrator/demo/demo.pte
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Build the runner and run the demo
+        run: ci/demo
+      - name: Build the iOS app
+        run: |
+          brew install xcodegen
+          .venv/bin/orchestrate runner build --target ios-simulator --out "$RUNNER_TEMP/ios"

@@ -1,0 +1,50 @@
+# Times the pull request's model against the base branch's, and keeps one comment up to date.
+# Replace OWNER with the owner of your copy of ptebench.
+name: Benchmark
+
+on:
+  pull_request:
+    paths: ["models/**"]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: benchmark-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  compare:
+    # A fork's code must not run on the lab's own machines.
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: self-hosted
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          lfs: true
+
+      - id: bench
+        uses: OWNER/ptebench@main
+        with:
+          models: models/classifier.pte
+          devices: pixel8
+          base-ref: ${{ github.base_ref }}
+
+      - name: Comment
+        if: ${{ !cancelled() && steps.bench.outputs.summary != '' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          ISSUES: repos/${{ github.repository }}/issues
+          NUMBER: ${{ github.event.pull_request.number }}
+          SUMMARY: ${{ steps.bench.outputs.summary }}
+        run: |
+          body="$RUNNER_TEMP/comment.md"
+          { echo '<!-- ptebench -->'; cat "$SUMMARY"; } >"$body"
+          ours='.[] | select(.user.type == "Bot" and (.body | startswith("<!-- ptebench -->"))) | .id'
+          id=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            gh api --method PATCH "$ISSUES/comments/$id" --field "body=@$body" --silent
+          else
+            gh api --method POST "$ISSUES/$NUMBER/comments" --field "body=@$body" --silent
+          fi

@@ -1,0 +1,162 @@
+import json
+import os
+import shutil
+import signal
+import zipfile
+
+import pytest
+
+from orchestrator.farm.collect import unpack
+from tests.support.command import QUICK, started, wait_until
+from tests.support.farm.service import MINUTES_A_JOB, POOL, PROJECT, phone
+
+ON_POOL = ("--device", "devicefarm://Flagships", "--out", "run", "--json", *QUICK)
+
+
+@pytest.fixture
+def lab_farm(farm, guest):
+    """A farm whose every phone is the lab's."""
+    farm.udid, farm.host_env = guest.phone.serial, {**guest.phone.env, "PATH": os.environ["PATH"]}
+    return farm
+
+
+def test_a_pool_gives_an_ordinary_run_folder_despite_throttling_and_broken_transfers(
+    orchestrate, lab_farm, tmp_path
+):
+    lab_farm.phones.append(phone("Galaxy S24 $(id)", "15"))
+    lab_farm.throttle, lab_farm.broken_transfers = 1, 8
+    lab_farm.forced_result = "FAILED"
+    done = orchestrate(*ON_POOL, "--passes", "timing,trace", "--launches", "1")
+
+    document = json.loads(done.stdout)
+    assert [r["variant"]["phone"] for r in document["results"]] == [
+        "Google Pixel 8 (14)",
+        "Galaxy S24 $(id) (15)",
+    ]
+    for result in document["results"]:
+        assert result["device"] == "devicefarm://Flagships"
+        assert result["device_info"]["arch"] == "aarch64"
+        assert result["latency_ms"]["median"] > 0
+        assert (tmp_path / "run" / result["artifacts"]["etdump"]).is_file()
+    assert document["device_farm"][0]["device_minutes"] == 2 * MINUTES_A_JOB
+    assert "2.5 device minutes" in done.stderr
+    [request] = lab_farm.requests("ScheduleRun")
+    assert (request["projectArn"], request["devicePoolArn"]) == (PROJECT, POOL)
+    assert request["executionConfiguration"]["videoCapture"] is False
+    assert request["test"]["parameters"] == {"app_performance_monitoring": "false"}
+    stored = [path.read_bytes() for path in (tmp_path / "run").rglob("*") if path.is_file()]
+    assert not any(b"secret" in content for content in [done.stderr.encode(), *stored])
+
+
+def test_both_sides_of_an_ab_run_in_one_job(orchestrate, lab_farm, zoo):
+    done = orchestrate("ab", zoo("mlp"), zoo("mlp"), *ON_POOL)
+    latency = next(c for c in json.loads(done.stdout)["comparisons"] if c["metric"] == "latency")
+    assert latency["design"] == "turns"
+    assert latency["ratio"] > 0
+    assert len(lab_farm.requests("ScheduleRun")) == 1
+
+
+def test_work_past_the_size_limit_goes_into_a_second_run_on_the_same_model(
+    orchestrate, lab_farm, zoo, tmp_path
+):
+    for name in "ab":
+        shutil.copy(zoo("mlp"), tmp_path / f"{name}.pte")
+    # A case's 2,000 samples take about 12 kB and its other files 4 kB, so only one of the two fits.
+    lab_farm.work_changes = [{"keep_bytes": 28_000}]
+    done = orchestrate("a.pte", "b.pte", *ON_POOL, "--launches", "1", "--iterations", "2000")
+    assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["ok", "ok"]
+    _, second = lab_farm.requests("ScheduleRun")
+    [rule] = second["deviceSelectionConfiguration"]["filters"]
+    assert rule["values"] == [lab_farm.phones[0]["arn"]]
+
+
+def test_a_case_that_outlasts_a_job_fails_and_the_next_is_still_measured(
+    orchestrate, lab_farm, zoo, tmp_path
+):
+    lab_farm.work_changes = [{"seconds": 0}]
+    (tmp_path / "suite.yaml").write_text(
+        f"models:\n  - {{name: endless, path: {zoo('mlp')}, iterations: 10000000}}\n"
+        f"  - {{name: short, path: {zoo('mlp')}, iterations: 3}}\n"
+    )
+    done = orchestrate(
+        "--device", "devicefarm://Flagships", "--passes=timing", "--launches=1", "--json", status=1
+    )
+    endless, short = json.loads(done.stdout)["results"]
+    assert "150 minutes" in endless["error"]
+    assert short["status"] == "ok"
+
+
+def test_ctrl_c_stops_the_remote_run_and_resume_schedules_it_again(orchestrate, lab_farm, tmp_path):
+    lab_farm.released.clear()
+    with started(*ON_POOL, "--launches", "1", cwd=tmp_path) as process:
+        wait_until(lambda: lab_farm.requests("GetRun"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert lab_farm.requests("StopRun") == [{"arn": next(iter(lab_farm.runs))}]
+
+    lab_farm.released.set()
+    document = json.loads(orchestrate("--resume", "run", "--json").stdout)
+    assert [run["result"] for run in document["device_farm"]] == ["STOPPED", "PASSED"]
+
+
+def test_resume_reattaches_even_if_the_runs_arn_was_never_written(orchestrate, lab_farm, tmp_path):
+    lab_farm.released.clear()
+    with started(*ON_POOL, "--launches", "1", cwd=tmp_path) as process:
+        wait_until(lambda: lab_farm.requests("GetRun"))
+        process.kill()
+    [note] = tmp_path.glob("run/farm/*/scheduled.json")
+    note.unlink()
+    lab_farm.released.set()
+    [result] = json.loads(orchestrate("--resume", "run", "--json").stdout)["results"]
+    assert result["status"] == "ok"
+    assert len(lab_farm.requests("ScheduleRun")) == 1
+
+
+def test_a_job_that_measured_nothing_keeps_its_log_and_is_not_paid_for_twice(orchestrate, farm, tmp_path):
+    farm.host_env = {"PATH": str(tmp_path)}
+    for tool in ("bash", "sh"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    [result] = json.loads(orchestrate(*ON_POOL, status=1).stdout)["results"]
+    assert result["status"] == "failed"
+    assert result["latency_ms"]["median"] is None
+    [log] = tmp_path.glob("run/farm/*/*/testspec-output.txt")
+    assert "failed" in log.read_text()
+    assert len(farm.requests("ScheduleRun")) == 1
+
+
+def test_filters_from_the_inventory_choose_the_phones(orchestrate, farm, tmp_path):
+    (tmp_path / "devices.yaml").write_text(f"""\
+devices:
+  cloud:
+    url: devicefarm://
+    project: {PROJECT}
+    max_devices: 2
+    execution_role: arn:aws:iam::123456789012:role/bench
+    filters:
+      - {{attribute: MODEL, operator: CONTAINS, values: [Nokia]}}
+""")
+    [result] = json.loads(orchestrate("--device", "cloud", "--json", status=1).stdout)["results"]
+    assert "on no phone" in result["error"]
+    [request] = farm.requests("ScheduleRun")
+    assert request["deviceSelectionConfiguration"]["maxDevices"] == 2
+    assert request["configuration"]["executionRoleArn"].endswith("role/bench")
+
+
+def test_a_rejected_upload_says_why_and_schedules_nothing(orchestrate, farm):
+    farm.rejected_upload = "APPIUM_NODE_TEST_PACKAGE_INVALID"
+    [result] = json.loads(orchestrate(*ON_POOL, status=1).stdout)["results"]
+    assert farm.rejected_upload in result["error"]
+    assert not farm.requests("ScheduleRun")
+
+
+def test_an_unknown_pool_lists_the_known_ones(orchestrate, farm):
+    done = orchestrate("--device", "devicefarm://Flagship", "--json", status=1)
+    assert "Flagships, Top Devices" in json.loads(done.stdout)["results"][0]["error"]
+
+
+def test_an_archive_cannot_write_outside_its_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("x/ptebench-run/../../escaped", "/ptebench-run/kept", "elsewhere"):
+            archive.writestr(name, "text")
+    assert unpack(tmp_path / "a.zip", tmp_path / "deep/in/run")
+    assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == ["a.zip", "kept"]

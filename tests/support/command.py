@@ -1,0 +1,31 @@
+"""The real command as a background process, for tests that signal it."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+QUICK = ("--passes", "timing", "--launches", "2", "--iterations", "5", "--warmup", "1", "--threads", "1")
+
+
+@contextmanager
+def started(*args, cwd, env=None, **options):
+    command = [sys.executable, "-m", "orchestrator", *map(str, args)]
+    env = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    with subprocess.Popen(command, cwd=cwd, env=env, text=True, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the awaited state never came"
+        time.sleep(0.02)
+    return value
