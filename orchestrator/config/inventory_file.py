@@ -2,24 +2,34 @@
 
 from pathlib import Path
 
-from device_agents.options import DEVICE_OPTIONS, check_spec
-
 from device_agents.contract import DeviceSpec
-from orchestrator.config.node import Node
+from device_agents.options import DEVICE_OPTIONS, HOST_PATH_OPTIONS, check_spec
+from orchestrator.config.node import Node, lower_scheme
 from orchestrator.config.values import Schema, read_fields
 from orchestrator.config.yaml_file import read_yaml
 
+_FILTER_KEYS: dict[str, Schema] = {
+    "attribute": {"type": "string"},
+    "operator": {"type": "string"},
+    "values": {"type": "array", "items": {"type": "string"}},
+}
 DEVICE_KEYS: dict[str, Schema] = {
     "url": {"type": "string", "description": "How to reach it, such as ssh://bench@pi5.lab or adb://SERIAL."},
     "tags": {"type": "array", "items": {"type": "string"}, "description": "The pools that it belongs to."},
     **DEVICE_OPTIONS,
+    **{key: {**DEVICE_OPTIONS[key], "format": "path"} for key in HOST_PATH_OPTIONS},
+    **{key: {**DEVICE_OPTIONS[key], "format": "seconds"} for key in ("link_timeout", "retry_for", "lease")},
+    "filters": {
+        **DEVICE_OPTIONS["filters"],
+        "items": {"type": "object", "properties": _FILTER_KEYS, "required": list(_FILTER_KEYS)},
+    },
 }
 
 
 def read_inventory(path: Path) -> dict[str, DeviceSpec]:
     listed = read_yaml(path).fields(["devices"]).get("devices")
     devices: dict[str, DeviceSpec] = {}
-    lines: dict[str, int] = {}
+    lines: dict[str, int | None] = {}
     for name, entry in listed.entries().items() if listed else ():
         if name.casefold() in lines:
             raise entry.error(f"repeats the name on line {lines[name.casefold()]}", "Rename one of the two.")
@@ -38,9 +48,8 @@ def _device(name: str, entry: Node) -> DeviceSpec:
         raise entry.error(
             "has no `url`", "Add one, such as `url: ssh://bench@pi5.lab` or `url: adb://SERIAL`."
         )
-    scheme, separator, address = options.pop("url").partition("://")
-    tags = tuple(options.pop("tags", ()))
-    spec = DeviceSpec(name, scheme.lower() + separator + address, tags, options)
+    url, tags = lower_scheme(options.pop("url")), tuple(options.pop("tags", ()))
+    spec = DeviceSpec(name, url, tags, options)
     with entry.blamed():
         check_spec(spec)
     return spec

@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.config.node import Node
 from orchestrator.config.settings import PASSES
-from orchestrator.config.values import Schema, read_value
+from orchestrator.config.values import Schema, read_value, several
 
 _WEEK = 7 * 24 * 3600
 
@@ -24,14 +24,10 @@ def _seconds(description: str, lower_bound: str = "exclusiveMinimum") -> Schema:
     }
 
 
-def _several(items: Schema, description: str) -> Schema:
-    return {"type": "array", "items": items, "minItems": 1, "description": description}
-
-
 SETTINGS: dict[str, Schema] = {
-    "passes": _several({"type": "string", "enum": list(PASSES)}, "What to measure."),
+    "passes": several({"type": "string", "enum": list(PASSES)}, "What to measure."),
     "threads": _count(1, 1024, "The size of the thread pool."),
-    "cpus": {"type": "string", "description": "big, little, or cores such as 0,4-7."},
+    "cpus": several({"type": "string"}, "big, little, or cores such as 0,4-7."),
     "launches": _count(1, 100_000, "Fresh processes to time."),
     "iterations": _count(1, 10_000_000, "Timed inferences in each launch."),
     "warmup": _count(0, 10_000_000, "Untimed inferences before them."),
@@ -45,7 +41,7 @@ SETTINGS: dict[str, Schema] = {
         "format": "path",
         "description": "A bundle from `orchestrate runner build`.",
     },
-    "counters": _several({"type": "string"}, "The events to count."),
+    "counters": several({"type": "string"}, "The events to count."),
     "counter_source": {
         "type": "string",
         "enum": ["auto", "perf_event", "simpleperf"],

@@ -30,26 +30,34 @@ _PARSERS: dict[str, Callable[[str], float]] = {
 }
 
 
+def several(items: Schema, description: str) -> Schema:
+    return {"type": "array", "items": items, "minItems": 1, "description": description}
+
+
 def read_fields(node: Node, properties: Mapping[str, Schema]) -> dict[str, Any]:
     return {key: read_value(child, properties[key]) for key, child in node.fields(properties).items()}
 
 
 def read_value(node: Node, schema: Schema) -> Any:
-    kind = schema.get("format", schema.get("type"))
+    kind = schema.get("format", schema["type"])
     if kind == "array":
         return _read_list(node, schema)
-    if kind == "object" and "properties" in schema:
-        return read_fields(node, schema["properties"])
     if kind == "object":
-        each = schema["additionalProperties"]
-        return {name: read_value(child, each) for name, child in node.entries().items()}
+        return _read_object(node, schema)
     if kind == "path":
         return str(node.path())
     if kind == "boolean":
         return _read_boolean(node)
-    if kind in _PARSERS:
+    if isinstance(kind, str) and kind in _PARSERS:
         return _read_quantity(node, schema, kind)
     return _read_text(node, schema)
+
+
+def _read_object(node: Node, schema: Schema) -> dict[str, Any]:
+    values = read_fields(node, schema["properties"])
+    if missing := [key for key in schema.get("required", ()) if key not in values]:
+        raise node.error(f"has no `{missing[0]}`", f"It needs {', '.join(schema['required'])}.")
+    return values
 
 
 def _read_list(node: Node, schema: Schema) -> tuple[Any, ...]:
@@ -58,7 +66,8 @@ def _read_list(node: Node, schema: Schema) -> tuple[Any, ...]:
         items = [replace(node, value=part) for part in node.text().split(",") if part.strip()]
     if len(items) < schema.get("minItems", 0):
         raise node.error("is empty", "List at least one, or remove the key.")
-    return tuple(dict.fromkeys(read_value(item, schema["items"]) for item in items))
+    values = tuple(read_value(item, schema["items"]) for item in items)
+    return values if schema["items"]["type"] == "object" else tuple(dict.fromkeys(values))
 
 
 def _read_boolean(node: Node) -> bool:

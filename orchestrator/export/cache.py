@@ -4,6 +4,7 @@ A request's folder holds entries that never change. Each lists the files that it
 serves for as long as they have the same content.
 """
 
+import functools
 import hashlib
 import json
 import os
@@ -21,6 +22,7 @@ LIBRARIES = ("executorch", "torch", "torchao", "transformers")
 RECIPE = 1  # raise it when the worker would write other files for the same request
 
 
+@functools.cache
 def library_versions() -> dict[str, str | None]:
     from importlib import metadata
 

@@ -11,6 +11,7 @@ from device_agents.errors import UsageError
 BACKENDS = ("portable", "xnnpack", "coreml", "vulkan")
 DTYPES = ("fp32", "fp16")
 QUANTIZATIONS = ("none", "int8")
+PRECISIONS = ("fp32", "fp16", "int8")
 SPEC_FORMS = "file.py:function, package.module:function, a .pt2 file, or hf:NAME"
 
 _HUB_NAME = re.compile(r"([\w.-]+(?:/[\w.-]+)?)(?:@([\w./-]+))?")
@@ -79,6 +80,12 @@ class ExportRequest:
     backend: str = "xnnpack"
     dtype: str = "fp32"
     quantize: str = "none"
+
+    @classmethod
+    def in_precision(cls, source: Source, backend: str, precision: str) -> "ExportRequest":
+        if precision in DTYPES:
+            return cls(source, backend, dtype=precision)
+        return cls(source, backend, quantize=precision)
 
     def check(self) -> None:
         if self.dtype != "fp32" and self.quantize != "none":

@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import cache
 
 from device_agents.build import check_request
-
 from device_agents.errors import UsageError
 from orchestrator import provenance
 from orchestrator.plan import devices
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
+from orchestrator.tensors.attach import attach_inputs
 from orchestrator.text import slug
 
 
@@ -48,6 +48,14 @@ def build_plan(
     )
 
 
+def check_before_supply(workloads: Sequence[Workload], inventory: devices.Inventory) -> None:
+    """Finds the mistakes that need not wait for minutes of exports."""
+    for runner in {(workload.settings.executorch, workload.settings.runner) for workload in workloads}:
+        check_request(*runner)
+    for name in devices.expand((name for workload in workloads for name in workload.devices), inventory):
+        devices.resolve(name, inventory)
+
+
 def new_run_id() -> tuple[str, str]:
     """An id that sorts by time, and that time in ISO 8601."""
     now = time.gmtime()
@@ -75,7 +83,7 @@ class _Expander:
         model = self._read(workload.path)
         added = []
         for method in model.select(workload.methods):
-            files, job, attachments = {}, {}, {}
+            attached = attach_inputs(workload.path, model.files["model"], method, settings)
             for device in devices.expand(workload.devices, self._inventory):
                 case = Case(
                     id=case_id(workload.name, method, device, workload.variant),
@@ -83,10 +91,10 @@ class _Expander:
                     method=method,
                     device=device,
                     settings=settings,
-                    files={**model.files, **files},
+                    files={**model.files, **attached.files},
                     variant=dict(workload.variant),
-                    job=job,
-                    attachments=attachments,
+                    job=attached.job,
+                    attachments=attached.attachments,
                     budgets=dict(workload.budgets),
                 )
                 if self.cases.setdefault(case.id, case) != case:

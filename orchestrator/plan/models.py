@@ -7,7 +7,9 @@ from pathlib import Path
 
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from orchestrator.formats.bundled import is_bundled, read_bundled_program
 from orchestrator.formats.pte import check_program, read_data_keys
+from orchestrator.store import keep
 from orchestrator.text import nearest
 
 
@@ -19,10 +21,11 @@ class CheckedModel:
 
     @classmethod
     def read(cls, path: Path) -> "CheckedModel":
-        summary = check_program(path)
+        program = keep(read_bundled_program(path), ".pte").path if is_bundled(path) else path
+        summary = check_program(program)
         data = _data_files(path, set(summary.external_tensors))
         files = {f"data.{index}": HostFile.of(file) for index, file in enumerate(data)}
-        return cls(path, summary.methods, {"model": HostFile.of(path), **files})
+        return cls(path, summary.methods, {"model": HostFile.of(program), **files})
 
     def select(self, wanted: Sequence[str]) -> list[str]:
         if not self.methods:

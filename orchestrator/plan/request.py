@@ -1,5 +1,6 @@
 """A run as the user asked for it, on the command line or from Python."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.config.inventory import load_inventory
-from orchestrator.plan.build import build_plan
+from orchestrator.plan.build import build_plan, check_before_supply
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.model import Delivery, Plan
 from orchestrator.plan.shards import Shard
-from orchestrator.plan.targets import read_targets
+from orchestrator.plan.targets import Targets, read_targets
 from orchestrator.plan.workload import Workload
+from orchestrator.text import printable
 
 
 @dataclass(frozen=True)
@@ -28,21 +30,35 @@ class Request:
         return load_inventory(self.inventory_path)
 
     def workloads(self, *, dry_run: bool = False) -> tuple[list[Workload], Delivery]:
-        inventory = self.inventory  # a bad inventory should not wait for the exports
+        """A dry run takes what the cache has, and exports and downloads nothing."""
+        workloads = self._targets.workloads
         if self.shard:
-            workloads, upload = read_targets(self.targets, self._unsharded(), dry_run=dry_run)
-            workloads = self._shard().select(workloads, inventory)
-        else:
-            workloads, upload = read_targets(self.targets, self.overrides, dry_run=dry_run)
-        return workloads, replace(self.delivery, upload=self.delivery.upload or upload)
+            workloads = self._shard().select(workloads, self.inventory)
+        supplies = dict.fromkeys(workload.supply for workload in workloads if workload.supply)
+        paths = {supply: supply.cached() for supply in supplies}
+        if not dry_run and not all(paths.values()):
+            check_before_supply(workloads, self.inventory)
+            paths = {supply: path or supply.make(_say) for supply, path in paths.items()}
+        supplied = [
+            replace(one, path=path, exists=True) if one.supply and (path := paths[one.supply]) else one
+            for one in workloads
+        ]
+        return supplied, replace(self.delivery, upload=self._targets.upload)
 
     def plan(self, command: Sequence[str]) -> Plan:
         workloads, delivery = self.workloads()
         plan = build_plan(workloads, self.inventory, command, delivery)
         if not self.shard:
             return plan
-        everything, _ = read_targets(self.targets, self._unsharded(), dry_run=True)
-        return replace(plan, shard=self._shard().describe(everything, self.inventory))
+        return replace(plan, shard=self._shard().describe(self._targets.workloads, self.inventory))
+
+    @cached_property
+    def _targets(self) -> Targets:
+        overrides = self._unsharded() if self.shard else self.overrides
+        targets = read_targets(self.targets, overrides, self.inventory, self.delivery.upload)
+        for note in targets.notes:
+            _say(f"warning: {note}")
+        return targets
 
     def _shard(self) -> Shard:
         return Shard.parse(self.shard or "", self.overrides.get("devices", ()))
@@ -50,3 +66,7 @@ class Request:
     def _unsharded(self) -> Mapping[str, Any]:
         """In a shard, `--device` picks among the suite's devices instead of replacing them."""
         return {key: value for key, value in self.overrides.items() if key != "devices"}
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)

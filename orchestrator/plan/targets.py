@@ -4,39 +4,48 @@ import glob
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from device_agents.errors import UsageError
 from orchestrator.config.settings import Settings
+from orchestrator.plan.devices import Inventory
 from orchestrator.plan.workload import Workload
 
 DEMO_MODEL = Path(__file__).parent.parent / "demo" / "demo.pte"
-DEFAULT_SUITE = Path("suite.yaml")
+DEFAULT_SUITES = (Path("suite.yaml"), Path("suite.yml"))
 SUITE_SUFFIXES = (".yaml", ".yml")
 
 
+@dataclass
+class Targets:
+    workloads: list[Workload] = field(default_factory=list)
+    upload: str | None = None
+    notes: list[str] = field(default_factory=list)  # what a suite says to no effect
+
+
 def read_targets(
-    targets: Sequence[str], overrides: Mapping[str, Any], *, dry_run: bool = False
-) -> tuple[list[Workload], str | None]:
-    """Returns the workloads, and the upload address if a suite names one.
+    targets: Sequence[str], overrides: Mapping[str, Any], inventory: Inventory, upload: str | None = None
+) -> Targets:
+    """Exports and downloads nothing.
 
     `overrides` holds the `Settings` fields that the user gave, plus `devices` and `methods`.
     """
     paths = [path for target in targets for path in _matches(target)]
-    workloads: list[Workload] = []
-    uploads = []
-    for path in paths or [DEFAULT_SUITE if DEFAULT_SUITE.is_file() else DEMO_MODEL]:
+    found = Targets(upload=upload)
+    for path in paths or [next(filter(Path.is_file, DEFAULT_SUITES), DEMO_MODEL)]:
         if path.suffix.lower() in SUITE_SUFFIXES:
             from orchestrator.config.suite import load_suite
+            from orchestrator.plan.matrix import idle_keys, suite_workloads
 
             suite = load_suite(path)
-            workloads += suite.workloads(overrides, dry_run=dry_run)
-            uploads.append(suite.upload)
+            found.workloads += suite_workloads(suite, overrides, inventory)
+            found.notes += idle_keys(suite, overrides, inventory)
+            found.upload = found.upload or suite.upload_address()
         else:
-            workloads.append(model_workload(path, overrides))
-    return _told_apart(workloads), next(filter(None, uploads), None)
+            found.workloads.append(model_workload(path, overrides))
+    return replace(found, workloads=_told_apart(found.workloads))
 
 
 def model_workload(path: Path, overrides: Mapping[str, Any]) -> Workload:
@@ -61,15 +70,22 @@ def _matches(target: str) -> list[Path]:
 
 
 def _told_apart(workloads: Sequence[Workload]) -> list[Workload]:
-    """Different files that share a name and a variant are told apart by their folders."""
-    paths: dict[object, set[Path]] = defaultdict(set)
+    """Different models that share a name and a variant are told apart by where they come from."""
+    sources: dict[object, set[str]] = defaultdict(set)
     keys = [(workload.name, tuple(workload.variant.items())) for workload in workloads]
     for key, workload in zip(keys, workloads, strict=True):
-        paths[key].add(workload.path.absolute())
-    distinct = []
-    for key, workload in zip(keys, workloads, strict=True):
-        if len(paths[key]) > 1:
-            file = workload.path.absolute().relative_to(os.path.commonpath(list(paths[key])))
-            workload = replace(workload, variant={**workload.variant, "file": file.as_posix()})
-        distinct.append(workload)
-    return distinct
+        sources[key].add(workload.source)
+    shared = {key: _common_folder(namesakes) for key, namesakes in sources.items() if len(namesakes) > 1}
+    return [
+        replace(workload, variant={**workload.variant, "file": workload.source.removeprefix(shared[key])})
+        if key in shared
+        else workload
+        for key, workload in zip(keys, workloads, strict=True)
+    ]
+
+
+def _common_folder(sources: set[str]) -> str:
+    """Of the local files where there are any, so that a result does not depend on the checkout's place."""
+    files = [source for source in sources if source.startswith("/")]
+    common = os.path.commonprefix(files or list(sources))
+    return common[: common.rfind("/") + 1]

@@ -1,10 +1,23 @@
 """What the user asked for, before it is expanded over methods and devices."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.config.settings import Settings
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Supply:
+    """How to get a model that is exported or downloaded. Equal supplies give the same file."""
+
+    identity: Hashable
+    source: str = field(compare=False)  # as results show it
+    cached: Callable[[], Path | None] = field(compare=False)
+    make: Callable[[Say], Path] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -16,4 +29,9 @@ class Workload:
     methods: tuple[str, ...] = ()  # none: `forward`, or every method where there is no `forward`
     variant: Mapping[str, str] = field(default_factory=dict)
     budgets: Mapping[str, float] = field(default_factory=dict)
-    exists: bool = True  # false in a dry run, for a model that is yet to be exported or downloaded
+    exists: bool = True  # false while it is yet to be exported or downloaded
+    supply: Supply | None = None
+
+    @property
+    def source(self) -> str:
+        return self.supply.source if self.supply else os.path.abspath(self.path)

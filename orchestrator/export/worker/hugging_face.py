@@ -41,7 +41,7 @@ def from_hugging_face(source: Source) -> tuple[Example, set[Path]]:
             "Build it in a function of your own, and export file.py:function.",
         )
     model = loader.from_pretrained(source.location, dtype=torch.float32, **options)
-    facts = {"revision": getattr(config, "_commit_hash", None), "architecture": type(model).__name__}
+    facts = {"revision": _commit(source), "architecture": type(model).__name__}
     example = Example(FirstOutput(model, tuple(inputs)).eval(), tuple(inputs.values()), facts=facts)
     return example, _sources(source)
 
@@ -77,6 +77,15 @@ def _text(config: Any) -> dict[str, Any]:
         "input_ids": torch.randint(config.vocab_size, (1, tokens)),
         "attention_mask": torch.ones(1, tokens, dtype=torch.int64),
     }
+
+
+def _commit(source: Source) -> str | None:
+    if source.kind != "hub":
+        return None
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(source.location, "config.json", revision=source.revision)
+    return Path(config).parent.name if isinstance(config, str) else None
 
 
 def _sources(source: Source) -> set[Path]:

@@ -56,4 +56,4 @@ def _audit_safetensors() -> None:
                 sys.audit("open", os.fspath(filename), "r", os.O_RDONLY)
                 return native(filename, *arguments, **options)
 
-        safetensors.safe_open = AuditedOpen
+        vars(safetensors)["safe_open"] = AuditedOpen

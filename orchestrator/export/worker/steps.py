@@ -127,6 +127,7 @@ def _lower(program: Any, request: ExportRequest, sidecars: Sidecars) -> Json:
     delegated = sum(count.delegated for count in operators)
     total = delegated + sum(count.non_delegated for count in operators)
     return {
+        "mutated_inputs": len(final.exported_program().graph_signature.user_inputs_to_mutate),
         "operators": total,
         "delegated_operators": delegated,
         "delegated_share": delegated / total if total else None,

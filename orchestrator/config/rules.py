@@ -1,0 +1,97 @@
+"""Excludes and budgets: rules that select combinations of a suite's matrix."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from device_agents.contract import DeviceSpec
+from orchestrator.config.node import Node, suggestion
+from orchestrator.config.suite_keys import LIMITS, RULES, SELECTORS
+from orchestrator.config.values import read_fields
+from orchestrator.plan.devices import EVERY
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One combination. A model that was not exported here has no backend or precision."""
+
+    model: str
+    backend: str | None
+    precision: str | None
+    threads: int | None
+    device: str
+    pool: tuple[DeviceSpec, ...]  # the inventory's devices that `device` may stand for
+
+
+@dataclass(frozen=True)
+class Rule:
+    node: Node
+    selectors: Mapping[str, tuple[Any, ...]]
+    limits: Mapping[str, float]
+
+    def selects(self, cell: Cell) -> bool:
+        wanted = self.selectors
+        return (
+            all(
+                getattr(cell, axis) in wanted[axis]
+                for axis in ("backend", "precision", "threads")
+                if axis in wanted
+            )
+            and ("model" not in wanted or any(_is_model(cell.model, name) for name in wanted["model"]))
+            and ("device" not in wanted or self._selects_device(cell))
+        )
+
+    def check_models(self, names: Iterable[str]) -> None:
+        """A misspelt name would otherwise switch a budget off in silence."""
+        known = list(dict.fromkeys(names))
+        for pattern in self.selectors.get("model", ()):
+            if not any(_is_model(name, pattern) for name in known):
+                raise self.node.error(f"no model is called {pattern!r}", suggestion(pattern, known, "names"))
+
+    def unknown_devices(self, names: Iterable[str]) -> list[str]:
+        known = list(names)
+        return [pattern for pattern in self.selectors.get("device", ()) if not _is_device(known, [pattern])]
+
+    def _selects_device(self, cell: Cell) -> bool:
+        patterns = self.selectors["device"]
+        if _is_device([cell.device], patterns):
+            return True
+        chosen = [spec.name for spec in cell.pool if _is_device([spec.name, spec.url, *spec.tags], patterns)]
+        if 0 < len(chosen) < len(cell.pool):
+            raise self.node.error(
+                f"selects {chosen[0]}, but `{cell.device}` stands for any one of {len(cell.pool)} devices",
+                f"Run on {EVERY}{cell.device} or on named devices, or select the whole tag.",
+            )
+        return bool(chosen)
+
+
+def read_rules(node: Node | None, key: str) -> list[Rule]:
+    rules = []
+    for item in node.items() if node else ():
+        if key == "exclude" and isinstance(item.value, str):
+            raise item.error(
+                "does not say what it names", f"Write `model: {item.value}` or `device: {item.value}`."
+            )
+        values = read_fields(item, RULES[key]["items"]["properties"])
+        limits = {name: value for name, value in values.items() if name in LIMITS}
+        if not (limits if key == "budgets" else values):
+            valid = LIMITS if key == "budgets" else SELECTORS
+            raise item.error("has no effect", f"Give at least one of: {', '.join(valid)}.")
+        rules.append(Rule(item, {name: value for name, value in values.items() if name in SELECTORS}, limits))
+    return rules
+
+
+def _is_model(name: str, pattern: str) -> bool:
+    name, pattern = name.casefold(), pattern.casefold().removesuffix(".pte")
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _is_device(names: Iterable[str], patterns: Iterable[str]) -> bool:
+    """`pixel8` is "Pixel 8" here too, but `pi-5` is not `pi5`: an inventory may hold both."""
+    wanted = [_compact(pattern).removeprefix(EVERY) for pattern in patterns]
+    return any(name == one or fnmatchcase(name, one) for name in map(_compact, names) for one in wanted)
+
+
+def _compact(name: str) -> str:
+    return name.casefold().replace(" ", "")

@@ -1,0 +1,144 @@
+"""Multiplies a suite out: models, backends, precisions, thread counts and devices."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from device_agents.contract import DeviceSpec
+from orchestrator.budgets import BUDGETS
+from orchestrator.config.model_sources import ModelSource
+from orchestrator.config.node import Node, lower_scheme
+from orchestrator.config.rules import Cell, Rule
+from orchestrator.config.settings import Settings
+from orchestrator.config.suite import EXPORT_AXES, Suite, SuiteModel
+from orchestrator.config.suite_keys import AXES
+from orchestrator.downloads import Download
+from orchestrator.export.exporter import cached_export, export
+from orchestrator.export.request import ExportRequest, Source
+from orchestrator.plan import devices
+from orchestrator.plan.devices import Inventory
+from orchestrator.plan.workload import Say, Supply, Workload
+
+MAX_COMBINATIONS = 10_000
+
+
+def suite_workloads(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) -> list[Workload]:
+    """One workload for each combination. Nothing is exported or downloaded here."""
+    planned: dict[object, tuple[Workload, ModelSource]] = {}
+    for model in suite.models:
+        for workload in _workloads(model, overrides, inventory):
+            key = (
+                workload.name,
+                workload.source,
+                workload.devices,
+                workload.methods,
+                *workload.variant.items(),
+            )
+            first, source = planned.setdefault(key, (workload, model.source))
+            if (first, source.origin) != (workload, model.source.origin):
+                raise model.source.node.error(
+                    f"results could not tell this model from the one on line {source.node.line}",
+                    "Give one of the two a `name` of its own.",
+                )
+            if len(planned) > MAX_COMBINATIONS:
+                raise model.source.node.error(
+                    f"the suite passes the limit of {MAX_COMBINATIONS:,} combinations", "Split it."
+                )
+    if not planned:
+        raise suite.rules()[0].node.error("the excludes leave nothing to measure", "Check them and --device.")
+    return [workload for workload, _ in planned.values()]
+
+
+def idle_keys(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) -> list[str]:
+    """What the suite says to no effect. It may be meant for another lab, so it is not an error."""
+    known = {"local", *overrides.get("devices", ())}
+    known.update(name for model in suite.models for name in model.options.values.get("devices", ()))
+    known.update(name for spec in inventory.values() for name in (spec.name, spec.url, *spec.tags))
+    notes = [
+        rule.node.error(f"no device or tag is called {name!r}, so this selects nothing")
+        for rule in suite.rules()
+        for name in rule.unknown_devices(known)
+    ]
+    if not any(isinstance(model.source.origin, Source) for model in suite.models):
+        nodes = suite.models[0].options.nodes
+        notes += [
+            nodes[axis].error("has no effect, since no model is exported")
+            for axis in EXPORT_AXES
+            if axis in nodes
+        ]
+    return [note.message for note in notes]
+
+
+def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Workload]:
+    values = {**model.options.values, **overrides}
+    settings = Settings(**{key: value for key, value in values.items() if key not in AXES})
+    for cell in _cells(model, overrides, inventory):
+        if any(rule.selects(cell) for rule in model.options.excludes):
+            continue
+        variant = {"backend": cell.backend, "precision": cell.precision}
+        if "threads" in model.options.values:
+            variant["threads"] = str(cell.threads)
+        yield replace(
+            _supplied(model.source, cell, replace(settings, threads=cell.threads)),
+            devices=(cell.device,),
+            methods=tuple(values.get("methods", ())),
+            variant={axis: value for axis, value in variant.items() if value},
+            budgets=_budgets(model.options.budgets, cell, settings),
+        )
+
+
+def _cells(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Cell]:
+    values, exported = model.options.values, isinstance(model.source.origin, Source)
+    backends = values.get("backends", ("xnnpack",)) if exported else (None,)
+    precisions = values.get("precisions", ("fp32",)) if exported else (None,)
+    threads = (overrides["threads"],) if "threads" in overrides else values.get("threads", (None,))
+    if "devices" in overrides or "devices" not in values:
+        pools = _pools(overrides.get("devices", ("local",)), inventory)
+    else:
+        with model.options.nodes["devices"].blamed():
+            pools = _pools(values["devices"], inventory)
+    for backend, precision, count, device in itertools.product(backends, precisions, threads, pools):
+        yield Cell(model.source.name, backend, precision, count, device, pools[device])
+
+
+def _pools(names: tuple[str, ...], inventory: Inventory) -> dict[str, tuple[DeviceSpec, ...]]:
+    pools = {}
+    for name in devices.expand(map(lower_scheme, names), inventory):
+        same_address = tuple(spec for spec in inventory.values() if spec.url == name and "://" in name)
+        pools[name] = same_address[:1] or devices.configured(name, inventory)
+    return pools
+
+
+def _budgets(rules: tuple[Rule, ...], cell: Cell, settings: Settings) -> dict[str, float]:
+    limits = {}
+    for rule in filter(lambda rule: rule.selects(cell), rules):
+        for key, limit in rule.limits.items():
+            budget = BUDGETS[key]
+            if not set(budget.passes) & set(settings.passes):
+                raise rule.node.error(
+                    f"the {key} budget needs the {budget.passes[0]} pass, which this run leaves out",
+                    "Add the pass, or remove the budget.",
+                )
+            limits[budget.metric] = limit
+    return limits
+
+
+def _supplied(source: ModelSource, cell: Cell, settings: Settings) -> Workload:
+    origin = source.origin
+    if isinstance(origin, Path):
+        return Workload(source.name, origin, settings)
+    if isinstance(origin, Download):
+        supply = Supply(origin, origin.shown, origin.cached, partial(_blaming, source.node, origin.fetch))
+        return Workload(source.name, Path(origin.shown), settings, supply=supply, exists=False)
+    request = ExportRequest.in_precision(origin, str(cell.backend), str(cell.precision))
+    make = partial(_blaming, source.node, partial(export, request))
+    supply = Supply(request, str(origin), partial(cached_export, request), make)
+    return Workload(source.name, Path(str(request)), settings, supply=supply, exists=False)
+
+
+def _blaming(node: Node, make: Callable[[Say], Path], say: Say) -> Path:
+    with node.blamed():
+        return make(say)

@@ -1,0 +1,13 @@
+"""Files that a plan derives, such as raw input tensors, kept in the cache under their hash."""
+
+import hashlib
+
+from device_agents.files import HostFile, cache_dir, write_atomically
+
+
+def keep(content: bytes, suffix: str) -> HostFile:
+    sha256 = hashlib.sha256(content).hexdigest()
+    path = cache_dir() / "derived" / f"{sha256}{suffix}"
+    if not path.is_file() or HostFile.of(path).sha256 != sha256:
+        write_atomically(path, content)
+    return HostFile(path, sha256, len(content))

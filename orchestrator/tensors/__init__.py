@@ -1,0 +1,1 @@
+"""Inputs and reference outputs, and how far two sets of outputs differ."""

@@ -1,0 +1,60 @@
+"""Chooses a case's inputs and its reference outputs. A model without any imports no NumPy."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from device_agents.files import HostFile
+from orchestrator.config.settings import Settings
+from orchestrator.export.sidecars import Sidecars
+from orchestrator.formats.bundled import is_bundled
+
+METADATA = "export.json"
+REFERENCE = "reference.npz"
+
+
+@dataclass
+class Attached:
+    """What a `Case` gains."""
+
+    files: dict[str, HostFile] = field(default_factory=dict)
+    job: Json = field(default_factory=dict)
+    attachments: dict[str, HostFile] = field(default_factory=dict)
+
+
+def attach_inputs(given: Path, program: HostFile, method: str, settings: Settings) -> Attached:
+    """`given` is the model as the user named it, and `program` the `.pte` that it is or holds."""
+    attached, sidecars = Attached(), Sidecars(given)
+    exported = False
+    if sidecars.metadata.is_file():
+        attached.attachments[METADATA] = HostFile.of(sidecars.metadata)
+        exported = read_metadata(sidecars.metadata)["sha256"] == program.sha256
+        exported = exported and method == "forward" and sidecars.inputs.is_file()
+    if not (settings.inputs or exported or is_bundled(given)):
+        return attached
+    from orchestrator.tensors import examples
+
+    own = examples.of_export(sidecars) if exported else examples.of_bundle(given, method)
+    chosen = examples.of_user(Path(settings.inputs), method, own) if settings.inputs else own
+    if chosen is None:
+        return attached
+    attached.files, attached.job["inputs"] = chosen.for_runner(program.path, method)
+    if chosen.outputs:
+        attached.attachments[REFERENCE] = chosen.reference()
+        if "timing" not in settings.passes:  # the timing pass saves them once by itself
+            attached.job["save_outputs"] = True
+    return attached
+
+
+def read_metadata(path: Path) -> Json:
+    try:
+        metadata: Json = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+        if not all(isinstance(metadata[key], str) for key in ("sha256", "dtype")):
+            raise ValueError("it names no model")
+    except (ValueError, KeyError, TypeError) as error:
+        raise UsageError(
+            f"{path} is damaged ({error})", "Export the model again, or delete this file."
+        ) from error
+    return metadata

@@ -1,0 +1,115 @@
+"""How far outputs are from a reference, and whether that is acceptable."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from device_agents.contract import Json
+from orchestrator.config.settings import Settings
+from orchestrator.tensors.arrays import Array
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Without `atol`, `rtol` also allows that share of the reference's mean magnitude."""
+
+    atol: float | None = None
+    rtol: float | None = None
+    min_sqnr: float | None = None
+
+
+EXACT = Tolerance(atol=0.0)
+# Rounding to few bits moves single elements far, so those precisions are judged on the whole tensor.
+DEFAULTS = {
+    "fp32": Tolerance(rtol=1e-3),
+    "fp16": Tolerance(min_sqnr=30.0),
+    "bf16": Tolerance(min_sqnr=20.0),
+    "int8": Tolerance(min_sqnr=10.0),
+}
+
+
+def compare_outputs(
+    actual: Sequence[Array], expected: Sequence[Array], settings: Settings, precision: str = "fp32"
+) -> Json:
+    """`mismatch` is null when every output is within tolerance. `sqnr_db` is null where it is infinite."""
+    outputs = []
+    mismatch = None
+    if len(actual) != len(expected):
+        mismatch = f"there are {len(actual)} outputs, and the reference has {len(expected)}"
+    else:
+        for index, (one, other) in enumerate(zip(actual, expected, strict=True)):
+            outputs.append(_compare(one, other, _tolerance(one, settings, precision)))
+            if outputs[-1]["mismatch"] and not mismatch:
+                mismatch = f"output {index} {outputs[-1]['mismatch']}"
+    errors, ratios = (
+        [one[key] for one in outputs if one[key] is not None] for key in ("max_abs_error", "sqnr_db")
+    )
+    return {
+        "mismatch": mismatch,
+        "max_abs_error": max(errors, default=None),
+        "sqnr_db": min(ratios, default=None),
+        "outputs": outputs,
+    }
+
+
+def _tolerance(output: Array, settings: Settings, precision: str) -> Tolerance:
+    given = Tolerance(settings.atol, settings.rtol, settings.min_sqnr)
+    if given != Tolerance():
+        return given
+    if output.dtype.kind in "biu":
+        return EXACT
+    return DEFAULTS["fp16" if precision == "fp32" and output.dtype == np.float16 else precision]
+
+
+def _compare(actual: Array, expected: Array, tolerance: Tolerance) -> Json:
+    figures: Json = {"max_abs_error": None, "sqnr_db": None, "tolerance": asdict(tolerance)}
+    if actual.shape != expected.shape:
+        return {**figures, "mismatch": f"has shape {list(actual.shape)}, not {list(expected.shape)}"}
+    finite = np.isfinite(actual) & np.isfinite(expected)
+    strays = np.count_nonzero(~(finite | (actual == expected) | (np.isnan(actual) & np.isnan(expected))))
+    if strays:
+        return {**figures, "mismatch": f"differs by NaN or infinity in {strays} of {actual.size} elements"}
+    with np.errstate(over="ignore"):
+        error, signal = _errors(actual[finite], expected[finite])
+        sqnr = _level(signal) - _level(error) if error.any() else math.inf
+        mismatch = _mismatch(error, signal, sqnr, tolerance)
+    largest = float(error.max(initial=0))
+    return {
+        **figures,
+        "max_abs_error": largest,
+        "sqnr_db": sqnr if math.isfinite(sqnr) else None,
+        "mismatch": mismatch,
+    }
+
+
+def _errors(actual: Array, expected: Array) -> tuple[Array, Array]:
+    """Each element's error, and the reference's magnitude."""
+    wide = np.result_type(actual, expected, np.float64)
+    error = np.minimum(np.abs(actual.astype(wide) - expected.astype(wide)), np.finfo(np.float64).max)
+    if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
+        error = np.maximum(error, actual != expected)  # float64 merges neighbours above 2**53
+    return error, np.abs(expected.astype(wide))
+
+
+def _level(magnitudes: Array) -> float:
+    """Energy in decibels, scaled so that the squares neither overflow nor vanish."""
+    peak = float(magnitudes.max())
+    if peak == 0:
+        return -math.inf
+    return 20 * math.log10(peak) + 10 * math.log10(float(np.square(magnitudes / peak).sum()))
+
+
+def _mismatch(error: Array, signal: Array, sqnr: float, tolerance: Tolerance) -> str | None:
+    if tolerance.min_sqnr is not None and sqnr < tolerance.min_sqnr:
+        if not signal.any():
+            return f"is off by up to {error.max():.3g}, where the reference is all zeros"
+        return f"has an SQNR of {sqnr:.1f} dB, below {tolerance.min_sqnr:g} dB"
+    if (tolerance.atol is None and tolerance.rtol is None) or not error.any():
+        return None
+    rtol = tolerance.rtol or 0.0
+    atol = rtol * float((signal / signal.size).sum()) if tolerance.atol is None else tolerance.atol
+    if outside := np.count_nonzero(error > atol + rtol * signal):
+        return f"is off by up to {error.max():.3g}, with {outside} of {error.size} elements out of tolerance"
+    return None

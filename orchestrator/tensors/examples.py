@@ -1,0 +1,111 @@
+"""Inputs with their expected outputs, from an export, a bundled program or the user's file."""
+
+import io
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from device_agents.files import HostFile
+from orchestrator.export.sidecars import Sidecars
+from orchestrator.formats.bundled import BundledTensor, is_bundled, read_test_case
+from orchestrator.formats.program import Tensor
+from orchestrator.formats.pte import read_program
+from orchestrator.store import keep
+from orchestrator.tensors.arrays import Array, decode, encode, numpy_dtype, read_arrays
+
+_OUTPUT_NAME = re.compile(r"output(_?[0-9]+)?")
+_NUMBERED = re.compile(r"(?:arr|arg|input|output)?_?([0-9]{1,6})")
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    inputs: list[Array]
+    outputs: list[Array]  # none where there is no reference
+
+    def for_runner(self, program: Path, method_name: str) -> tuple[dict[str, HostFile], list[Json | None]]:
+        """The files to push, and the job's `inputs`: one entry for each of the method's arguments."""
+        method = read_program(program).methods[method_name]
+        values = [method.values[index] for index in method.inputs]
+        wanted = {place: value for place, value in enumerate(values) if isinstance(value, Tensor)}
+        takes = ", ".join(f"{tensor.dtype}{list(tensor.shape)}" for tensor in wanted.values()) or "no tensor"
+        remedy = f"`{method_name}` takes {takes}."
+        if len(self.inputs) != len(wanted):
+            raise UsageError(f"{self.path} holds {len(self.inputs)} inputs, not {len(wanted)}", remedy)
+        files: dict[str, HostFile] = {}
+        entries: list[Json | None] = [None] * len(values)
+        for index, (array, (place, tensor)) in enumerate(zip(self.inputs, wanted.items(), strict=True)):
+            if misfit := _misfit(array, tensor):
+                raise UsageError(f"Input {index} of {self.path} {misfit}", remedy)
+            role = f"input.{index}"
+            files[role] = keep(encode(array, tensor.dtype), ".bin")
+            entries[place] = {"role": role, "dtype": tensor.dtype, "shape": list(array.shape)}
+        return files, entries
+
+    def reference(self) -> HostFile:
+        stream = io.BytesIO()
+        np.savez(stream, *self.outputs)
+        return keep(stream.getvalue(), ".npz")
+
+
+def of_export(sidecars: Sidecars) -> Example:
+    outputs = read_arrays(sidecars.outputs) if sidecars.outputs.is_file() else {}
+    return Example(sidecars.inputs, _in_order(read_arrays(sidecars.inputs)), _in_order(outputs))
+
+
+def of_bundle(path: Path, method: str) -> Example | None:
+    case = read_test_case(path, method) if is_bundled(path) else None
+    if case is None:
+        return None
+    inputs, outputs = case
+    return Example(path, list(map(_row_major, inputs)), list(map(_row_major, outputs)))
+
+
+def of_user(path: Path, method: str, own: Example | None) -> Example:
+    """The model's own reference holds only for the model's own inputs."""
+    if is_bundled(path):
+        if bundled := of_bundle(path, method):
+            return bundled
+        raise UsageError(f"{path} holds no test case for `{method}`", "Choose another with --method.")
+    arrays = read_arrays(path)
+    outputs = {name: array for name, array in arrays.items() if _OUTPUT_NAME.fullmatch(name)}
+    inputs = {name: array for name, array in arrays.items() if name not in outputs}
+    example = Example(path, _in_order(inputs), _in_order(outputs))
+    if (
+        own
+        and not outputs
+        and len(own.inputs) == len(inputs)
+        and all(map(np.array_equal, own.inputs, example.inputs))
+    ):
+        return replace(example, outputs=own.outputs)
+    return example
+
+
+def _in_order(arrays: dict[str, Array]) -> list[Array]:
+    """By number where all are numbered, as `input_1` is; otherwise as stored."""
+    numbers = {name: int(found[1]) for name in arrays if (found := _NUMBERED.fullmatch(name))}
+    names = sorted(arrays, key=numbers.__getitem__) if len(numbers) == len(arrays) else arrays
+    return [arrays[name] for name in names]
+
+
+def _row_major(tensor: BundledTensor) -> Array:
+    stored = decode(tensor.data, tensor.dtype, [tensor.shape[dim] for dim in tensor.dim_order])
+    return stored.transpose(np.argsort(tensor.dim_order))
+
+
+def _misfit(array: Array, tensor: Tensor) -> str | None:
+    """Another width of the same kind of number fits, since NumPy's default is 64 bits."""
+    within = array.ndim == len(tensor.shape) and all(map(int.__le__, array.shape, tensor.shape))
+    if array.shape != tensor.shape and (tensor.dynamism == "static" or not within):
+        return f"has shape {list(array.shape)}"
+    target = numpy_dtype(tensor.dtype)
+    if array.dtype.kind.replace("u", "i") != target.kind.replace("u", "i"):
+        return f"is {array.dtype.name}"
+    with np.errstate(over="ignore"):
+        converted = array.astype(target)
+    lost = converted != array if target.kind in "iu" else np.isinf(converted) != np.isinf(array)
+    return f"has values that {tensor.dtype} cannot hold" if np.any(lost) else None

@@ -1,0 +1,89 @@
+"""One download over HTTP, whose errors never repeat the address."""
+
+import base64
+import http.client
+import shutil
+import string
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError, URLError
+from urllib.parse import quote, unquote, urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from device_agents.errors import UsageError
+from orchestrator.version import VERSION
+
+SILENCE_SECONDS = 60
+ATTEMPTS = 3
+_NOT_MODIFIED = 304
+
+
+def download(
+    url: str, shown: str, target: Path, known: str | None, announce: Callable[[], None], pinned: bool
+) -> str | None:
+    """Writes `target`, unless the server's ETag is `known`. Returns the ETag."""
+    opener = build_opener(_Redirects(("https://", "http://") if pinned else ("https://",), shown))
+    attempts_left = ATTEMPTS
+    while True:
+        attempts_left -= 1
+        try:
+            with opener.open(_request(url, known), timeout=SILENCE_SECONDS) as response:
+                announce()
+                return _save(response, target)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            target.unlink(missing_ok=True)
+            if isinstance(error, HTTPError) and error.code == _NOT_MODIFIED and known:
+                return known
+            if not (attempts_left and _may_pass(error)):
+                remedy = "Check the address and the network; a signed address may have expired."
+                raise UsageError(f"Cannot download {shown}: {_cause(error)}", remedy) from None
+
+
+class _Redirects(HTTPRedirectHandler):
+    def __init__(self, schemes: tuple[str, ...], shown: str) -> None:
+        self._schemes = schemes
+        self._shown = shown
+
+    def redirect_request(self, *arguments: Any) -> Request | None:
+        if not arguments[-1].lower().startswith(self._schemes):
+            raise UsageError(
+                f"{self._shown} redirects to an unencrypted address", "Pin the file with `sha256`."
+            )
+        return super().redirect_request(*arguments)
+
+
+def _request(url: str, known: str | None) -> Request:
+    parts = urlsplit(url)
+    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    request = Request(quote(address, safe=string.punctuation), headers={"User-Agent": f"ptebench/{VERSION}"})
+    if known:
+        request.add_header("If-None-Match", known)
+    if parts.username:
+        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
+        request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
+    return request
+
+
+def _save(response: http.client.HTTPResponse, target: Path) -> str | None:
+    with target.open("wb") as stream:
+        shutil.copyfileobj(response, stream, 1 << 20)
+    if response.length:
+        raise http.client.IncompleteRead(b"", response.length)
+    return response.headers.get("ETag")
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, HTTPError):
+        return error.code >= 500
+    return isinstance(error, ConnectionError | http.client.IncompleteRead)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, HTTPError):
+        return f"the server answered {error.code} {http.client.responses.get(error.code, '')}".strip()
+    if isinstance(error, http.client.IncompleteRead):
+        return "the connection ended before the file did"
+    if isinstance(error, URLError):
+        return str(error.reason)
+    return str(error) if isinstance(error, OSError) else f"the exchange failed ({type(error).__name__})"
