@@ -102,7 +102,7 @@ def benchmark(
     upload: str | None = None,
     **settings: _Setting,
 ) -> Run:
-    """Does what `orchestrate TARGETS` does, and prints nothing. `settings` are its flags, such as `threads=2`.
+    """Does what `orchestrate TARGETS` does, silently. `settings` are its flags, such as `threads=2`.
 
     A failed benchmark is a failed `Result`. Bad input raises `UsageError`, and a failed upload `Problem`.
     """

@@ -9,7 +9,7 @@ from orchestrator.analysis.run import analyse
 from orchestrator.cli import options
 from orchestrator.publish.fetch import RUN_HELP, open_run
 from orchestrator.report import html, markdown, terminal
-from orchestrator.report.document import current_document
+from orchestrator.report.document import current_document, refreshed_document
 from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
 from orchestrator.runfolder import RunFolder, dump_json
 
@@ -31,8 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=_FORMATS,
         default="html",
-        help="html (the default) rebuilds the run's derived files; the others are printed",
+        help="html (the default) rebuilds report.html and any derived file that is stale; others are printed",
     )
+    add("--reanalyse", action="store_true", help="first rebuild every derived file from the raw ones")
     add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
     add(
         "-o",
@@ -45,8 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = open_run(args.run)
+    if args.reanalyse:
+        analyse(folder)
     if args.format == "html" and not args.output:
-        document = analyse(folder)
+        document = refreshed_document(folder)
         html.write_report(folder, document)
         print(terminal.render(document, folder.path))
         return 0

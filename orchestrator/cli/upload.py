@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from orchestrator.report.document import load_document
+from orchestrator.report.document import current_document
 from orchestrator.runfolder import RunFolder
 
 
@@ -22,5 +22,5 @@ def run(args: argparse.Namespace) -> int:
     folder = RunFolder.open(args.run)
     print(upload_run(folder, args.url))
     if args.export_perfetto:
-        print(*share_traces(folder, load_document(folder), args.url), sep="\n")
+        print(*share_traces(folder, current_document(folder), args.url), sep="\n")
     return 0

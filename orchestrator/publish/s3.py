@@ -14,7 +14,7 @@ from device_agents.files import HostFile
 from orchestrator.publish import manifest
 from orchestrator.publish.client import CONNECTIONS, connect, error_code, explained
 from orchestrator.publish.location import Location
-from orchestrator.report.document import load_document
+from orchestrator.report.document import current_document
 from orchestrator.report.files import content_type, run_files
 from orchestrator.runfolder import RunFolder, dump_json
 
@@ -52,7 +52,7 @@ def upload_file(path: Path, url: str) -> None:
 def upload_run(run: RunFolder, url: str) -> str:
     """Sends what `url`/RUN_ID lacks, then the manifest, and returns that URL."""
     location = Location.parse(url) / run.plan.run_id
-    document = load_document(run)
+    document = current_document(run)
     with explained("upload to", location):
         client = connect()
         paths = run_files(run)

@@ -70,7 +70,10 @@ def _download(client: "S3Client", run: StoredRun) -> Path:
         _download_checked(client, run.location / name, files[name], folder / name)
 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        list(pool.map(fetch, [name for name in files if not (folder / name).exists()]))
+        missing = [name for name in files if not (folder / name).exists()]
+        list(pool.map(fetch, [name for name in missing if name != RESULT]))
+    if RESULT in missing:
+        fetch(RESULT)  # last, as in a run: a result older than its raw files counts as stale
     return folder
 
 

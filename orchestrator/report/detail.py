@@ -8,6 +8,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from orchestrator.report import samples
+from orchestrator.report.findings import operator_types
 from orchestrator.report.page import embed
 from orchestrator.runfolder import CaseFolder, read_json
 
@@ -81,7 +82,7 @@ def _cut_profile(profile: Json, rows: int) -> Json:
         omitted = operator.get("children_omitted", 0) + len(all_children) - len(children)
         operators.append({**operator, "children": children, "children_omitted": omitted})
     omitted = profile["omitted"] + len(profile["operators"]) - len(operators)
-    return {**profile, "operators": operators, "by_type": profile["by_type"][:rows], "omitted": omitted}
+    return {**profile, "operators": operators, "by_type": operator_types(profile)[:rows], "omitted": omitted}
 
 
 def _cut_memory(chart: Json, rows: int) -> Json:

@@ -105,3 +105,12 @@ def peak_rss(result: Json) -> float | None:
     """The memory pass's figure, or else the timing launches' own."""
     exact: float | None = lookup(result, "memory.peak_rss_bytes")
     return lookup(result, "timing_peak_rss_bytes.median") if exact is None else exact
+
+
+def backend(result: Json) -> str:
+    """As the suite names it, else as the program does: `xnnpack`, `coreml+xnnpack` or `portable`."""
+    if named := result["variant"].get("backend"):
+        return str(named)
+    if result["backends"] is None:
+        return "unknown"
+    return "+".join(sorted(name.removesuffix("Backend").lower() for name in result["backends"])) or "portable"

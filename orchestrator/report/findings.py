@@ -1,6 +1,8 @@
-"""Comparisons, budgets and warnings in words, so that every format says the same."""
+"""What a run found, in words, so that every format says the same."""
 
+import shlex
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from device_agents.contract import Json
@@ -18,10 +20,36 @@ class Budget(NamedTuple):
     broken: bool
 
 
-class Caveat(NamedTuple):
+class Alert(NamedTuple):
     message: str
     remedy: str
     where: str
+
+
+def operator_types(profile: Json) -> list[Json]:
+    """The table by type. A delegate that names its operators keeps only the rest as its own, so say that."""
+    itemised = {entry["backend"] for entry in profile["by_type"] if entry["kind"] == "delegate_operator"}
+    return [
+        {**entry, "name": f"{entry['name']}, unattributed", "kind": "unattributed"}
+        if entry["kind"] == "delegate" and entry["name"] in itemised
+        else entry
+        for entry in profile["by_type"]
+    ]
+
+
+def command_to_repeat(document: Json) -> str:
+    """Without a benchmark's `--out`, which now holds this run and would be refused."""
+    command = document["command"]
+    if command[1:2] == ["merge"]:
+        return shlex.join(command)
+    return shlex.join(
+        word for before, word in pairwise(["", *command]) if "--out" not in (before, word.partition("=")[0])
+    )
+
+
+def caveats(results: Sequence[Json]) -> list[str]:
+    """What holds for the figures even when nothing went wrong."""
+    return list(dict.fromkeys(caveat for result in results for caveat in result["caveats"]))
 
 
 def budgets(result: Json) -> list[Budget]:
@@ -37,7 +65,7 @@ def budgets(result: Json) -> list[Budget]:
     ]
 
 
-def warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[Caveat]:
+def warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[Alert]:
     """Each warning once, with the results that have it."""
     sources = [(name_of(result), result["warnings"]) for result in results]
     sources += [(f"{_pair_name(c)} on {c['device']}", c.get("warnings", ())) for c in comparisons]
@@ -46,7 +74,7 @@ def warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[Cavea
         for warning in found:
             places.setdefault((warning["message"], warning["remedy"]), {})[place] = None
     return [
-        Caveat(sentence(message), remedy, _list(list(where))) for (message, remedy), where in places.items()
+        Alert(sentence(message), remedy, _list(list(where))) for (message, remedy), where in places.items()
     ]
 
 

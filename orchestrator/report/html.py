@@ -1,6 +1,5 @@
 """`report.html`. Every run writes one, so Python only gathers data here and the browser draws it."""
 
-import shlex
 from pathlib import Path
 
 from device_agents.contract import Json
@@ -28,11 +27,12 @@ def render(run: RunFolder, document: Json) -> str:
     results = document["results"]
     data = {
         **document,
-        "command": shlex.join(document["command"]),
+        "command": findings.command_to_repeat(document),
         "metrics": [metric._asdict() for metric in METRICS],
         "trace_artifacts": TRACE_ARTIFACTS,
         "results": [_overview(result) for result in results],
         "comparisons": [findings.described(comparison) for comparison in document["comparisons"]],
+        "caveats": findings.caveats(results),
         "warnings": [warning._asdict() for warning in findings.warnings(results, document["comparisons"])],
     }
     share_bytes = (DATA_BYTES - len(embed(data))) // max(1, len(results))

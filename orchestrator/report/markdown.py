@@ -2,7 +2,6 @@
 
 import html
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -52,9 +51,9 @@ def _render(document: Json, rows: int) -> str:
         for result in results
         if result["status"] != "ok"
     ]
-    caveats = [
-        f"- {escape(caveat.where)}: {escape(caveat.message)} {escape(caveat.remedy)}"
-        for caveat in findings.warnings(results, comparisons)
+    alerts = [
+        f"- {escape(alert.where)}: {escape(alert.message)} {escape(alert.remedy)}"
+        for alert in findings.warnings(results, comparisons)
     ]
     blocks = [
         f"## ptebench: {_headline(results, comparisons)}",
@@ -62,7 +61,8 @@ def _render(document: Json, rows: int) -> str:
         *_comparisons(comparisons, rows),
         _budgets(results, rows),
         _results(results, rows),
-        _section("Warnings", [], caveats, rows),
+        *(f"<sub>{escape(caveat)}</sub>" for caveat in findings.caveats(results)),
+        _section("Warnings", [], alerts, rows),
         _footer(document),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -152,4 +152,6 @@ def _budgets(results: Sequence[Json], rows: int) -> str:
 def _footer(document: Json) -> str:
     commit = document["provenance"].get("commit")
     where = f" at {escape(commit[:12])}" if commit else ""
-    return f"<sub>Run {escape(document['run_id'])}{where}: {escape(shlex.join(document['command']))}</sub>"
+    return (
+        f"<sub>Run {escape(document['run_id'])}{where}: {escape(findings.command_to_repeat(document))}</sub>"
+    )

@@ -11,6 +11,7 @@ from orchestrator.runfolder import CaseFolder
 
 NS_PER_MS = 1e6
 _MOST_BINS = 60
+_WIDEST_LINEAR_SPAN = 3
 
 
 class TimedLaunch(NamedTuple):
@@ -38,9 +39,12 @@ def histogram(launches: Sequence[TimedLaunch]) -> Json:
     samples = pooled(launches)
     low, high = samples[0], samples[math.ceil(0.99 * (len(samples) - 1))] + 1
     bins = min(_MOST_BINS, max(8, 2 * math.isqrt(len(samples))))
-    edges = [low + (high - low) * step / bins for step in range(bins + 1)]
+    logarithmic = low > 0 and high > _WIDEST_LINEAR_SPAN * low
+    shares = [step / bins for step in range(bins + 1)]
+    edges = [low * (high / low) ** share if logarithmic else low + (high - low) * share for share in shares]
     positions = [bisect_left(samples, edge) for edge in edges]
     return {
+        "logarithmic": logarithmic,
         "edges_ms": [edge / NS_PER_MS for edge in edges],
         "counts": [end - start for start, end in pairwise(positions)],
         "beyond": len(samples) - positions[-1],

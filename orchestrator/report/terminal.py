@@ -36,6 +36,7 @@ def render(document: Json, run_path: Path) -> str:
         *(breakdown(result, detailed) for result in outlined),
         *_failures(results),
         _warnings(results, comparisons),
+        [line for caveat in findings.caveats(results) for line in wrap(caveat, "Note: ", "  ")],
         [f"Report: {printable(run_path / REPORT)}"],
     )
 
@@ -107,12 +108,12 @@ def _failures(results: Sequence[Json]) -> list[list[str]]:
 
 
 def _warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[str]:
-    caveats = findings.warnings(results, comparisons)
+    alerts = findings.warnings(results, comparisons)
     several = len(results) > 1 or len(findings.by_pair(comparisons)) > 1
     lines = []
-    for caveat in caveats[:_MOST_WARNINGS]:
-        where = f"{printable(caveat.where)}: " if several else ""
-        lines += wrap(f"{where}{caveat.message} {caveat.remedy}", "Warning: ", "  ")
-    if len(caveats) > _MOST_WARNINGS:
-        lines.append(f"{len(caveats) - _MOST_WARNINGS} more warnings are in the report, and in --json.")
+    for alert in alerts[:_MOST_WARNINGS]:
+        where = f"{printable(alert.where)}: " if several else ""
+        lines += wrap(f"{where}{alert.message} {alert.remedy}", "Warning: ", "  ")
+    if len(alerts) > _MOST_WARNINGS:
+        lines.append(f"{len(alerts) - _MOST_WARNINGS} more warnings are in the report, and in --json.")
     return lines

@@ -11,6 +11,7 @@ from orchestrator.report.figures import (
     size,
     words,
 )
+from orchestrator.report.findings import operator_types
 from orchestrator.report.text import printable, table, wrap
 
 _BAR_COLUMNS = 12
@@ -19,9 +20,12 @@ _TOP_IN_BRIEF = 3
 
 
 def breakdown(result: Json, detailed: bool) -> list[str]:
-    lines = _operators(result, _TOP if detailed else _TOP_IN_BRIEF)
     if detailed:
-        lines = [*_timing(result), *lines, *_delegation(result), *_counters(result), *_peak(result)]
+        profile = [*_operators(result, _TOP), *_delegation(result)]
+        parts = [[*_timing(result), *_counters(result)], profile, _peak(result)]
+    else:
+        parts = [_operators(result, _TOP_IN_BRIEF)]
+    lines = [line for part in parts if part for line in ("", *part)][1:]
     return [*wrap(printable(name_of(result))), *lines] if lines else []
 
 
@@ -39,11 +43,10 @@ def _timing(result: Json) -> list[str]:
 
 
 def _operators(result: Json, count: int) -> list[str]:
-    types = lookup(result, "profile.by_type")
-    if not types:
+    if not result.get("profile"):
         return []
     rows = [("Top operators", "Calls", "Self time", "Share", "")]
-    for entry in types[:count]:
+    for entry in operator_types(result["profile"])[:count]:
         bar = "#" * round(_BAR_COLUMNS * min(1, entry["share"] or 0))
         figures = (quantity(entry["calls"]), duration(entry["self_ms"]), percent(entry["share"]))
         rows.append((entry["name"], *figures, bar))
@@ -64,7 +67,7 @@ def _delegation(result: Json) -> list[str]:
 
 
 def _counters(result: Json) -> list[str]:
-    if "counters" not in result["settings"]["passes"]:
+    if "counters" not in result["settings"]["passes"] or result["device_info"] is None:
         return []
     counted = [_counter(name, value) for name, value in result["counters"].items() if value is not None]
     lines = _paragraph(f"Per inference: {', '.join(counted)}") if counted else []
@@ -92,6 +95,7 @@ def _peak(result: Json) -> list[str]:
     if not peak:
         return []
     parts = sorted(peak["categories"].items(), key=lambda part: -part[1])
+    parts = [*parts[:_TOP], ("other", sum(count for _, count in parts[_TOP:]))]
     parts += [
         ("process before loading", peak.get("baseline_bytes")),
         ("unexplained", peak.get("unexplained_bytes")),

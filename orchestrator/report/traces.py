@@ -30,5 +30,5 @@ def opener_page() -> str:
 
 
 def opener_link(opener_url: str, trace_url: str, title: str) -> str:
-    """The trace's address travels in the fragment, which is outside a signature and reaches no server's log."""
+    """The trace's address travels in the fragment, which no signature covers and no server logs."""
     return f"{opener_url}#{urlencode({'trace': trace_url, 'title': title})}"

@@ -12,7 +12,8 @@ setTimeout(() => addEventListener("message", (event) => {
   if (event.source !== window.opener) return;
   if (event.data === "PING") return event.source.postMessage("PONG", "*");
   const { buffer, title } = event.data.perfetto;
-  if (buffer instanceof ArrayBuffer && title) received.push({ title, text: new TextDecoder().decode(buffer) });
+  if (!(buffer instanceof ArrayBuffer) || !title) return;
+  received.push({ title, text: new TextDecoder().decode(buffer) });
 }), 300);
 </script>"""
 

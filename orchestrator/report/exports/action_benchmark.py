@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from device_agents.contract import Json
-from orchestrator.report.exports.backend import backend_of
-from orchestrator.report.figures import lookup
+from orchestrator.report.figures import backend, lookup
 from orchestrator.report.metrics import METRICS
 from orchestrator.runfolder import RunFolder, dump_json
 
@@ -13,13 +12,13 @@ _STEADY = [metric for metric in METRICS if not metric.name.startswith("latency_p
 
 
 def render(run: RunFolder, document: Json) -> str:
-    folders = {case.id: run.of(case) for case in run.plan.cases}
+    cases = {case.id: case for case in run.plan.cases}
     entries = []
     for result in document["results"]:
         if result["status"] != "ok":
             continue  # a wrong answer's speed is no baseline
-        folder = folders[result["id"]]
-        model = replace(folder.case, variant={"backend": backend_of(folder), **folder.case.variant}).label
+        case = cases[result["id"]]
+        model = replace(case, variant={"backend": backend(result), **case.variant}).label
         for metric in _STEADY:
             if (value := metric.of(result)) is None:
                 continue

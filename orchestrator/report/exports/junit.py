@@ -40,7 +40,7 @@ def _cases(document: Json) -> Iterator[tuple[str, Element]]:
 
 def _result(result: Json) -> Element:
     lines = [f"{name} {value}" for name, value in measured(result).items()]
-    lines += [f"warning: {caveat.message} {caveat.remedy}" for caveat in findings.warnings([result], [])]
+    lines += [f"warning: {alert.message} {alert.remedy}" for alert in findings.warnings([result], [])]
     if result["status"] == "ok":
         return _case(label(result), None, lines)
     logs = [failure[log] for failure in result["failures"] for log in ("log", "system_log") if failure[log]]

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from device_agents.contract import Json
 from orchestrator.report import samples
-from orchestrator.report.exports.backend import backend_of
-from orchestrator.report.figures import lookup
+from orchestrator.report.figures import backend, lookup
 from orchestrator.runfolder import CaseFolder, RunFolder, dump_json
 
 _MIB = 2**20
@@ -61,7 +60,7 @@ def _subject(folder: CaseFolder, result: Json) -> Json:
         "model": {
             "name": replace(folder.case, variant=rest).label,
             "type": "OSS model",
-            "backend": backend_of(folder),
+            "backend": backend(result),
             "origins": [],
             "extra_info": {**rest, **_strings(sha256=result["hashes"].get("model"))},
         },

@@ -19,7 +19,7 @@ class Step(NamedTuple):
 
 
 def find_steps(values: Sequence[float]) -> list[Step]:
-    """Starts with a level for each point, and joins the most alike neighbours until all that are left differ."""
+    """Gives each point its own level, then joins the most alike neighbours until all differ clearly."""
     if len(values) < 3 or min(values) <= 0:
         return []
     logs = [math.log(value) for value in values]

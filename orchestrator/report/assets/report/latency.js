@@ -26,15 +26,18 @@ function tiles(result) {
 }
 
 function distributionCard({ histogram, latency_ms: latency }) {
-  const { edges_ms: edges, counts, beyond } = histogram;
-  const middles = counts.map((_, bin) => (edges[bin] + edges[bin + 1]) / 2);
-  const marks = ["median", "p90", "p99"].map((text) => ({ x: latency[text], text, stroke: color("text") }));
+  const { edges_ms: edges, counts, beyond, logarithmic } = histogram;
+  const place = logarithmic ? Math.log10 : (ms) => ms;
+  const middles = counts.map((_, bin) => (place(edges[bin]) + place(edges[bin + 1])) / 2);
+  const logTicks = { values: (_, ticks) => ticks.map((tick) => duration(10 ** tick)) };
+  const latencyAxis = logarithmic ? { ...xAxis("ms", "latency, log scale"), ...logTicks } : xAxis("ms", "latency");
+  const marks = ["median", "p90", "p99"].map((text) => ({ x: place(latency[text]), text, stroke: color("text") }));
   const bars = { fill: color("accent"), width: 0, paths: uPlot.paths.bars({ size: [0.88] }), points: { show: false } };
   const options = {
     name: "Latency distribution",
     series: [{}, bars],
-    scales: { x: { range: () => [edges[0], edges.at(-1)] }, y: { range: (_, low, high) => [0, high * 1.05] } },
-    axes: [xAxis("ms", "latency"), figureAxis("count", { size: 48, incrs: WHOLE_STEPS })],
+    scales: { x: { range: () => [edges[0], edges.at(-1)].map(place) }, y: { range: (_, low, high) => [0, high * 1.05] } },
+    axes: [latencyAxis, figureAxis("count", { size: 48, incrs: WHOLE_STEPS })],
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     hooks: { draw: [markers(marks)] },
     tip: ({ cursor: { idx } }) => [

@@ -19,7 +19,9 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
   });
   const marks = [
     { x: times[peak], text: `peak ${size(totals[peak])}`, stroke: color("text") },
-    ...phases.map(({ name, start_ms }) => ({ x: start_ms, text: words(name) })),
+    ...phases
+      .filter(({ name }, index) => name !== phases[index - 1]?.name)
+      .map(({ name, start_ms }) => ({ x: start_ms, text: words(name) })),
   ];
   const options = {
     name: "Memory timeline",

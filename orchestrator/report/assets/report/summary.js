@@ -130,5 +130,5 @@ function overviewCard(afterDraw) {
     fill(box, overviewTable(metric));
     afterDraw();
   };
-  return card("Overview", chooser("Metric", metrics.map((metric) => [metric, metric.title]), choose), box);
+  return card("Overview", chooser("Metric", metrics.map((metric) => [metric, metric.title]), choose), box, DATA.caveats.map(note));
 }
