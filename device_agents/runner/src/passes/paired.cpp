@@ -1,0 +1,62 @@
+// The timing pass for one of two processes that stay loaded and take turns, in the order that the job gives.
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "core/loop.h"
+#include "core/pass.h"
+#include "model/model.h"
+#include "os/process.h"
+#include "turns/partner.h"
+
+namespace ptebench {
+namespace {
+
+// A failure that the pass can start over from takes the other side with it, which keeps the two in step.
+template <typename Work>
+void take_turn(Partner& partner, int first_side, const Work& work) {
+  for (const int side : {first_side, 1 - first_side}) {
+    if (!partner.turn_of(side)) continue;
+    try {
+      work();
+    } catch (const Retry&) {
+      partner.start_over();
+      throw;
+    }
+  }
+}
+
+Json run_paired(const Job& job) {
+  static Partner partner(job);  // outlives a Retry
+  Model model(job);
+  std::vector<int64_t> warmup_ns, untimed_ns, latency_ns;
+  take_turn(partner, static_cast<int>(job["loads_first"].as_int()), [&] {
+    model.load();
+    warmup_ns = warm_up(job, model.first_inference(), [&] { return model.infer(); });
+    job.enter_phase("inference");
+  });
+
+  const int64_t iterations = job["iterations"].as_int();
+  const int64_t timed = job["turn_inferences"].as_int();
+  const int64_t untimed = job["untimed_inferences"].as_int();
+  latency_ns.reserve(static_cast<size_t>(iterations));
+  for (const char first_side : job["order"].as_string()) {
+    take_turn(partner, first_side - '0', [&] {
+      for (int64_t i = 0; i < untimed; ++i) untimed_ns.push_back(model.infer());
+      const int64_t count = std::min(timed, iterations - static_cast<int64_t>(latency_ns.size()));
+      for (int64_t i = 0; i < count; ++i) latency_ns.push_back(model.infer());
+    });
+  }
+  Json result = partner.finish();
+  result.set("peak_rss_bytes", peak_rss_bytes());  // before the result takes memory of its own
+
+  result.update(model.describe());
+  result.set("warmup_ns", warmup_ns).set("untimed_ns", untimed_ns).set("latency_ns", latency_ns);
+  result.set("turn_inferences", timed).set("order", job["order"]).set("loads_first", job["loads_first"]);
+  return result;
+}
+
+const PassRegistration kPaired("paired", run_paired);
+
+}  // namespace
+}  // namespace ptebench

@@ -1,0 +1,70 @@
+"""A wrong answer can't win: the two sides' outputs on the same inputs."""
+
+from collections.abc import Sequence
+
+from device_agents.contract import Json
+from device_agents.errors import Problem
+from orchestrator.analysis.verdicts.entry import has_warning, warning
+from orchestrator.runfolder import CaseFolder, Launch
+
+# A launch of the new side on the base's inputs, made where its own are different.
+SAME_INPUTS_PASS = "same_inputs"
+
+
+def compare_answers(latency: Json, base: CaseFolder, new: CaseFolder, new_result: Json) -> None:
+    """Only a tolerance that the user gave can fail the new side: two models may be meant to differ."""
+    outputs = latency["outputs"] = _difference(base, new)
+    if outputs["agree"] is not False:
+        return
+    settings = new.case.settings
+    if (settings.atol, settings.rtol, settings.min_sqnr) == (None, None, None):
+        remedy = (
+            "If they should agree, state how closely with --atol, --rtol or --min-sqnr, which fail the run."
+        )
+        message = "The new side's outputs differ from the base's on the same inputs"
+        latency["warnings"].append(warning("outputs_differ", message, remedy))
+    else:
+        error = (
+            f"The outputs differ from the base's: {outputs['reason']}. Check the change, or the tolerance."
+        )
+        new_result.update(status="failed", error=new_result["error"] or error)
+
+
+def deny_wrong_winner(comparisons: Sequence[Json], base: Json, new: Json) -> None:
+    """Takes `faster` from a new side whose answers are known to be wrong, or that failed in any other way."""
+    if has_warning(new, "non_finite_outputs") and not has_warning(base, "non_finite_outputs"):
+        fault = "its outputs hold NaN or infinity, and the base's do not"
+    elif new["status"] != "ok":
+        fault = "its benchmark failed"
+    else:
+        return
+    for comparison in comparisons:
+        if comparison["verdict"] == "faster":
+            comparison.update(verdict="inconclusive", reason=f"the new side would have won, but {fault}")
+
+
+def _difference(base: CaseFolder, new: CaseFolder) -> Json:
+    unknown = {"agree": None, "max_abs_diff": None, "sqnr_db": None}
+    launches = [*base.launches("timing")[:1], *(new.launches(SAME_INPUTS_PASS) or new.launches("timing"))[:1]]
+    if len(launches) < 2 or not all(launch.ok for launch in launches):
+        return {**unknown, "reason": "a side gave none"}
+    expected, actual = launches
+    if expected.result["inputs_hash"] != actual.result["inputs_hash"]:
+        return {**unknown, "reason": "the sides do not take the same inputs"}
+
+    from orchestrator.tensors.arrays import read_outputs
+    from orchestrator.tensors.difference import compare_outputs
+
+    try:
+        found = compare_outputs(read_outputs(actual), read_outputs(expected), new.case.settings)
+    except Problem as problem:
+        return {**unknown, "reason": problem.message}
+    mismatch = found["mismatch"]
+    if not mismatch and _scalars(actual) != _scalars(expected):
+        mismatch = "an output that is no tensor has another value"
+    figures = {"max_abs_diff": found["max_abs_error"], "sqnr_db": found["sqnr_db"]}
+    return {"agree": not mismatch, **figures, "reason": mismatch}
+
+
+def _scalars(launch: Launch) -> list[object]:
+    return [output["value"] for output in launch.result["outputs"] if "value" in output]

@@ -1,0 +1,77 @@
+"""`orchestrate compare BASE_RUN NEW_RUN`"""
+
+import argparse
+import sys
+
+from device_agents.contract import Json
+from device_agents.errors import UsageError
+from orchestrator import exit_status
+from orchestrator.cli import options
+from orchestrator.cli.ab import add_threshold_option
+from orchestrator.config.settings import Settings
+from orchestrator.config.units import parse_percentage
+from orchestrator.publish.fetch import RUN_HELP, open_run
+
+DEFAULT_DRIFT = 0.15
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("base", metavar="BASE_RUN", help=RUN_HELP)
+    parser.add_argument("new", metavar="NEW_RUN", help="the same")
+    add_threshold_option(parser)
+    parser.add_argument(
+        "--drift",
+        type=options.checked(parse_percentage),
+        default=DEFAULT_DRIFT,
+        metavar="PERCENT",
+        help=f"how far the device's speed may have moved between the runs (default: {DEFAULT_DRIFT:.0%}%)",
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the comparisons as JSON, and nothing else")
+    form.add_argument(
+        "--markdown", action="store_true", help="print them for a pull request or a job summary"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from orchestrator.runfolder import dump_json
+
+    document = _compare(args)
+    if args.json:
+        sys.stdout.write(dump_json(document))
+    elif args.markdown:
+        from orchestrator.report.markdown import render
+
+        print(render(document))
+    else:
+        from orchestrator.report.terminal import render_comparisons
+
+        print(render_comparisons(document["comparisons"]))
+    if any(result["status"] != "ok" for result in document["results"]):
+        print(
+            "error: the new run has failed benchmarks; `orchestrate report` on it says why", file=sys.stderr
+        )
+        return exit_status.FAILED
+    slower = any(comparison["verdict"] == "slower" for comparison in document["comparisons"])
+    return exit_status.REGRESSION if slower else exit_status.DONE
+
+
+def _compare(args: argparse.Namespace) -> Json:
+    """The new run's result document, with its comparisons against the base."""
+    from orchestrator.analysis.verdicts.unpaired import compare_results
+    from orchestrator.report.document import current_document
+
+    new_run = open_run(args.new)
+    base, new = (
+        current_document(open_run(args.base, other_than=new_run.plan.run_id)),
+        current_document(new_run),
+    )
+    threshold = Settings.threshold if args.threshold is None else args.threshold
+    try:
+        comparisons = compare_results(base["results"], new["results"], threshold, args.drift)
+        return {**new, "base_run_id": base["run_id"], "comparisons": comparisons}
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(
+            f"The result.json of {args.base} or {args.new} is damaged ({error!r})",
+            "Rebuild it from the raw files with `orchestrate report`.",
+        ) from error

@@ -1,0 +1,178 @@
+"""Times two cases against each other in fresh pairs of launches, until the verdict is decided.
+
+The launches are stored as each side's timing pass.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from device_agents.contract import Json
+from device_agents.state.topology import fastest_cpus
+from orchestrator.analysis.statistics.intervals import fewest_for_anytime_interval
+from orchestrator.analysis.statistics.summaries import median
+from orchestrator.analysis.verdicts.answers import SAME_INPUTS_PASS
+from orchestrator.analysis.verdicts.paired import DESIGN_NOTE
+from orchestrator.analysis.verdicts.rules import alpha_each, is_decided
+from orchestrator.analysis.verdicts.samples import PairedRatios
+from orchestrator.execute.session import LaunchRequest, Session
+from orchestrator.passes.turns import Turns, first_side
+from orchestrator.plan.model import Case
+from orchestrator.runfolder import Launch
+
+DEFAULT_BUDGET_SECONDS = 15.0
+# A pair measures for about as long as it takes to start, which is longer over a cable or a network.
+HOST_PAIR_SECONDS = 0.1
+REMOTE_PAIR_SECONDS = 0.4
+COUNTED_PAIRS = 4
+USABLE_MEMORY = 0.8
+PEAK_PER_FILE_BYTE = 2  # a backend repacks the weights while the originals are still loaded
+
+_REHEARSAL = Turns(warmup=0, iterations=2, timed=1, untimed=0)
+
+
+def collect(session: Session, base: Case, new: Case, pair_count: int) -> None:
+    pair = _Pair(session, base, new)
+    launches = pair.rehearse()
+    settings, alpha = new.settings, alpha_each(pair_count)
+    # Only a budget that the user set can end a slow model's launches before they can decide anything.
+    fewest = 2 if settings.time_budget else 2 * fewest_for_anytime_interval(alpha)
+    ratios, spent = PairedRatios(), 0.0
+    for index in count():
+        launches = pair.launch(index, launches)
+        if not all(launch.ok for launch in launches):
+            return
+        ratios.add(launches[0].result, launches[1].result)
+        seconds = [launch.outcome["seconds"] for launch in launches]
+        spent += sum(seconds) if pair.obstacle else max(seconds)
+        taken = index + 1
+        if settings.launches is not None:
+            if taken == settings.launches:
+                break
+        elif taken % 2 == 0:  # each side has led equally often
+            out_of_time = taken >= fewest and spent >= (settings.time_budget or DEFAULT_BUDGET_SECONDS)
+            if out_of_time or is_decided(ratios, alpha, settings.threshold):
+                break
+    _run_on_same_inputs(session, base, new, launches)
+    if "counters" in settings.passes:
+        _count_instructions(session, (base, new))
+
+
+class _Pair:
+    def __init__(self, session: Session, base: Case, new: Case) -> None:
+        self.obstacle: str | None = None  # why the sides cannot take turns
+        self._session = session
+        self._cases = (base, new)
+        self._settings = new.settings
+        self._own: tuple[Json, Json] = ({}, {})  # each side's own job keys
+
+    def rehearse(self) -> list[Launch]:
+        """Finds whether the sides can run at once, and on which cores. No figure comes from these launches."""
+        folder = self._session.folder(self._cases[1])
+        note = folder.note(DESIGN_NOTE)
+        self.obstacle = note["obstacle"] if note else self._foreseen_obstacle()
+        launches: list[Launch] = []
+        if not self.obstacle:
+            launches = self._together("rehearsal", 0, _REHEARSAL.job(self._settings.seed, 0))
+            self.obstacle = None if note else self._rehearsed_obstacle(launches)
+        if self.obstacle:
+            launches = self._alternately("solo_rehearsal", 0, {"warmup": 0, "iterations": 1})
+        folder.add_note(DESIGN_NOTE, {"obstacle": self.obstacle})
+        if all(launch.ok for launch in launches):
+            self._pin([launch.result for launch in launches])
+        return launches
+
+    def launch(self, index: int, previous: Sequence[Launch]) -> list[Launch]:
+        seconds = HOST_PAIR_SECONDS if self._session.info.is_host else REMOTE_PAIR_SECONDS
+        base_s, new_s = (median(one.result["latency_ns"]) / 1e9 if one.ok else seconds for one in previous)
+        turns = Turns.fitting(seconds, (base_s, new_s), self._settings)
+        spec = {"save_outputs": index == 0}
+        if self.obstacle:
+            return self._alternately(
+                "timing", index, {**spec, "warmup": turns.warmup, "iterations": turns.iterations}
+            )
+        return self._together("timing", index, {**spec, **turns.job(self._settings.seed, index)})
+
+    def _together(self, name: str, index: int, spec: Json) -> list[Launch]:
+        order = self._order(index)
+        spec = {**spec, "meeting": os.urandom(12).hex()}
+        requests = [self._request(side, name, index, {**spec, "side": side}) for side in order]
+        launches = self._session.launch_together(requests)
+        return [launches[order.index(side)] for side in (0, 1)]
+
+    def _alternately(self, name: str, index: int, spec: Json) -> list[Launch]:
+        launches = {
+            side: self._session.launch(self._request(side, name, index, {**spec, "pass": "timing"}))
+            for side in self._order(index)
+        }
+        return [launches[0], launches[1]]
+
+    def _request(self, side: int, name: str, index: int, spec: Json) -> LaunchRequest:
+        return LaunchRequest(self._cases[side], name, index, {**spec, **self._own[side]})
+
+    def _order(self, index: int) -> tuple[int, int]:
+        first = first_side(self._settings.seed, index)
+        return first, 1 - first
+
+    def _foreseen_obstacle(self) -> str | None:
+        if not self._session.info.runs_together:
+            return "the platform runs one process at a time"
+        sizes = sum(file.size for case in self._cases for file in case.files.values())
+        return self._lack_of_memory(sizes * PEAK_PER_FILE_BYTE)
+
+    def _rehearsed_obstacle(self, launches: Sequence[Launch]) -> str | None:
+        if any(launch.outcome["status"] == "out_of_memory" for launch in launches):
+            return "the device ran out of memory with both loaded"
+        if failed := [launch.outcome for launch in launches if not launch.ok]:
+            # The side that only lost its partner has nothing to tell.
+            cause = min(failed, key=lambda outcome: "other side" in outcome["error"])
+            return f"they failed side by side ({cause['error']})"
+        return self._lack_of_memory(sum(launch.result.get("peak_rss_bytes") or 0 for launch in launches))
+
+    def _lack_of_memory(self, needed: int) -> str | None:
+        available = self._session.info.available_memory_bytes
+        if available is None or needed <= available * USABLE_MEMORY:
+            return None
+        return f"together they need about {needed / 1e6:.0f} MB, and {available / 1e6:.0f} MB is available"
+
+    def _pin(self, results: Sequence[Json]) -> None:
+        """Unless the user chose, both sides get the same cores: the fastest, one for each thread."""
+        allowed = [cpu for cpu in self._session.info.cpus if cpu.index in (results[0].get("cpus") or ())]
+        if self._settings.cpus or not allowed or self._session.info.platform not in ("linux", "android"):
+            return
+        cpus = fastest_cpus(allowed, max(result["threads"] for result in results))
+        for own, result in zip(self._own, results, strict=True):
+            own.update(cpus=cpus, threads=result["threads"])
+
+
+def _run_on_same_inputs(session: Session, base: Case, new: Case, launches: Sequence[Launch]) -> None:
+    """Each side is timed on its own export's inputs, which need not be the other's."""
+    before, after = (launch.result for launch in launches)
+    if before["inputs_hash"] == after["inputs_hash"] or _signature(before) != _signature(after):
+        return
+    files = {role: file for role, file in new.files.items() if not role.startswith("input.")}
+    files |= {role: file for role, file in base.files.items() if role.startswith("input.")}
+    spec = {
+        "inputs": base.job.get("inputs"),
+        "pass": "timing",
+        "warmup": 0,
+        "iterations": 1,
+        "save_outputs": True,
+    }
+    session.launch(LaunchRequest(replace(new, files=files), SAME_INPUTS_PASS, spec=spec))
+
+
+def _signature(result: Json) -> list[object]:
+    return [(one.get("dtype"), one.get("shape")) for one in result["inputs"]]
+
+
+def _count_instructions(session: Session, cases: tuple[Case, Case]) -> None:
+    from orchestrator.analysis.counters import per_launch
+    from orchestrator.passes.counters import count_launch
+
+    for index in range(COUNTED_PAIRS):
+        for case in cases:
+            count_launch(session, case, index)
+            if not per_launch(session.folder(case)):
+                return
