@@ -1,0 +1,96 @@
+// CPU counters for whole inferences with nothing attached, and then for each operator.
+#include "os/counters.h"
+
+#include "core/loop.h"
+#include "core/pass.h"
+#include "counters/operator_counter.h"
+#include "model/model.h"
+#include "os/clock.h"
+
+namespace ptebench {
+namespace {
+
+constexpr int64_t kFewestOperatorInferences = 3;
+
+std::vector<CounterEvent> events_of(const Job& job) {
+  std::vector<CounterEvent> events;
+  for (const Json& event : job["events"].items()) {
+    // In hexadecimal, because a raw event may use all 64 bits.
+    const uint64_t config = std::stoull(event["config"].as_string(), nullptr, 16);
+    events.push_back({event["name"].as_string(), static_cast<uint32_t>(event["type"].as_int()), config,
+                      event["user"].bool_or(true), event["kernel"].bool_or(false)});
+  }
+  return events;
+}
+
+Json describe_refusals(const Counters& counters) {
+  Json refused = Json::object();
+  for (const CounterRefusal& refusal : counters.refused) {
+    refused.set(refusal.name, Json::object({{"kind", refusal.kind}, {"detail", refusal.detail}}));
+  }
+  return refused;
+}
+
+// {event: {per_inference: [...], read_cost: [...]}}
+Json count_inferences(const Job& job, Model& model, Counters& counters) {
+  CounterStopwatch stopwatch(counters);
+  std::vector<std::vector<int64_t>> counts(stopwatch.event_count()), costs(counts);
+  stopwatch.start();  // the first read faults its buffers in
+  stopwatch.stop();
+  measure(job, [&] {
+    model.set_inputs();
+    stopwatch.start();
+    model.execute();
+    stopwatch.stop();
+    for (size_t event = 0; event < counts.size(); ++event) {
+      counts[event].push_back(stopwatch.net(event));
+      costs[event].push_back(stopwatch.read_cost(event));
+    }
+    return 0;
+  });
+  Json described = Json::object();
+  for (size_t event = 0; event < counts.size(); ++event) {
+    described.set(counters.counted[event],
+                  Json::object({{"per_inference", counts[event]}, {"read_cost", costs[event]}}));
+  }
+  return described;
+}
+
+// Up to `operator_iterations` inferences, within another `budget_s`.
+Json count_operators(const Job& job, Model& model, Counters& counters) {
+  const int64_t most = job["operator_iterations"].int_or(0);
+  if (!PTEBENCH_HAS_TRACER || most == 0) return nullptr;
+  job.enter_phase("operators");
+  OperatorCounter counter(model.method(), counters);
+  const int64_t deadline_ns = now_ns() + static_cast<int64_t>(job["budget_s"].double_or(1) * 1e9);
+  for (int64_t done = 0; done < most && (done < kFewestOperatorInferences || now_ns() < deadline_ns);
+       ++done) {
+    model.set_inputs();
+    counter.next_inference();
+    model.execute();
+  }
+  return counter.describe();
+}
+
+Json run_counters(const Job& job) {
+  const std::vector<CounterEvent> events = events_of(job);
+  Model model(job);
+  model.load();
+  warm_up(job, model.first_inference(), [&] { return model.infer(); });
+
+  const std::unique_ptr<Counters> counters = open_counters(events);
+  Json result = model.describe();
+  result.set("source", counters->source).set("refused", describe_refusals(*counters));
+  result.set("counts", Json::object()).set("operators", nullptr).set("fault", nullptr);
+  if (counters->counted.empty()) return result;
+
+  result.set("counts", count_inferences(job, model, *counters));
+  result.set("operators", count_operators(job, model, *counters));
+  if (const std::string fault = counters->fault(); !fault.empty()) result.set("fault", fault);
+  return result;
+}
+
+const PassRegistration kCounters("counters", run_counters);
+
+}  // namespace
+}  // namespace ptebench

@@ -1,0 +1,66 @@
+"""Figures from the launches in which the runner read the counters itself."""
+
+from collections.abc import Sequence
+from statistics import fmean, median
+
+from device_agents.contract import Json
+from orchestrator.analysis.counters.figure import Count, Figure, Gap, dead_counter
+from orchestrator.config.events import CLOCKS, SOFTWARE, Event
+from orchestrator.runfolder import Launch
+
+_WHERE_TO_LOOK = {
+    "android": "`simpleperf list` shows those that it has.",
+    "linux": "`perf list` shows those that it has; a virtual machine often has no hardware counters.",
+}
+
+
+def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
+    """None when the event was left to another launch."""
+    result = launch.result
+    if refusal := result["refused"].get(event.name):
+        return None if refusal["kind"] == "deferred" else _explain(refusal, event, platform)
+    counted = result["counts"].get(event.name)
+    if counted is None:
+        return None
+    if result["fault"]:
+        return Gap(result["fault"], "Stop other profilers, or pin the runner with --cpus, and measure again.")
+    samples = counted["per_inference"]
+    if not any(samples) and (gap := dead_counter(event)):
+        return gap
+    operators = {
+        (row["chain"], row["instruction"]): _typical(row["counts"][event.name], event)
+        for row in result["operators"] or ()
+    }
+    read_cost = _typical(counted["read_cost"], event)
+    index = launch.outcome["index"]
+    return Count(_typical(samples, event), result["source"], index, len(samples), read_cost, operators)
+
+
+def _typical(samples: Sequence[int], event: Event) -> float:
+    """The median ignores interruptions. Faults and switches are too rare for it, and get the mean."""
+    rare = event.type == SOFTWARE and event.base not in CLOCKS
+    return max(0, round(fmean(samples), 3) if rare else median(samples))
+
+
+def _explain(refusal: Json, event: Event, platform: str) -> Gap:
+    kind, detail = refusal["kind"], refusal["detail"]
+    if kind == "unsupported":
+        remedy = _WHERE_TO_LOOK.get(platform, "Count cycles or instructions.")
+        return Gap("the device has no such counter", remedy, lacking=True)
+    if kind == "some_cores":
+        return Gap(f"only CPUs {detail} can count this event", f"Run there alone, with --cpus {detail}.")
+    if kind == "forbidden":
+        return Gap(f"the device forbids counting this event ({detail})", _permission_remedy(event, platform))
+    if kind == "busy":
+        return Gap(f"something else holds the counters ({detail})", "Stop other profilers on the device.")
+    return Gap(
+        f"the counter could not be started ({detail})",
+        "Check that the kernel has perf events, and that `ulimit -n` allows events x threads x CPUs.",
+    )
+
+
+def _permission_remedy(event: Event, platform: str) -> str:
+    if platform == "android":
+        return "Check that `adb shell setprop security.perf_harden 0` works; some vendors allow only root."
+    level = 1 if "k" in event.modes else 2
+    return f"Run `sudo sysctl kernel.perf_event_paranoid={level}` there; a container also needs CAP_PERFMON."

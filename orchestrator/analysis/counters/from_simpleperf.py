@@ -1,0 +1,52 @@
+"""Figures from pairs of launches under `simpleperf stat`."""
+
+from collections.abc import Sequence
+
+from device_agents.contract import Json
+from orchestrator.analysis.counters.figure import Count, Figure, Gap, dead_counter
+from orchestrator.config.events import SOFTWARE, Event
+from orchestrator.passes.counters_stat import simpleperf_name, stat_of
+from orchestrator.runfolder import Launch
+
+
+def simpleperf_figure(launches: Sequence[Launch], abilities: Json, event: Event) -> Figure:
+    if not abilities["installed"]:
+        return Gap(
+            "the device has no simpleperf",
+            "It comes with Android; elsewhere, use --counter-source perf_event.",
+        )
+    if complaint := abilities["refused"].get(event.name):
+        lacking = "not supported" in complaint or "Unknown event" in complaint
+        return Gap(f"simpleperf refused it ({complaint})", "Choose events from `simpleperf list`.", lacking)
+    # The last pair stands: an earlier one with the same event was multiplexed, and was split.
+    for baseline, full in reversed(list(zip(launches[::2], launches[1::2], strict=False))):
+        if figure := _difference(baseline, full, event):
+            return figure
+    return Gap("simpleperf printed no count for it", "See runner.log in the folders of the counters pass.")
+
+
+def _difference(baseline: Launch, full: Launch, event: Event) -> Figure | None:
+    loading, whole = (stat_of(launch).get(simpleperf_name(event)) for launch in (baseline, full))
+    if loading is None or whole is None:
+        return None
+    if loading.multiplexed or whole.multiplexed:
+        return Gap(
+            "simpleperf multiplexed it even on its own, so it was counted for only part of the time",
+            "Stop other profilers, or keep to one type of core with --cpus big.",
+        )
+    if whole.count == 0 and (gap := dead_counter(event)):
+        return gap
+    if baseline.result["adapted"] != full.result["adapted"]:
+        return Gap(
+            "one of its two launches had to start over", "Include the timing pass, which settles that."
+        )
+    inferences = full.result["steady"]["inferences"]
+    if whole.count < loading.count and event.type != SOFTWARE:
+        return Gap("the inferences counted less than the noise in loading", "Raise --time-budget.")
+    return Count(
+        round(max(0, whole.count - loading.count) / inferences, 3),
+        "simpleperf",
+        full.outcome["index"],
+        inferences,
+        loading_share=loading.count / whole.count if whole.count else None,
+    )

@@ -1,0 +1,36 @@
+"""Counts equal call stacks."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+from orchestrator.analysis.stacks.demangle import demangle
+from orchestrator.formats.stack_samples import Frame, Sample
+from orchestrator.text import printable
+
+Stack = tuple[str, ...]  # the outermost frame first
+MAIN_THREAD, OTHER_THREADS = "calling thread", "pool threads"
+
+
+def fold(samples: Iterable[Sample], main_thread: int) -> Counter[Stack]:
+    stacks: Counter[Stack] = Counter()
+    for sample in samples:
+        stack = [MAIN_THREAD if sample.thread == main_thread else OTHER_THREADS]
+        for frame in reversed(sample.frames):
+            name = _name(frame)
+            # A run of nameless frames in one library says no more than one of them.
+            if frame.symbol or name != stack[-1]:
+                stack.append(name)
+        stacks[tuple(stack)] += 1
+    return stacks
+
+
+def folded_text(stacks: Counter[Stack]) -> str:
+    """The format of FlameGraph, speedscope and inferno."""
+    return "".join(f"{';'.join(stack)} {count}\n" for stack, count in sorted(stacks.items()))
+
+
+@lru_cache(maxsize=65536)
+def _name(frame: Frame) -> str:
+    library = frame.file.rpartition("/")[2].strip("[]") or "unknown"
+    return printable(demangle(frame.symbol) if frame.symbol else f"[{library}]").replace(";", ":")

@@ -1,0 +1,97 @@
+"""Writes the stacks pass's derived files, and its part of the result."""
+
+from collections import Counter
+
+from device_agents.contract import Json
+from device_agents.errors import Problem
+from device_agents.files import write_atomically
+from device_agents.profilers.record import RECORDING_FILE
+from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.stacks.flame_graph import flame_graph
+from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
+from orchestrator.passes.stacks import NOTE, steady_samples
+
+FEWEST_SAMPLES = 100
+TOP_FUNCTIONS = 20
+
+
+def analyse(draft: Draft) -> None:
+    folder = draft.folder
+    draft.result["stacks"] = None
+    choice, launches = folder.note(NOTE), folder.launches("stacks")
+    if choice and choice["event"] is None:
+        _report_gap(draft, _why_no_recorder(choice, (folder.note("device") or {}).get("platform")))
+        return
+    if launches and (launches[-1].path / RECORDING_FILE).exists():
+        draft.artifact("stack_recording", launches[-1].path / RECORDING_FILE)
+    if not (choice and launches and launches[-1].ok):
+        draft.unmeasured("stacks", "the stacks pass did not finish")
+        return
+
+    launch, tool = launches[-1], choice["tool"]
+    first = next(steady_samples(launch, tool), None)
+    if first is None:
+        reason = f"{tool} took no sample during steady inference"
+        _report_gap(draft, Problem(reason, "See runner.log in the folder of the stacks pass."))
+        return
+    stacks = fold(steady_samples(launch, tool), launch.result["pid"])
+    summary = draft.result["stacks"] = {
+        "tool": tool,
+        "event": first.event.partition(":")[0],  # perf may fall back to a clock by itself
+        "samples": stacks.total(),
+        "inferences": launch.result["steady"]["inferences"],
+        "top": _top_functions(stacks),
+    }
+    _write_files(draft, stacks, summary)
+    if stacks.total() < FEWEST_SAMPLES:
+        draft.warn(
+            "few_samples", f"The flame graph rests on {stacks.total()} samples", "Raise --time-budget."
+        )
+
+
+def _why_no_recorder(choice: Json, platform: str | None) -> Problem:
+    tool = choice["tool"]
+    if platform in ("macos", "ios"):
+        return Problem("stacks are sampled only on Android and Linux", "Use Instruments' Time Profiler.")
+    if not choice["installed"]:
+        packages = "Install linux-perf (Debian) or linux-tools-generic (Ubuntu) there."
+        return Problem(
+            f"the device has no {tool}", packages if tool == "perf" else "Put it on the shell's PATH."
+        )
+    setting = (
+        "sudo sysctl kernel.perf_event_paranoid=2" if tool == "perf" else "setprop security.perf_harden 0"
+    )
+    return Problem(
+        f"{tool} cannot record ({choice['complaint']})", f"If it lacks permission, run `{setting}`."
+    )
+
+
+def _report_gap(draft: Draft, gap: Problem) -> None:
+    draft.unmeasured("stacks", str(gap))
+    draft.warn("stacks_unavailable", f"No call stacks: {gap.message}", gap.remedy)
+
+
+def _top_functions(stacks: Counter[Stack]) -> list[Json]:
+    innermost: Counter[str] = Counter()
+    for stack, samples in stacks.items():
+        innermost[stack[-1]] += samples
+    total = innermost.total()
+    return [
+        {"function": name, "self_share": samples / total}
+        for name, samples in innermost.most_common(TOP_FUNCTIONS)
+    ]
+
+
+def _write_files(draft: Draft, stacks: Counter[Stack], summary: Json) -> None:
+    folder = draft.folder
+    title = f"{folder.case.label} on {folder.case.device}"
+    note = (
+        f"{summary['samples']:,} samples of {summary['event']} in user space, over {summary['inferences']:,} "
+        "steady inferences. A name in brackets is a library's code without a symbol."
+    )
+    for artifact, name, content in (
+        ("stacks", "stacks.folded", folded_text(stacks)),
+        ("flame_graph", "flame_graph.svg", flame_graph(stacks, title, note)),
+    ):
+        write_atomically(folder.path / name, content)
+        draft.artifact(artifact, folder.path / name)

@@ -1,0 +1,53 @@
+"""The stacks pass: the runner's steady loop, under the device's own sampling profiler."""
+
+from collections.abc import Iterator
+
+from device_agents.contract import Json, Shell
+from device_agents.profilers.access import allow_perf_events
+from device_agents.profilers.record import CLOCK_EVENT, SAMPLES_FILE, Recorder, recorder_for
+from device_agents.profilers.trial import complaint_about, is_installed
+from orchestrator.execute.session import LaunchRequest, Session
+from orchestrator.formats.stack_samples import Sample, read_samples
+from orchestrator.passes.steady import steady_spec
+from orchestrator.plan.model import Case
+from orchestrator.runfolder import Launch
+
+NOTE = "recorder"
+BUDGET_SECONDS = 2.5
+
+
+def collect(session: Session, case: Case) -> None:
+    info, folder = session.info, session.folder(case)
+    recorder = recorder_for(info, case.settings.threads or len(info.cpus) or 1)
+    allow_perf_events(session.shell, info)
+    choice = folder.note(NOTE) or _choose_event(session.shell, recorder)
+    folder.add_note(NOTE, choice)
+    if choice["event"] is None:
+        return
+    spec = steady_spec(case.settings, BUDGET_SECONDS)
+    # Some boards and virtual machines accept cycles, and then never interrupt for a sample.
+    for index, event in enumerate(dict.fromkeys((choice["event"], CLOCK_EVENT))):
+        prefix = recorder.prefix(event)
+        launch = session.launch(
+            LaunchRequest(case, "stacks", index, spec, prefix=prefix, after=recorder.dump_script)
+        )
+        if not launch.ok or next(steady_samples(launch, recorder.program), None):
+            return
+
+
+def steady_samples(launch: Launch, tool: str) -> Iterator[Sample]:
+    """Leaves out the samples of start-up, loading, the first inference and the warm-up."""
+    steady, path = launch.result["steady"], launch.path / SAMPLES_FILE
+    samples = read_samples(path, tool) if path.exists() else ()
+    return (sample for sample in samples if steady["start_ns"] <= sample.time_ns <= steady["end_ns"])
+
+
+def _choose_event(shell: Shell | None, recorder: Recorder) -> Json:
+    choice = {"tool": recorder.program, "installed": False, "event": None, "complaint": None}
+    if shell is None or not is_installed(shell, recorder.program):
+        return choice
+    for event in (recorder.cycles_event, CLOCK_EVENT):
+        complaint = complaint_about(shell, recorder.prefix(event))
+        if complaint is None:
+            return {**choice, "installed": True, "event": event}
+    return {**choice, "installed": True, "complaint": complaint}
