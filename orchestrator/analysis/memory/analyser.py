@@ -113,7 +113,7 @@ def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:
     else:
         cause, remedy = (
             "The memory event buffer was full.",
-            f"Raise --memory-events to {events:d} or more.",
+            f"Raise --memory-events to {2 * events}.",
         )
     draft.warn("memory_events_dropped", f"{cause} {consequence}", remedy)
 
@@ -133,7 +133,9 @@ def _explain_peaks(draft: Draft, launch: Launch, recording: Recording) -> None:
             memory["heap_peak"] = heap_peak
 
     position = reported["census_event"]
-    if position is None:
+    if not reported["watched"]:
+        draft.unmeasured("memory.rss_peak", "this runner cannot watch allocations, and only samples the heap")
+    elif position is None:
         draft.unmeasured("memory.rss_peak", "this system does not tell which pages are resident")
     elif position > reported["stored_events"]:
         draft.unmeasured("memory.rss_peak", too_late)

@@ -76,7 +76,7 @@ bool Recorder::start(const LogPaths& paths, uint64_t event_limit) {
   const Lock lock(*this);
   if (!events_.open(paths.events) || !census_.open(paths.baseline_census)) return false;
   summary_ = {};
-  event_limit_ = event_limit;
+  event_limit_ = UINT64_MAX;  // what exists already is always logged
   main_thread_ = pthread_self();
   phase_ = Phase::ProgramLoad;
   next_number_ = 0;
@@ -109,6 +109,7 @@ bool Recorder::start(const LogPaths& paths, uint64_t event_limit) {
   census_works_ = census_.open(paths.peak_census) && census_works_;
   zero_ns_ = now_ns();
   log(marker(Kind::Phase, static_cast<uint32_t>(phase_)));
+  event_limit_ = event_limit;
   return true;
 }
 
