@@ -45,6 +45,8 @@ def start(plan: Plan, out: Path | None, display: Display, wait: float = DEFAULT_
 def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
     """Measures what the run lacks. What `asked` leaves unset is delivered as the run first planned."""
     run = RunFolder.open(path)
+    if not run.plan.devices:
+        raise UsageError(f"{path} was merged from other runs", "Resume those, then merge them again.")
     planned = run.plan.delivery
     delivery = Delivery(
         upload=asked.upload or planned.upload,
@@ -59,7 +61,7 @@ def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_
 def check_delivery(plan: Plan) -> None:
     """Finds a bad destination before the benchmark has spent its time."""
     delivery = plan.delivery
-    if delivery.export_perfetto and not delivery.upload:
+    if delivery.export_perfetto and not delivery.shared_at:
         raise UsageError(
             "--export-perfetto needs somewhere to put the traces",
             "Add --upload s3://BUCKET/PREFIX, or open them from this host with `orchestrate view`.",
@@ -91,10 +93,11 @@ def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
         again = shlex.join(["orchestrate", "upload", str(run.path), delivery.upload])
         with _delivering(finished, f"The run is safe in {run.path}; `{again}` repeats the upload."):
             finished.notes.append(f"Uploaded: {upload_run(run, delivery.upload)}")
-            if delivery.export_perfetto:
-                from orchestrator.publish.perfetto import share_traces
+    if delivery.export_perfetto and delivery.shared_at and not finished.problems:
+        from orchestrator.publish.perfetto import share_traces
 
-                finished.notes += share_traces(run, finished.document, delivery.upload)
+        with _delivering(finished):
+            finished.notes += share_traces(run, finished.document, delivery.shared_at)
     return finished
 
 

@@ -37,7 +37,7 @@ def self_test(
     finished = pipeline.start(plan, out, for_standard_error(), _WAIT_SECONDS)
     lines = [
         f"ptebench {VERSION} self-test",
-        f"host      {platform.system()} {platform.release()} {platform.machine()}, Python {platform.python_version()}",
+        f"host      {platform.platform()}, Python {platform.python_version()}",
     ]
     for result in finished.document["results"]:
         lines += ["", *_device(result), *(line for name in PASSES for line in _pass(name, result))]
@@ -78,6 +78,7 @@ def _pass(name: str, result: Json) -> Iterator[str]:
             yield from (f"          | {line}" for line in log.splitlines()[-10:])
     elif value is None:
         reasons = result["unmeasured"]
-        yield f"{name:<9} not measured: {reasons.get(figure) or reasons.get(figure.partition('.')[0], 'no launch ran')}"
+        reason = reasons.get(figure) or reasons.get(figure.partition(".")[0], "no launch ran")
+        yield f"{name:<9} not measured: {reason}"
     else:
         yield f"{name:<9} ok: {value:.6g} {unit}"

@@ -57,7 +57,8 @@ def write_package(
         }
     for package in (orchestrator, device_agents):
         root = Path(package.__path__[0])
-        contents |= {file.relative_to(root.parent).as_posix(): file for file in root.rglob("*.py")}
+        sources = (file for file in root.rglob("*") if file.is_file() and file.suffix != ".pyc")
+        contents |= {file.relative_to(root.parent).as_posix(): file for file in sources}
     packed_cases = tuple(
         replace(
             case,

@@ -101,7 +101,7 @@ def _annotate(document: Json) -> None:
 
 
 def _artifact_name(scratch: Path) -> str:
-    """Unique within a workflow run. A shard's is stable, so that a repeated job replaces its first attempt."""
+    """A shard's name is stable, so that a repeated job replaces its first attempt."""
     if shard := _input("SHARD"):
         return f"ptebench-shard-{shard.partition('/')[0]}"
     return scratch.name.replace("ptebench-", "ptebench-run-")

@@ -50,6 +50,13 @@ class Delivery:
     trace_url: str | None = None
     export_perfetto: bool = False
 
+    @property
+    def shared_at(self) -> str | None:
+        """Where Perfetto links lead: the upload address, else the fixed start of an S3 trace template."""
+        if self.upload or not (self.trace_url or "").startswith("s3://"):
+            return self.upload
+        return str(self.trace_url).partition("{")[0].rpartition("/")[0]
+
 
 @dataclass(frozen=True)
 class Plan:

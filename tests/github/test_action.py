@@ -1,0 +1,178 @@
+"""Runs the steps of action.yml itself, as the Actions runner would."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.command import QUICK, ROOT
+
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+STEPS = {step["id"]: step for step in ACTION["runs"]["steps"] if "id" in step}
+EXPRESSION = re.compile(r"\$\{\{ (.+?) \}\}")
+
+
+@dataclass
+class Step:
+    status: int
+    log: str
+    outputs: dict
+    summary: str
+
+    @property
+    def commands(self):
+        """The workflow commands that the runner would obey."""
+        obeyed = re.sub(r"(?ms)^::stop-commands::(\w+)$.*?^::\1::$", "", self.log)
+        return [line for line in obeyed.splitlines() if line.lstrip().startswith("::")]
+
+
+def read_outputs(text):
+    return {
+        a or c: b or d
+        for a, _, b, c, d in re.findall(r"(?ms)^([\w-]+)<<(\w+)\n(.*?)\n\2$|^([\w-]+)=(.*?)$", text)
+    }
+
+
+@pytest.fixture
+def step(tmp_path):
+    """Runs one step in the workspace. Unless told otherwise, the installed Python is the tests' own."""
+    temp = tmp_path / "runner temp"
+    temp.mkdir()
+    (tmp_path / "workspace").mkdir()
+
+    def run(name="run", env=None, installed=None, **inputs):
+        installed = installed or {"python": sys.executable, "cache": os.environ["ORCHESTRATE_CACHE"]}
+        given = {key.replace("_", "-"): str(value) for key, value in inputs.items()}
+        assert given.keys() <= ACTION["inputs"].keys()
+        context = {
+            **{
+                f"inputs.{key}": given.get(key, spec.get("default", ""))
+                for key, spec in ACTION["inputs"].items()
+            },
+            **{f"steps.install.outputs.{key}": value for key, value in installed.items()},
+            "steps.python.outputs.python-path": sys.executable,
+        }
+        files = {
+            variable: temp / variable for variable in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_PATH")
+        }
+        for path in files.values():
+            path.write_text("")
+        variables = {
+            **os.environ,
+            **{variable: str(path) for variable, path in files.items()},
+            **{
+                key: EXPRESSION.sub(lambda found: context[found[1]], text)
+                for key, text in STEPS[name]["env"].items()
+            },
+            "PYTHONPATH": str(ROOT) if installed["python"] == sys.executable else "",
+            "GITHUB_ACTION_PATH": str(ROOT),
+            "GITHUB_JOB": "bench",
+            "RUNNER_TEMP": str(temp),
+            "RUNNER_OS": "Linux",
+            "RUNNER_ARCH": "X64",
+            **(env or {}),
+        }
+        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"]]
+        done = subprocess.run(
+            shell,
+            cwd=tmp_path / "workspace",
+            env=variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert "Traceback" not in done.stdout, done.stdout
+        outputs = read_outputs(files["GITHUB_OUTPUT"].read_text())
+        return Step(done.returncode, done.stdout, outputs, files["GITHUB_STEP_SUMMARY"].read_text())
+
+    return run
+
+
+def test_no_script_interpolates_an_expression():
+    workflows = [*(ROOT / ".github/workflows").glob("*.yml"), *(ROOT / "examples/workflows").glob("*.yml")]
+    jobs = [job for path in workflows for job in yaml.safe_load(path.read_text())["jobs"].values()]
+    steps = [step for job in [ACTION["runs"], *jobs] for step in job["steps"]]
+    assert not [step["run"] for step in steps if "${{" in step.get("run", "")]
+    ours = [step for step in steps if step.get("uses", "").startswith("OWNER/ptebench")]
+    assert ours
+    assert all(step["with"].keys() <= ACTION["inputs"].keys() for step in ours)
+
+
+def test_install_then_run_on_the_lab_and_upload(step, guest, s3, zoo):
+    install = step("install", env={"PYTHONPATH": ""})
+    assert install.status == 0, install.log
+    done = step(
+        installed=install.outputs,
+        env={**guest.env, **s3.env},
+        models=zoo("mlp"),
+        devices="phone\n",
+        upload=f"s3://{s3.bucket}/action",
+        args=shlex.join(QUICK),
+    )
+    assert (done.status, done.commands) == (0, []), done.log
+    assert done.outputs.keys() >= ACTION["outputs"].keys()
+    assert (done.outputs["exit-status"], done.outputs["regressed"]) == ("0", "false")
+    assert any(Path(install.outputs["runners"]).iterdir())
+    assert Path(done.outputs["report"]).is_file()
+    assert "phone" in done.summary
+    stored = s3.client().get_object(Bucket=s3.bucket, Key=f"action/{done.outputs['run-id']}/result.json")
+    assert stored["Body"].read() == Path(done.outputs["result"]).read_bytes()
+
+
+def test_a_model_slower_than_the_base_branchs_fails_the_job(step, zoo, tmp_path):
+    def git(*arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    (tmp_path / "origin/models").mkdir(parents=True)
+    shutil.copy(zoo("work_100"), tmp_path / "origin/models/m.pte")
+    git("init", "--initial-branch=main", "origin")
+    git("-C", "origin", "add", ".")
+    git("-C", "origin", "commit", "-m", "Add a model")
+    git("clone", "origin", "workspace")
+    for name in ("m.pte", "added.pte"):
+        shutil.copy(zoo("work_200"), tmp_path / "workspace/models" / name)
+
+    done = step(models="models/m.pte", base_ref="main", args="--passes timing --threads 1 --time-budget 60")
+    assert (done.status, done.outputs["regressed"]) == (3, "true"), done.log
+    assert any(line.startswith("::error title=m regressed on local::latency +") for line in done.commands)
+    assert "slower" in done.summary.lower()
+
+    done = step(models="models/added.pte", base_ref="main", args=shlex.join(QUICK))
+    assert done.status == 0
+    assert [line.partition("::main")[0] for line in done.commands] == ["::warning title=No base model"]
+
+
+def test_inputs_and_names_stay_data(step, zoo, tmp_path):
+    name = "-$(touch pwned); `touch pwned` ::add-mask::x,%0A.pte"
+    shutil.copy(zoo("missing_backend"), tmp_path / "workspace" / name)
+    done = step(models=name, out="$(touch pwned)", args=shlex.join(QUICK))
+    assert done.status == 1
+    [annotation] = done.commands
+    assert annotation.startswith(
+        "::error title=-$(touch pwned); `touch pwned` %3A%3Aadd-mask%3A%3Ax%2C%250A failed"
+    )
+    assert json.loads(Path(done.outputs["result"]).read_text())["results"][0]["model"] == name[:-4]
+    assert not list(tmp_path.rglob("pwned"))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "status", "cause"),
+    [
+        ({"models": "build/*.pte"}, 2, "No file matches"),
+        ({"args": "--threads 'two"}, 2, "quotes"),
+        ({"merge": "shards"}, 1, "missing"),
+    ],
+)
+def test_nothing_to_measure_is_never_green(step, inputs, status, cause):
+    done = step(**inputs)
+    assert (done.status, done.outputs["exit-status"]) == (status, str(status))
+    assert cause in done.commands[0]
