@@ -47,9 +47,8 @@ def main():
         run = large_run(Path(scratch) / "run")
         files = [path for path in run.path.rglob("*") if path.is_file()]
         version = subprocess.check_output([aws, "--version"], text=True).split()[0]
-        print(
-            f"{len(files)} files, {sum(path.stat().st_size for path in files) / 1e6:.0f} MB, {s3.kind}, {version}"
-        )
+        megabytes = sum(path.stat().st_size for path in files) / 1e6
+        print(f"{len(files)} files, {megabytes:.0f} MB, {s3.kind}, {version}")
         client, prefixes = s3.client(), count()
 
         def upload(name, command):

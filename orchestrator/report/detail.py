@@ -8,7 +8,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from orchestrator.report import samples
-from orchestrator.report.findings import operator_types
+from orchestrator.report.findings import operator_types, output_check
 from orchestrator.report.page import embed
 from orchestrator.runfolder import CaseFolder, read_json
 
@@ -38,6 +38,7 @@ def _read(folder: CaseFolder, result: Json) -> Json:
     return {
         **result,
         "device_state": {**(result.get("device_state") or {}), "launches": None},
+        "output_check": output_check(result),
         "histogram": samples.histogram(launches) if launches else None,
         "over_time": samples.over_time(launches, _POINTS) if launches else None,
         "memory_chart": read_json(chart) if chart else None,

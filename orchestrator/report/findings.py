@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from device_agents.contract import Json
 from orchestrator.report.figures import duration, in_unit, lookup, name_of, sentence, significant, words
+from orchestrator.report.metrics import METRICS
 
 _NAMED_PLACES = 3
 _NAMED_OPERATORS = 3
@@ -53,16 +54,28 @@ def caveats(results: Sequence[Json]) -> list[str]:
 
 
 def budgets(result: Json) -> list[Budget]:
-    return [
-        Budget(
-            title=words(budget["metric"]),
-            value=in_unit(budget["unit"], budget["value"]),
-            limit=in_unit(budget["unit"], budget["limit"]),
-            state="broken" if budget["broken"] else "not measured" if budget["value"] is None else "met",
-            broken=bool(budget["broken"]),
-        )
-        for budget in result.get("budgets", ())
-    ]
+    return [_budget(entry) for entry in result.get("budgets", ())]
+
+
+def _budget(entry: Json) -> Budget:
+    path = entry["metric"]
+    unit = "bytes" if path.endswith("_bytes") else "ms"
+    return Budget(
+        title=next((metric.title for metric in METRICS if metric.path == path), path),
+        value=in_unit(unit, entry["value"]),
+        limit=in_unit(unit, entry["limit"]),
+        state={True: "broken", False: "met", None: "not measured"}[entry["broken"]],
+        broken=bool(entry["broken"]),
+    )
+
+
+def output_check(result: Json) -> str | None:
+    """How the outputs compare with the reference, where there is one."""
+    check = result.get("correctness")
+    if not check or check["status"] == "unchecked":
+        return None
+    facts = _error_facts(check["max_abs_error"], check["sqnr_db"], None)
+    return str(check["status"]) + (f", {facts}" if facts else "")
 
 
 def warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[Alert]:

@@ -104,7 +104,7 @@ def _results(results: Sequence[Json], rows: int) -> str:
             _row(
                 escape(label(result)),
                 escape(result["device"]),
-                "ok" if result["status"] == "ok" else "**failed**",
+                _status(result),
                 duration(median),
                 duration_range(lookup(result, "latency_ms.ci95"), median),
                 duration(lookup(result, "latency_ms.p99")),
@@ -114,6 +114,13 @@ def _results(results: Sequence[Json], rows: int) -> str:
         )
     header = _header(("Model", "Device", "Status"), ("Latency", "95% interval", "p99", "Load", "Peak RSS"))
     return _section("Results", header, lines, rows)
+
+
+def _status(result: Json) -> str:
+    if result["status"] != "ok":
+        return "**failed**"
+    check = findings.output_check(result)
+    return f"ok; output check {check}" if check else "ok"
 
 
 def _comparisons(comparisons: Sequence[Json], rows: int) -> list[str]:

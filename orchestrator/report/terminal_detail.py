@@ -11,7 +11,7 @@ from orchestrator.report.figures import (
     size,
     words,
 )
-from orchestrator.report.findings import operator_types
+from orchestrator.report.findings import operator_types, output_check
 from orchestrator.report.text import printable, table, wrap
 
 _BAR_COLUMNS = 12
@@ -20,11 +20,12 @@ _TOP_IN_BRIEF = 3
 
 
 def breakdown(result: Json, detailed: bool) -> list[str]:
+    check = _paragraph(f"Output check: {outcome}") if (outcome := output_check(result)) else []
     if detailed:
         profile = [*_operators(result, _TOP), *_delegation(result)]
-        parts = [[*_timing(result), *_counters(result)], profile, _peak(result)]
+        parts = [[*_timing(result), *check, *_counters(result)], profile, _peak(result)]
     else:
-        parts = [_operators(result, _TOP_IN_BRIEF)]
+        parts = [[*check, *_operators(result, _TOP_IN_BRIEF)]]
     lines = [line for part in parts if part for line in ("", *part)][1:]
     return [*wrap(printable(name_of(result))), *lines] if lines else []
 
@@ -82,9 +83,9 @@ def _counters(result: Json) -> list[str]:
 
 
 def _counter(name: str, value: float) -> str:
-    if name.endswith("rate"):
+    if "_rate" in name:
         return f"{words(name)} {percent(value)}"
-    if name.endswith("-clock"):
+    if "-clock" in name:
         return f"{name} {duration(value / 1e6)}"
     return f"IPC {significant(value)}" if name == "ipc" else f"{name} {quantity(value)}"
 

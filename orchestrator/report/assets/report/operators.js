@@ -3,8 +3,8 @@
 const KIND_COLORS = { kernel: "parameter", delegate: "delegate", delegate_operator: "delegate", unattributed: "other" };
 
 function counterFigure(name, value) {
-  if (name.endsWith("rate")) return percent(value);
-  return name.endsWith("-clock") && value != null ? duration(value / 1e6) : quantity(value);
+  if (name.includes("_rate")) return percent(value);
+  return name.includes("-clock") && value != null ? duration(value / 1e6) : quantity(value);
 }
 
 function tensorList(tensors) {
