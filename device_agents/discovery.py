@@ -39,11 +39,11 @@ def connected() -> list[Connected]:
 def match(name: str) -> DeviceSpec:
     """The one connected device with this model or serial."""
     devices = connected()
-    wanted = _squeeze(name)
+    wanted = short_name(name)
     matches = [
         device
         for device in devices
-        if name == device.url.partition("://")[2] or (wanted and wanted == _squeeze(device.model or ""))
+        if name == device.url.partition("://")[2] or (wanted and wanted == short_name(device.model or ""))
     ]
     usable = [device for device in matches if device.usable]
     if len(usable) == 1:
@@ -54,7 +54,7 @@ def match(name: str) -> DeviceSpec:
     if matches:
         raise UsageError(f"{name!r} ({matches[0].url}) is {matches[0].state}", matches[0].remedy)
 
-    close = difflib.get_close_matches(wanted, [_squeeze(device.model or "") for device in devices], n=1)
+    close = difflib.get_close_matches(wanted, [short_name(device.model or "") for device in devices], n=1)
     listed = ", ".join(f"{device.model or device.url} ({device.state})" for device in devices)
     raise UsageError(
         f"No device is called {name!r}, in the inventory or among those connected: {listed or 'none'}",
@@ -144,6 +144,6 @@ def _ios_devices() -> list[Connected]:
     return []
 
 
-def _squeeze(name: str) -> str:
+def short_name(name: str) -> str:
     """`Pixel 8`, `pixel_8` and `pixel8` are one name, and `Galaxy S24+` is not `Galaxy S24`."""
     return re.sub(r"[\W_]", "", name.replace("+", "plus")).casefold()

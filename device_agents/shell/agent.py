@@ -92,6 +92,10 @@ class ShellAgent:
             self._applied[name] = apply
         return completed
 
+    def holder(self) -> str | None:
+        """Who holds the device now, if anyone does."""
+        return Lease(self._link, self._spec, self._probed.layout).holder()
+
     def clean(self) -> int:
         """Remove the product's folder from the device. Returns the bytes freed."""
         root = quote(self._probed.layout.root)

@@ -11,13 +11,14 @@ from device_agents.contract import DeviceSpec, Job, Monitor
 from device_agents.errors import DeviceError
 from device_agents.files import HostFile
 from device_agents.options import size_option
-from device_agents.shell.download import download
+from device_agents.shell.download import download, plan_download
 from device_agents.shell.lease import Lease
 from device_agents.shell.storage import Staged, changed_during_run
 
 HEADROOM = 16 << 20  # for what a launch writes
 SLOWEST_HASH = 2 << 20  # bytes a second
 SMALL_FOLDER_KIB = 8192
+LIGHT_DOWNLOAD = 1 << 20
 SEND_ATTEMPTS = 3
 CONTENT = "content"
 
@@ -59,6 +60,7 @@ class DeviceCache:
             self._make_room(survey, sum(file.size for file in missing.values()), set(entries))
             if missing:
                 self._send(missing)
+                self._monitor.phase("running")
             self._verified.update(entries)
         cache = self._lease.cache
         return [
@@ -76,7 +78,11 @@ class DeviceCache:
         return listing
 
     def collect(self, launch: str, listing: str, out_dirs: Sequence[Path]) -> list[list[str]]:
-        return download(self._lease, launch, listing, out_dirs, self._pull_limit)
+        files, too_large = plan_download(launch, listing, out_dirs, self._pull_limit)
+        is_heavy = sum(file.size for file in files) > LIGHT_DOWNLOAD
+        with self._host_work() if is_heavy else nullcontext():
+            download(self._lease, files)
+        return too_large
 
     def trim(self) -> None:
         if self._is_over_limit:
@@ -119,7 +125,7 @@ class DeviceCache:
         for _ in range(SEND_ATTEMPTS):
             total, done = sum(file.size for file in missing.values()), 0
             installs = []
-            self._monitor.phase("pushing")
+            self._monitor.phase(f"pushing {_mib(total)}")
             for index, (path, file) in enumerate(missing.items()):
                 upload = f"{self._lease.jobs}/upload.{index}"
                 self._push(file, upload, done, total)
@@ -158,4 +164,4 @@ class DeviceCache:
 
 
 def _mib(size: int) -> str:
-    return f"{size / 2**20:,.0f} MiB"
+    return f"{size / 2**20:,.1f} MiB"

@@ -95,6 +95,12 @@ take_lease() {
   echo taken
 }
 
+print_holder() {
+  for other in "${LEASE%.*}".*; do
+    time_left "$other" && [ "$LEFT" -ge 0 ] && head -n 1 "$other/owner" && return
+  done
+}
+
 # Starts launch $1 once, however often a retried call asks, after clearing away the launches before it.
 start_launch() {
   for launch in "$JOBS"/launch.*; do

@@ -43,10 +43,10 @@ def choose(sizes: Mapping[str, int], limit: int) -> tuple[list[str], list[str]]:
     return wanted, too_large
 
 
-def download(
-    lease: Lease, launch: str, listing: str, out_dirs: Sequence[Path], limit: int
-) -> list[list[str]]:
-    """`listing` is what `list_files` printed for the launch's numbered folders."""
+def plan_download(
+    launch: str, listing: str, out_dirs: Sequence[Path], limit: int
+) -> tuple[list[RemoteFile], list[list[str]]]:
+    """What to pull of the folders that `list_files` listed, and for each folder what is too large."""
     hashes = {name: digest for digest, name in re.findall(r"^([0-9a-f]{64}) [ *](.+)$", listing, re.M)}
     sizes = {name: int(size) for size, name in re.findall(r"^ *(\d{1,18}) (.+)$", listing, re.M)}
     files, left_behind = [], []
@@ -65,9 +65,12 @@ def download(
             if name not in folders
         ]
         left_behind.append(too_large)
+    return files, left_behind
+
+
+def download(lease: Lease, files: Sequence[RemoteFile]) -> None:
     for start in range(0, len(files), FILES_PER_CALL):
         _pull(lease, files[start : start + FILES_PER_CALL])
-    return left_behind
 
 
 def _pull(lease: Lease, files: Sequence[RemoteFile]) -> None:

@@ -59,8 +59,11 @@ class Lease:
                 break
             else:
                 time.sleep(os.urandom(1)[0] / 1000)  # both contenders backed off: come back apart
-        holder = "".join(filter(str.isprintable, holder))[:200] or "another run"
-        raise DeviceBusy(f"{self._name} is held by {holder}")
+        raise DeviceBusy(f"{self._name} is held by {_one_line(holder) or 'another run'}")
+
+    def holder(self) -> str | None:
+        reply = self.link.run(f"{self._library()}\nprint_holder", self.link.timeout_s)
+        return _one_line(reply.stdout) or None
 
     def release(self) -> None:
         self._released.set()
@@ -127,14 +130,20 @@ class Lease:
                 if not self._released.is_set():
                     self._renew_if_due()
 
-    def _take_script(self, owner: str, dead: str) -> str:
+    def _library(self) -> str:
         values = {"LEASE": self.folder, "JOBS": self.jobs, "CACHE": self.cache, "TERM_S": str(self.term_s)}
         library = "".join(f"{name}={quote(value)}\n" for name, value in values.items())
-        library += Path(__file__).with_name("device.sh").read_text()
+        return library + Path(__file__).with_name("device.sh").read_text()
+
+    def _take_script(self, owner: str, dead: str) -> str:
         nap_s, watched = (1, str(os.getpid())) if self._is_local else (min(5, self.term_s // 2), "")
         address = f"{_process_space()} {os.getpid()}"
-        arguments = join([" ".join(owner.split()), address, dead, str(nap_s), watched])
-        return f'library={quote(library)}\neval "$library"\ntake_lease "$library" {arguments}'
+        arguments = join([_one_line(owner), address, dead, str(nap_s), watched])
+        return f'library={quote(self._library())}\neval "$library"\ntake_lease "$library" {arguments}'
+
+
+def _one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, text))[:200]
 
 
 def _process_space() -> str:
