@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,23 @@ from device_agents.errors import UsageError
 from device_agents.files import HostFile
 
 MANIFEST = "bundle.json"
+FORMAT = 1  # of the manifest, and of the job and result files that the bundle's programs read and write
+_REBUILD = "Write one with `orchestrate runner build`."
+_FIELD_TYPES: dict[str, tuple[type, ...]] = {
+    "flavour": (str,),
+    "arch": (str,),
+    "executorch": (str,),
+    "programs": (dict,),
+    "loader": (str, type(None)),
+    "alignment": (int, type(None)),
+    "tracer": (bool,),
+}
 
 
 @dataclass(frozen=True)
 class RunnerBundle:
     root: Path
-    flavour: str  # "host", "portable", "android-ndk" or "ios"
+    flavour: str  # "host", "portable", "android-ndk", "ios" or "ios-simulator"
     arch: str
     executorch: str
     files: Mapping[str, HostFile]  # by path inside the bundle
@@ -29,31 +42,39 @@ class RunnerBundle:
         root = root.absolute()
         try:
             manifest = json.loads((root / MANIFEST).read_bytes())
+            if manifest.get("format", FORMAT) != FORMAT:
+                raise UsageError(f"The runner bundle {root} is from another version of ptebench", _REBUILD)
             files = {
                 name: HostFile(root / name, entry["sha256"], entry["size"])
                 for name, entry in manifest["files"].items()
             }
-            described = ("flavour", "arch", "executorch", "programs", "loader", "alignment", "tracer")
-            return cls(root=root, files=files, **{key: manifest[key] for key in described})
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            bundle = cls(root=root, files=files, **{key: manifest[key] for key in _FIELD_TYPES})
+            bundle._check_manifest()
+        except OSError as error:
             raise UsageError(
-                f"{root} is not a runner bundle ({error})", "Write one with `orchestrate runner build`."
+                f"{root} is not a runner bundle: {MANIFEST}: {error.strerror}", _REBUILD
             ) from error
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{root / MANIFEST} is damaged ({error!r})", _REBUILD) from error
+        return bundle
 
     def verify(self) -> None:
         """Raises `UsageError` unless every file is as it was built."""
         remedy = "Copy the whole bundle again, or write a new one with `orchestrate runner build`."
-        for name, file in self.files.items():
-            if name.startswith("/") or ".." in name.split("/"):
-                raise UsageError(f"The runner bundle {self.root} lists {name}, which is outside it", remedy)
+        for file in self.files.values():
             try:
                 intact = HostFile.of(file.path) == file
             except OSError as error:
-                raise UsageError(
-                    f"Cannot read {file.path} of the runner bundle: {error.strerror}", remedy
-                ) from error
+                raise UsageError(f"Cannot read {file.path}: {error.strerror}", remedy) from error
             if not intact:
                 raise UsageError(f"{file.path} has changed since the runner bundle was built", remedy)
+
+    def make_executable(self) -> None:
+        """A zip file, such as a CI artifact, drops the permission."""
+        for name in self._executables():
+            if not os.access(self.root / name, os.X_OK):
+                with suppress(OSError):
+                    (self.root / name).chmod(0o755)
 
     @property
     def sha256(self) -> str:
@@ -62,7 +83,22 @@ class RunnerBundle:
 
     def command(self, device_root: str, program: str = "default") -> list[str]:
         """The command line that starts `program` from a copy of the bundle; the job file follows."""
-        executable = f"{device_root}/{self.programs[program]}"
-        if self.loader is None:
-            return [executable]
-        return [f"{device_root}/{self.loader}", "--library-path", f"{device_root}/lib", executable]
+        executable, libraries = f"{device_root}/{self.programs[program]}", f"{device_root}/lib"
+        if self.loader is not None:
+            return [f"{device_root}/{self.loader}", "--library-path", libraries, executable]
+        if self.flavour == "android-ndk":
+            # Vendors' backends open their libraries by name, on the CPU and on the DSP.
+            return ["env", f"LD_LIBRARY_PATH={libraries}", f"ADSP_LIBRARY_PATH={libraries}", executable]
+        return [executable]
+
+    def _executables(self) -> list[str]:
+        return [*self.programs.values(), *([self.loader] if self.loader else [])]
+
+    def _check_manifest(self) -> None:
+        for key, types in _FIELD_TYPES.items():
+            if not isinstance(getattr(self, key), types):
+                raise TypeError(f"{key} has the wrong type")
+        if "default" not in self.programs or not self.files.keys() >= set(self._executables()):
+            raise ValueError("a program is not among the files")
+        if any(name.startswith("/") or ".." in name.split("/") for name in self.files):
+            raise ValueError("a file is outside the bundle")

@@ -8,10 +8,12 @@ from device_agents.errors import BuildError
 from device_agents.files import cache_dir
 
 
-def cached_folder(kind: str, name: str, marker: str, make: Callable[[Path, Path], None]) -> Path:
+def cached_folder(
+    kind: str, name: str, marker: str, make: Callable[[Path, Path], None], afresh: bool = False
+) -> Path:
     """`make(folder, scratch)` fills the folder unless it exists and holds the file `marker`."""
     folder = cache_dir() / kind / name
-    if (folder / marker).exists():
+    if (folder / marker).exists() and not afresh:
         return folder
 
     from filelock import FileLock
@@ -20,7 +22,7 @@ def cached_folder(kind: str, name: str, marker: str, make: Callable[[Path, Path]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f".{name}.lock")):
-            if not (folder / marker).exists():
+            if afresh or not (folder / marker).exists():
                 _make_whole(folder, scratch, make)
     except OSError as error:
         raise BuildError(

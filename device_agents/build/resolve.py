@@ -1,9 +1,10 @@
-"""Which runner a device gets, and whether it can run there."""
+"""Which runner a device gets."""
 
 import re
 from collections.abc import Callable
 from pathlib import Path
 
+from device_agents.build.fit import check_fit
 from device_agents.build.tools import build_tool, find_compiler, host_arch, host_system, normal_arch
 from device_agents.build.wheel_runner import host_runner, portable_runner
 from device_agents.bundle import RunnerBundle
@@ -12,17 +13,11 @@ from device_agents.errors import BuildError, UsageError
 
 OLDEST_EXECUTORCH = (1, 5)
 PORTABLE_ARCHS = ("aarch64", "x86_64")
-PLATFORMS_OF_FLAVOUR = {
-    "host": ("linux", "macos"),
-    "portable": ("linux", "android"),
-    "android-ndk": ("android",),
-    "ios": ("ios",),
-}
 
 
 def check_request(executorch: str, path: str | None) -> None:
     """Refuses a bad --executorch or --runner before any device is touched."""
-    version = re.fullmatch(r"(\d+)\.(\d+)(\.\d+)?([a-z0-9.+]*)", executorch, re.ASCII)
+    version = re.fullmatch(r"(\d{1,3})\.(\d{1,3})\.\d+[a-z0-9.+]{0,40}", executorch, re.ASCII)
     if version is None:
         raise UsageError(f"{executorch!r} is not an ExecuTorch version", "Give one such as 1.6.0.")
     if (int(version[1]), int(version[2])) < OLDEST_EXECUTORCH:
@@ -40,14 +35,24 @@ def resolve_runner(info: DeviceInfo, executorch: str, path: str | None, monitor:
         RunnerBundle.load(Path(path).expanduser()) if path else _default_runner(info, executorch, monitor)
     )
     check_fit(bundle, info)
+    bundle.make_executable()
     return bundle
 
 
 def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> RunnerBundle:
     arch = normal_arch(info.arch)
-    if info.transport == "local" or (info.platform, arch) == ("macos", host_arch()) == (host_system(), arch):
+    if info.platform == "ios":
+        from device_agents.build.ios import default_app
+
+        if app := info.extra.get("app"):
+            check_request(executorch, app)
+            return RunnerBundle.load(Path(app))
+        team_id, bundle_id = info.extra.get("team_id"), info.extra.get("bundle_id")
+        return default_app(executorch, info.simulated, team_id, bundle_id, monitor)
+    is_like_this_mac = info.platform == host_system() == "macos" and arch == host_arch()
+    if info.transport == "local" or is_like_this_mac:
         return host_runner(executorch, monitor)
-    if info.platform in PLATFORMS_OF_FLAVOUR["portable"] and arch in PORTABLE_ARCHS:
+    if info.platform in ("linux", "android") and arch in PORTABLE_ARCHS:
         return portable_runner(arch, executorch, monitor)
     if info.platform == "macos":
         raise BuildError(
@@ -58,35 +63,6 @@ def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> Runn
         f"There is no runner for {info.arch} {info.platform}",
         "Use a device with a 64-bit system: aarch64 or x86_64.",
     )
-
-
-def check_fit(bundle: RunnerBundle, info: DeviceInfo) -> None:
-    """Raises `BuildError` for a bundle that the device could not start, so that it is never pushed."""
-    arch = normal_arch(info.arch)
-    is_mach_o = bundle.flavour == "host" and bundle.alignment is None
-    platforms = (
-        ("macos" if is_mach_o else "linux",)
-        if bundle.flavour == "host"
-        else PLATFORMS_OF_FLAVOUR.get(bundle.flavour, ())
-    )
-    if info.platform not in platforms:
-        raise BuildError(
-            f"The {bundle.flavour} runner {bundle.root} is for {' or '.join(platforms) or 'another system'}, "
-            f"and the device runs {info.platform}",
-            "Leave --runner out, or build one for the device with `orchestrate runner build --target`.",
-        )
-    if bundle.arch != arch:
-        raise BuildError(
-            f"The runner {bundle.root} is for {bundle.arch}, and the device is {info.arch}",
-            f"Leave --runner out, or build one with `orchestrate runner build --arch {arch}`.",
-        )
-    if bundle.alignment and info.page_size and bundle.alignment < info.page_size:
-        raise BuildError(
-            f"The runner {bundle.root} is aligned to {bundle.alignment // 1024} KB, and cannot load on this "
-            f"device's {info.page_size // 1024} KB pages",
-            f"Link every library in it with -Wl,-z,max-page-size={info.page_size} (NDK r28 does by default), "
-            "and build the runner again.",
-        )
 
 
 def diagnose() -> list[tuple[str, bool, str]]:

@@ -7,13 +7,14 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from device_agents.errors import BuildError
 
-SHOWN_LINES = 25
+SHOWN_LINES = 15
+FIRST_ERROR = re.compile(r"\berror:|CMake Error|undefined (reference|symbol)", re.IGNORECASE)
 
 
 def normal_arch(name: str) -> str:
@@ -71,12 +72,14 @@ def find_compiler(system: str, arch: str) -> list[str]:
     )
 
 
-def run_tool(command: Sequence[str | Path], failure: str, remedy: str, cwd: Path | None = None) -> str:
+def run_tool(
+    command: Sequence[str | Path], failure: str, remedy: str, env: Mapping[str, str] | None = None
+) -> str:
     """Returns the tool's output, or raises `BuildError` with the part of it that says what went wrong."""
     try:
         done = subprocess.run(
             command,
-            cwd=cwd,
+            env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -93,6 +96,6 @@ def run_tool(command: Sequence[str | Path], failure: str, remedy: str, cwd: Path
 def _cause(output: str) -> str:
     # A package index's address may hold a token.
     lines = re.sub(r"(?<=://)[^/\s]*@", "****@", output).strip().splitlines()
-    errors = [index for index, line in enumerate(lines) if re.search(r"\berror\b[: ]", line, re.IGNORECASE)]
+    errors = [index for index, line in enumerate(lines) if FIRST_ERROR.search(line)]
     start = max(errors[0] - 2 if errors else len(lines) - SHOWN_LINES, 0)
     return "\n".join(f"  {line[:300]}" for line in lines[start : start + SHOWN_LINES])

@@ -9,7 +9,7 @@ from device_agents.build.tools import compiler_variable, host_arch, host_system
 from device_agents.bundle import MANIFEST, RunnerBundle
 from device_agents.contract import Monitor
 
-REMEDY = "The runner needs GCC 9 or Clang 10, or newer. Choose a compiler with CXX, or use --runner."
+REMEDY = "The runner needs a C++17 compiler. Choose another with CXX, or pass a ready bundle with --runner."
 
 
 def host_runner(executorch: str, monitor: Monitor) -> RunnerBundle:

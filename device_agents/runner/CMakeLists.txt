@@ -3,6 +3,7 @@ project(ptebench_runner LANGUAGES CXX)
 
 set(PTEBENCH_WHEEL_SDK "" CACHE PATH "The executorch folder of an unpacked wheel")
 set(PTEBENCH_EXECUTORCH_PREFIX "" CACHE PATH "Or an ExecuTorch that was built from source and installed")
+set(PTEBENCH_EXTRA_HEADERS "" CACHE PATH "Extension headers that such an install leaves out")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,16 +13,14 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 if(APPLE)
   set(CMAKE_INSTALL_RPATH "@loader_path/../lib")
   set(PTEBENCH_OTHER_OS linux)
+  link_libraries("-framework Foundation")
 else()
   set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
   set(PTEBENCH_OTHER_OS darwin)
   add_link_options(LINKER:--build-id)
 endif()
-if(ANDROID)
-  add_link_options(LINKER:-z,max-page-size=16384)
-endif()
 
-# Either file fills this target in, installs its shared libraries and sets PTEBENCH_HAS_TRACER.
+# Either file fills this target in and sets PTEBENCH_HAS_TRACER.
 add_library(ptebench_executorch INTERFACE)
 if(PTEBENCH_WHEEL_SDK)
   include(cmake/wheel_sdk.cmake)

@@ -24,7 +24,7 @@ std::vector<std::string> logged_errors;
 
 void emit_log_message(et_timestamp_t, et_pal_log_level_t level, const char* file, const char*, size_t line,
                       const char* message, size_t) {
-  if (level == kDebug) return;
+  if (level == kDebug || level == kInfo) return;
   std::fprintf(stderr, "%c executorch %s:%zu] %s\n", static_cast<char>(level), file, line, message);
   if (level != kError && level != kFatal) return;
   const std::lock_guard<std::mutex> lock(log_mutex);

@@ -133,10 +133,12 @@ void Inputs::add_tensor(const Job& job, size_t index, const Json& given) {
     row_major.resize(tensor.nbytes());
     // Counted among tensors, so that one more scalar argument does not change them.
     const uint64_t seed = static_cast<uint64_t>(job["seed"].int_or(0)) * 0x10001 + tensors_.size();
-    generate(tensor.scalar_type(), seed, job["integer_inputs"].string_or("mixed"), tensor.numel(),
+    const bool zeroed = job["zero_input"].int_or(-1) == static_cast<int64_t>(index);
+    const std::string integers = zeroed ? "zeros" : job["integer_inputs"].string_or("mixed");
+    generate(tensor.scalar_type(), seed, integers, tensor.numel(),
              reinterpret_cast<uint8_t*>(row_major.data()));
     has_generated_tensors_ = true;
-    has_generated_integers_ |= is_integer(tensor.scalar_type());
+    if (is_integer(tensor.scalar_type())) generated_integers_.push_back(static_cast<int64_t>(index));
   } else {
     row_major = read_file(job.file(given["role"].as_string()));
     if (row_major.size() != tensor.nbytes()) {
@@ -158,6 +160,17 @@ void Inputs::restore() {
       throw Failure(explain("the model refused input " + std::to_string(i), error), kInputsRemedy);
     }
   }
+}
+
+// A one-row table or the position of a full-length prompt takes only 0, and a divisor anything but 0.
+Json Inputs::other_integers(const Job& job) const {
+  if (generated_integers_.empty()) return nullptr;
+  const std::string current = job["integer_inputs"].string_or("mixed");
+  if (current != "ones") return Json::object({{"integer_inputs", current == "mixed" ? "zeros" : "ones"}});
+  const auto next =
+      std::upper_bound(generated_integers_.begin(), generated_integers_.end(), job["zero_input"].int_or(-1));
+  if (next == generated_integers_.end() || generated_integers_.size() == 1) return nullptr;
+  return Json::object({{"zero_input", *next}});
 }
 
 size_t Inputs::bytes() const {

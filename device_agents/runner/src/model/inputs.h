@@ -19,7 +19,9 @@ class Inputs {
   // Before every inference: the memory plan reuses an input's place, and a model may change its input.
   void restore();
 
-  bool has_generated_integers() const { return has_generated_integers_; }
+  // Job keys that generate other integers, for when the model has refused these. Null when none are left.
+  Json other_integers(const Job& job) const;
+
   bool has_generated_tensors() const { return has_generated_tensors_; }
   size_t bytes() const;
   std::string hash() const;
@@ -34,7 +36,7 @@ class Inputs {
   std::vector<EValue> values_;
   std::vector<std::unique_ptr<TensorInput>> tensors_;
   uint64_t hash_;
-  bool has_generated_integers_ = false;
+  std::vector<int64_t> generated_integers_;  // their positions
   bool has_generated_tensors_ = false;
 };
 

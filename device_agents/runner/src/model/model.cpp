@@ -163,12 +163,9 @@ void Model::fail_inference(et::Error error) const {
       message, inputs_->has_generated_tensors()
                    ? "If the model needs particular values or shapes, give it real ones with --inputs."
                    : "Check that the inputs suit the model.");
-  if (inferences_ == 0 && inputs_->has_generated_integers()) {
-    // A one-row table or a full-length prompt takes only 0, and a divisor anything else.
-    const std::string integers = job_["integer_inputs"].string_or("mixed");
-    if (integers != "ones") {
-      throw Retry(failure, Json::object({{"integer_inputs", integers == "mixed" ? "zeros" : "ones"}}));
-    }
+  if (inferences_ == 0) {
+    const Json changes = inputs_->other_integers(job_);
+    if (!changes.is_null()) throw Retry(failure, changes);
   }
   // The same inputs passed before, so the state has run out, as a cache that keeps its own position does.
   if (inferences_ > 0 && reset_state_every_ == 0) {

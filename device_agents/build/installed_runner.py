@@ -1,0 +1,58 @@
+"""Runners built against the user's own ExecuTorch, for its backends and kernels. These are not cached."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from device_agents.build.cmake import compile_runner, compiler_options
+from device_agents.build.elf import read_elf
+from device_agents.build.install import Install
+from device_agents.build.libraries import add_library, add_needed_libraries
+from device_agents.build.manifest import write_manifest
+from device_agents.build.portable import add_system_libraries
+from device_agents.build.tools import host_system
+from device_agents.bundle import RunnerBundle
+from device_agents.contract import Monitor
+from device_agents.errors import UsageError
+
+REMEDY = "Check that ExecuTorch was built for this target and with this toolchain; docs/runner.md lists its options."
+
+
+def installed_runner(
+    flavour: str, arch: str, install: Install, libraries: Sequence[Path], scratch: Path, monitor: Monitor
+) -> RunnerBundle:
+    """A "host" or "portable" bundle, inside `scratch`."""
+    options = compiler_options(host_system() if flavour == "host" else "linux", arch)
+    folder, tracer = compile_against(install, arch, options, libraries, scratch, monitor)
+    loader = add_system_libraries(folder, arch) if flavour == "portable" else None
+    write_manifest(
+        folder, flavour=flavour, arch=arch, executorch=install.version, tracer=tracer, loader=loader
+    )
+    return RunnerBundle.load(folder)
+
+
+def compile_against(
+    install: Install,
+    arch: str,
+    options: Mapping[str, str],
+    libraries: Sequence[Path],
+    scratch: Path,
+    monitor: Monitor,
+) -> tuple[Path, bool]:
+    """A folder with the programs, `libraries` and the install's shared libraries, and whether it can trace."""
+    shared = {path.name: path for path in install.libraries("*.so*")}
+    foreign = [elf.arch for path in shared.values() if (elf := read_elf(path)) and elf.arch != arch]
+    if foreign:
+        raise UsageError(
+            f"The ExecuTorch in {install.prefix} is built for {foreign[0]}, not {arch}",
+            f"Pass --arch {foreign[0]}, or an install for {arch}.",
+        )
+
+    folder, headers = scratch / "bundle", scratch / "headers"
+    install.copy_missing_headers(headers, monitor)
+    monitor.phase(f"building the {arch} runner against {install.prefix}")
+    where = {"PTEBENCH_EXECUTORCH_PREFIX": str(install.prefix), "PTEBENCH_EXTRA_HEADERS": str(headers)}
+    tracer = compile_runner({**options, **where}, folder, scratch, REMEDY)
+    for library in libraries:
+        add_library(folder, library)
+    add_needed_libraries(folder, arch, shared.get)
+    return folder, tracer

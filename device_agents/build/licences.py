@@ -1,0 +1,62 @@
+"""The licences of what a bundle carries, for a bundle that leaves this machine."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from device_agents.build.portable import system_library
+from device_agents.build.tools import run_tool
+from device_agents.bundle import RunnerBundle
+from device_agents.errors import BuildError
+from device_agents.files import cache_dir
+
+FOLDER = "licenses"
+# The first pattern that matches a file's name tells where it is from, and under what terms.
+ORIGINS = {
+    r"ptebench": "ptebench; it includes code from ExecuTorch's headers, and any of its static libraries",
+    r"libexecutorch|libqnn_executorch": "ExecuTorch, BSD-3-Clause; it includes XNNPACK and other projects, "
+    "whose licences are in ExecuTorch's third-party folders (https://github.com/pytorch/executorch)",
+    r"libstdc\+\+|libgcc_s|libgomp|libatomic": "GCC, GPL-3.0-or-later with the GCC Runtime Library Exception",
+    r"ld-linux|lib(c|m|dl|rt|pthread)\.so\.": "The GNU C Library, LGPL-2.1-or-later",
+    r"libc\+\+_shared": "The Android NDK's LLVM, Apache-2.0 with the LLVM exception",
+    r"": "Supplied by whoever built this bundle, under its vendor's terms",
+}
+COMMON_TEXTS = ("/usr/share/common-licenses/LGPL-2.1", "/usr/share/common-licenses/GPL-3")
+
+
+def write_licences(bundle: RunnerBundle, folder: Path) -> None:
+    """A notice, and the licence texts that this machine has. They are not in the manifest, so never pushed."""
+    target = folder / FOLDER
+    target.mkdir(exist_ok=True)
+    names = [name for name in bundle.files if name.startswith(("bin/", "lib/"))] or [
+        bundle.programs["default"]
+    ]
+    origins = {name: _origin(Path(name).name) for name in names}
+    lines = [f"{name}: {origin}" for name, origin in origins.items()]
+    (target / "NOTICE.txt").write_text(
+        "\n".join([f"Built with ExecuTorch {bundle.executorch}.", "", *lines, ""])
+    )
+
+    for text in (cache_dir() / "sdk").glob(f"{bundle.executorch}-*/licenses/LICENSE"):
+        shutil.copyfile(text, target / "executorch.txt")
+    if bundle.flavour == "portable":
+        for text in filter(Path.is_file, map(Path, COMMON_TEXTS)):
+            shutil.copyfile(text, target / f"{text.name}.txt")
+        for package in _debian_packages(bundle.arch):
+            with suppress(FileNotFoundError):  # containers often leave the documentation out
+                shutil.copyfile(f"/usr/share/doc/{package}/copyright", target / f"{package}.txt")
+
+
+def _origin(name: str) -> str:
+    return next(origin for pattern, origin in ORIGINS.items() if re.match(pattern, name))
+
+
+def _debian_packages(arch: str) -> set[str]:
+    packages = set()
+    for name in ("libc.so.6", "libstdc++.so.6"):
+        with suppress(BuildError):  # another distribution, or a toolchain from no package
+            path = str(system_library(arch, name)).removeprefix("/usr")
+            owners = run_tool(["dpkg-query", "--search", f"*{path}"], "No package", "")
+            packages.add(owners.partition(":")[0])
+    return packages

@@ -1,0 +1,47 @@
+#include <objc/message.h>
+#include <objc/runtime.h>
+#include <unistd.h>
+
+#include <iterator>
+#include <numeric>
+
+#include "core/failure.h"
+#include "os/footprint_darwin.h"
+#include "os/process.h"
+
+namespace ptebench {
+
+void pin_to_cpus(const std::vector<int>&) {
+  throw Failure("Apple's systems cannot pin threads to CPUs", "Leave --cpus out, and use --threads.");
+}
+
+std::vector<int> allowed_cpus() {
+  std::vector<int> cpus(static_cast<size_t>(sysconf(_SC_NPROCESSORS_ONLN)));
+  std::iota(cpus.begin(), cpus.end(), 0);
+  return cpus;
+}
+
+// Nothing here can be counted by thread.
+std::vector<int64_t> thread_ids() {
+  return {};
+}
+
+std::optional<int64_t> peak_rss_bytes() {
+  const auto footprint = read_footprint();
+  if (!footprint) return std::nullopt;
+  return static_cast<int64_t>(footprint->peak);
+}
+
+// NSProcessInfo.processInfo.thermalState, through the runtime's C interface so that the library stays C++.
+const char* thermal_state() {
+  constexpr const char* kStates[] = {"nominal", "fair", "serious", "critical"};
+  const Class process_info = objc_getClass("NSProcessInfo");
+  if (!process_info) return nullptr;
+  const auto get_shared = reinterpret_cast<id (*)(Class, SEL)>(objc_msgSend);
+  const auto get_state = reinterpret_cast<unsigned long (*)(id, SEL)>(objc_msgSend);
+  const auto state =
+      get_state(get_shared(process_info, sel_registerName("processInfo")), sel_registerName("thermalState"));
+  return state < std::size(kStates) ? kStates[state] : nullptr;
+}
+
+}  // namespace ptebench
