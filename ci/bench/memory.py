@@ -30,7 +30,7 @@ def measure(model, out, *flags):
     command = [*ORCHESTRATE, model, "--passes", "memory", "--json", "--out", out, *flags]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        sys.exit(done.stderr)
+        sys.exit(done.stdout + done.stderr)
     return json.loads(done.stdout)["results"][0]
 
 
@@ -63,7 +63,7 @@ def real_model(model, scratch):
         if mode == "read":
             ours = memory["peak_heap_bytes"]
             theirs = heaptrack_peak(model, result["threads"], scratch / f"{model.stem}-heaptrack")
-            what = f"{model.stem}: peak heap of {ours / 1e6:.2f} MB differs from heaptrack's {theirs / 1e6:.2f} MB by"
+            what = f"{model.stem}: peak heap, {ours / 1e6:.2f} MB, off heaptrack's {theirs / 1e6:.2f} MB by"
             yield report(what, 100 * abs(ours / theirs - 1), at_most=2, unit="%")
 
 

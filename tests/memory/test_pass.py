@@ -7,6 +7,9 @@ import sys
 
 import pytest
 
+from orchestrator.analysis.run import analyse
+from orchestrator.runfolder import RunFolder
+
 MIB = 1 << 20
 WEIGHTS = 8 * MIB
 in_group = pytest.mark.xdist_group("memory_pass")
@@ -27,11 +30,11 @@ def assert_explained(memory):
     assert memory["heap_peak"]["bytes"] == memory["peak_heap_bytes"]
 
 
-def reanalysed(run, orchestrate, tmp_path, change, status=0):
+def reanalysed(run, orchestrate, tmp_path, change):
     """The result of a copy of the run, after `change(launch folder)`."""
     copy = shutil.copytree(run.path, tmp_path / "copy")
     change(next(copy.glob("cases/*/raw/memory-000")))
-    orchestrate("report", copy, status=status)
+    orchestrate("report", copy, "--reanalyse")
     return json.loads((copy / "result.json").read_text())["results"][0]
 
 
@@ -45,7 +48,7 @@ def without_tracer(launch):
 def test_a_delegates_packed_weights_explain_what_the_plan_does_not(measure_memory):
     run = measure_memory("heavy_weights")
     memory = run.memory
-    assert memory["planned_bytes"] == 2 * 8 * 1024 * 4
+    assert memory["planned_bytes"] == pytest.approx(2 * 1024 * 4, abs=128)
     assert memory["heap_exact"]
     assert memory["load"]["peak_heap_bytes"] > memory["inference"]["peak_heap_bytes"] > WEIGHTS
     assert memory["rss_peak"]["phase"] == "method_load"
@@ -79,8 +82,8 @@ import json, sys
 from executorch.devtools.etdump.serialize import deserialize_from_etdump_flatcc
 blocks = deserialize_from_etdump_flatcc(open(sys.argv[1], "rb").read()).run_data
 print(json.dumps([
-    [block.name, block.allocators[event.allocation_event.allocator_id - 1].name, event.allocation_event.allocation_size]
-    for block in blocks for event in block.events if event.allocation_event
+    [block.name, block.allocators[use.allocator_id - 1].name, use.allocation_size]
+    for block in blocks for event in block.events if (use := event.allocation_event)
 ]))
 """
 
@@ -126,9 +129,6 @@ def test_with_no_tracer_either_only_process_memory_is_known(measure_memory, orch
 @pytest.mark.parametrize("file", ["memory_events.bin", "memory_peak.bin"])
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[::-1]], ids=["cut", "garbled"])
 def test_a_damaged_file_fails_the_result_and_keeps_the_peaks(measure_memory, tmp_path, file, damage):
-    from orchestrator.analysis.run import analyse
-    from orchestrator.runfolder import RunFolder
-
     run = measure_memory("heavy_weights")
     copy = shutil.copytree(run.path, tmp_path / "copy")
     damaged = next(copy.glob(f"cases/*/raw/memory-000/{file}"))

@@ -14,7 +14,7 @@ def forward(path):
 
 
 def synthetic(places, instructions, arena):
-    """A method of byte tensors at these (offset, size) places: the first is its input, the last its output."""
+    """A method of byte tensors, each at an (offset, size). The first is its input, the last its output."""
     values = tuple(
         Tensor("uint8", 1, (size,), (0,), "static", Allocation(1, offset), 0, None, False)
         for offset, size in places

@@ -105,9 +105,11 @@ import json, sys, types, torch
 from torch.profiler import _memory_profiler as profiler
 cpu = torch.device("cpu")
 keys = [profiler.TensorKey(cpu, index, profiler._Storage(index, index)) for index in range(8)]
-rows = [(t, profiler.Action(action), (keys[index], 0), abs(size)) for t, action, size, index in json.load(open(sys.argv[1]))]
+raw = json.load(open(sys.argv[1]))
+rows = [(t, profiler.Action(action), (keys[index], 0), abs(size)) for t, action, size, index in raw]
 by_index = {index: category for category, index in profiler._CATEGORY_TO_INDEX.items()}
-profile = types.SimpleNamespace(timeline=rows, _categories=types.SimpleNamespace(get=lambda key, _: by_index[key.id]))
+categories = types.SimpleNamespace(get=lambda key, _: by_index[key.id])
+profile = types.SimpleNamespace(timeline=rows, _categories=categories)
 profiler.MemoryProfileTimeline(profile).export_memory_timeline(sys.argv[2], "cpu")
 """
 

@@ -1,4 +1,4 @@
-"""Models for the memory pass. Those named `plan_*` have ExecuTorch's own picture of their plan beside them."""
+"""Models for the memory pass. Each `plan_*` has ExecuTorch's own picture of its plan beside it."""
 
 import json
 import operator
@@ -105,7 +105,7 @@ def with_loop(folder):
 def heavy_weights(folder):
     """Two layers of 4 MiB, which XNNPACK packs into memory of its own."""
     return lower(
-        nn.Sequential(nn.Linear(1024, 1024), nn.Linear(1024, 1024)), torch.randn(8, 1024), xnnpack=True
+        nn.Sequential(nn.Linear(1024, 1024), nn.Linear(1024, 1024)), torch.randn(1, 1024), xnnpack=True
     )
 
 

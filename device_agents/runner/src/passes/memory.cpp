@@ -56,9 +56,14 @@ std::vector<uint64_t> run_inferences(const Job& job, Model& model, uint64_t even
         (now_ns() - loaded_ns) / 1e9 > kLeisureSeconds || recorder.event_count() > event_limit / 2;
     if ((done > 0 && short_of_time) || (done >= kFewestInferences && costly)) break;
 
-    if (done < 2) job.enter_phase(done == 0 ? "first_inference" : "steady_state");
-    recorder.enter(done == 0 ? Phase::FirstInference : Phase::SteadyState);
-    model.infer();
+    if (done == 0) {
+      recorder.enter(Phase::FirstInference);
+      model.first_inference();
+      job.enter_phase("steady_state");
+    } else {
+      recorder.enter(Phase::SteadyState);
+      model.infer();
+    }
     if (const auto bytes = recorder.heap_bytes()) heap_sizes.push_back(*bytes);
   }
   return heap_sizes;
