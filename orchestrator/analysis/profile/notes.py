@@ -11,9 +11,9 @@ def caveats(profile: Json, result: Json) -> list[str]:
     delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
     if any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
         notes.append(
-            "XNNPACK reports its operators in whole microseconds; the rest of each call is unattributed. "
-            "In this runner it times them even without a tracer, so latency includes that cost "
-            "and the trace overhead does not."
+            "XNNPACK reports its operators in whole microseconds, rounded down. The rest of each call, "
+            "with the cost of that report, is unattributed. In this runner it times them even without "
+            "a tracer, so the latency includes that timing and the trace overhead does not."
         )
     if unusable := sorted({row["name"] for row in delegates if row.get("children_unusable")}):
         notes.append(

@@ -27,6 +27,7 @@ class Span:
     kind: Kind
     name: str
     place: Place
+    logged: int  # its row in the ETDump, which orders even events of no length
     block: int
     start_ns: int
     duration_ns: int
@@ -61,7 +62,7 @@ class Recording:
             if kind in ("kernel", "delegate"):
                 name = operators.get(place, name)
             if kind != "runtime" or not name.startswith(etdump.KERNEL_PREFIX):
-                self.spans.append(Span(kind, name, place, *rows[row]))
+                self.spans.append(Span(kind, name, place, row, *rows[row]))
 
     def steady_inferences(self) -> list[Span]:
         inferences = (span for span in self.spans if span.kind == "inference")

@@ -107,7 +107,7 @@ def _middle_half(inferences: list[Span]) -> list[Span]:
 
 
 def _sum_instructions(recording: Recording, blocks: set[int]) -> dict[Place, _Sum]:
-    spans = [span for span in recording.spans if span.block in blocks]
+    spans = sorted((span for span in recording.spans if span.block in blocks), key=lambda span: span.logged)
     sums: dict[Place, _Sum] = {}
     for span in spans:
         if span.kind in ("kernel", "delegate"):

@@ -10,15 +10,26 @@ using executorch::runtime::kUnsetChainId;
 
 EventLog::Entry EventLog::start_profiling(const char* name, ChainID chain, DebugHandle instruction) {
   const bool current = chain == kUnsetChainId;
-  Entry entry{store(name), current ? chain_id_ : chain, current ? debug_handle_ : instruction, 0, IdType::kNone};
-  entry.start_time = now_ns();
+  Entry entry{store(name), current ? chain_id_ : chain, current ? debug_handle_ : instruction, 0,
+              IdType::kNone};
+  const bool repeats_call = call_just_began_ && name && std::strncmp(name, "native_call_", 12) == 0;
+  call_just_began_ = !repeats_call && name && std::strcmp(name, "OPERATOR_CALL") == 0;
+  if (repeats_call) {
+    kernel_event_ = entry.event_id;
+  } else {
+    latest_ = now_ns();
+  }
+  kernel_just_ended_ = false;
+  entry.start_time = latest_;
   return entry;
 }
 
 void EventLog::end_profiling(Entry entry) {
-  const et_timestamp_t end = now_ns();
+  if (!kernel_just_ended_) latest_ = now_ns();
+  kernel_just_ended_ = entry.event_id == kernel_event_;
+  call_just_began_ = false;
   const auto name = static_cast<int32_t>(entry.event_id);
-  records_.push_back({entry.start_time, end, entry.chain_id, entry.debug_handle, name, IdType::kNone, 0, 0});
+  records_.push_back({entry.start_time, latest_, entry.chain_id, entry.debug_handle, name, IdType::kNone, 0, 0});
 }
 
 EventLog::Entry EventLog::start_profiling_delegate(const char* name, DelegateId id) {
@@ -70,6 +81,7 @@ void EventLog::keep_as_block(const char* name) {
 void EventLog::discard() {
   records_.clear();
   text_used_ = 0;
+  kernel_event_ = -1;
 }
 
 std::vector<EventBlock> EventLog::blocks() const {

@@ -51,6 +51,13 @@ class EventLog final : public SilentTracer {
   uint32_t store(const void* bytes, size_t size);
   uint32_t store(const char* name);
 
+  // A kernel's call is two events, OPERATOR_CALL and native_call_NAME, with nothing between their starts or
+  // their ends. They share their readings of the clock, which are most of what tracing costs.
+  et_timestamp_t latest_ = 0;
+  int64_t kernel_event_ = -1;
+  bool call_just_began_ = false;
+  bool kernel_just_ended_ = false;
+
   std::vector<Record> records_;
   std::vector<char> text_;  // only grows; `text_used_` of it is in use
   size_t text_used_ = 0;
