@@ -72,7 +72,7 @@ class Condition:
         self.name = f"{load}, {threads} thread{'s' * (threads > 1)}"
         self.neighbour_count = 2 if load == "bursty" else 0
         self.threads = threads
-        self.counts = Counter()
+        self.counts = Counter(trials=0)
         self.seconds, self.ratios = [], []
 
     def trial(self, model, heavier, seed):
@@ -90,7 +90,8 @@ class Condition:
         self.seconds.append(seconds)
         self.ratios.append(changed["ratio"])
         print(
-            f"{self.name} #{self.counts['trials']}: itself {unchanged['verdict']} in {unchanged_seconds:.1f} s, "
+            f"{self.name} #{self.counts['trials']}: "
+            f"itself {unchanged['verdict']} in {unchanged_seconds:.1f} s, "
             f"+3% {changed['verdict']} ({changed['ratio']:.3f}, {changed['launches'][0]} pairs of "
             f"{changed['base']['value']:.2f} ms) in {seconds:.1f} s; "
             f"so far {self.counts['false']} false, {self.counts['found']} found",
@@ -101,8 +102,8 @@ class Condition:
         counts, trials = self.counts, self.counts["trials"]
         print(
             f"{self.name}, {trials} trials. ab: {counts['false']} false ({counts['same']} same), "
-            f"{counts['found']} found, at a median ratio of {statistics.median(self.ratios):.3f} and in a median "
-            f"of {statistics.median(self.seconds):.1f} s. "
+            f"{counts['found']} found, at a median ratio of {statistics.median(self.ratios):.3f} "
+            f"and in a median of {statistics.median(self.seconds):.1f} s. "
             f"Naive: {counts['naive_false']} false, {counts['naive_found']} found."
         )
         return [

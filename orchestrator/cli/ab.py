@@ -63,7 +63,7 @@ def _plan(args: argparse.Namespace) -> Plan:
     if len(args.targets) == 1 and base.settings == new.settings:
         raise UsageError(
             "The two sides are the same",
-            "Name a second model, or set one side apart with a flag such as --new-threads or --new-executorch.",
+            "Name a second model, or set one side apart, as with --new-threads or --new-executorch.",
         )
     unlike = [name for name in _SIDE_SETTINGS if getattr(base.settings, name) != getattr(new.settings, name)]
     base, new = (

@@ -11,7 +11,6 @@ from itertools import count
 from device_agents.contract import Json
 from device_agents.state.topology import fastest_cpus
 from orchestrator.analysis.statistics.intervals import fewest_for_anytime_interval
-from orchestrator.analysis.statistics.summaries import median
 from orchestrator.analysis.verdicts.answers import SAME_INPUTS_PASS
 from orchestrator.analysis.verdicts.paired import DESIGN_NOTE
 from orchestrator.analysis.verdicts.rules import alpha_each, is_decided
@@ -68,7 +67,7 @@ class _Pair:
         self._own: tuple[Json, Json] = ({}, {})  # each side's own job keys
 
     def rehearse(self) -> list[Launch]:
-        """Finds whether the sides can run at once, and on which cores. No figure comes from these launches."""
+        """Finds whether the sides can run at once, and on which cores. It gives no figure."""
         folder = self._session.folder(self._cases[1])
         note = folder.note(DESIGN_NOTE)
         self.obstacle = note["obstacle"] if note else self._foreseen_obstacle()
@@ -85,7 +84,7 @@ class _Pair:
 
     def launch(self, index: int, previous: Sequence[Launch]) -> list[Launch]:
         seconds = HOST_PAIR_SECONDS if self._session.info.is_host else REMOTE_PAIR_SECONDS
-        base_s, new_s = (median(one.result["latency_ns"]) / 1e9 if one.ok else seconds for one in previous)
+        base_s, new_s = (min(one.result["latency_ns"]) / 1e9 if one.ok else seconds for one in previous)
         turns = Turns.fitting(seconds, (base_s, new_s), self._settings)
         spec = {"save_outputs": index == 0}
         if self.obstacle:

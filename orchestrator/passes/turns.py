@@ -5,11 +5,11 @@ import random
 from dataclasses import dataclass
 
 from device_agents.contract import Json
+from orchestrator.analysis.verdicts.samples import USUAL_TURN
 from orchestrator.config.settings import Settings
 
 _SHORTEST_TURN_S = 0.0003  # long beside a hand-over
-_LONG_INFERENCE_S = 0.005  # from here, one timed inference makes a turn
-_COLD_CACHES_MATTER_S = 0.05  # below this, the first inference of a turn is not timed
+_LONG_INFERENCE_S = 0.05  # makes a whole turn, and is too long to notice cold caches
 _FEWEST_ROUNDS = 4
 _MOST_ROUNDS = 1000
 _WARMUP_SHARE = 0.1
@@ -32,8 +32,8 @@ class Turns:
     @classmethod
     def fitting(cls, seconds: float, latencies_s: tuple[float, float], settings: Settings) -> "Turns":
         faster, slower = sorted(max(latency, 1e-7) for latency in latencies_s)
-        timed = 1 if slower >= _LONG_INFERENCE_S else max(3, math.ceil(_SHORTEST_TURN_S / slower))
-        untimed = int(faster < _COLD_CACHES_MATTER_S)
+        timed = 1 if slower >= _LONG_INFERENCE_S else max(USUAL_TURN, math.ceil(_SHORTEST_TURN_S / slower))
+        untimed = int(faster < _LONG_INFERENCE_S)
         inferences = seconds / (faster + slower)
         rounds = min(max(round(inferences / (timed + untimed)), _FEWEST_ROUNDS), _MOST_ROUNDS)
         iterations = settings.iterations or rounds * timed

@@ -1,4 +1,4 @@
-"""A seeded model of a noisy device, on which the true ratio is known. Verdicts use the product's own rules."""
+"""A seeded model of a noisy device, on which the true ratio is known. The rules are the product's."""
 
 import math
 import random

@@ -4,16 +4,22 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
+from orchestrator.analysis.outputs import precision_of
 from orchestrator.analysis.verdicts.entry import has_warning, warning
 from orchestrator.runfolder import CaseFolder, Launch
 
 # A launch of the new side on the base's inputs, made where its own are different.
 SAME_INPUTS_PASS = "same_inputs"
+_FINE_TO_COARSE = ("fp32", "fp16", "bf16", "int8")
 
 
-def compare_answers(latency: Json, base: CaseFolder, new: CaseFolder, new_result: Json) -> None:
+def compare_answers(
+    latency: Json, base: CaseFolder, new: CaseFolder, base_result: Json, new_result: Json
+) -> None:
     """Only a tolerance that the user gave can fail the new side: two models may be meant to differ."""
-    outputs = latency["outputs"] = _difference(base, new)
+    outputs = latency["outputs"] = _difference(
+        base, new, (base_result.get("export"), new_result.get("export"))
+    )
     if outputs["agree"] is not False:
         return
     settings = new.case.settings
@@ -43,7 +49,7 @@ def deny_wrong_winner(comparisons: Sequence[Json], base: Json, new: Json) -> Non
             comparison.update(verdict="inconclusive", reason=f"the new side would have won, but {fault}")
 
 
-def _difference(base: CaseFolder, new: CaseFolder) -> Json:
+def _difference(base: CaseFolder, new: CaseFolder, exports: Sequence[Json | None]) -> Json:
     unknown = {"agree": None, "max_abs_diff": None, "sqnr_db": None}
     launches = [*base.launches("timing")[:1], *(new.launches(SAME_INPUTS_PASS) or new.launches("timing"))[:1]]
     if len(launches) < 2 or not all(launch.ok for launch in launches):
@@ -55,8 +61,9 @@ def _difference(base: CaseFolder, new: CaseFolder) -> Json:
     from orchestrator.tensors.arrays import read_outputs
     from orchestrator.tensors.difference import compare_outputs
 
+    precision = max(map(precision_of, exports, launches), key=_FINE_TO_COARSE.index)
     try:
-        found = compare_outputs(read_outputs(actual), read_outputs(expected), new.case.settings)
+        found = compare_outputs(read_outputs(actual), read_outputs(expected), new.case.settings, precision)
     except Problem as problem:
         return {**unknown, "reason": problem.message}
     mismatch = found["mismatch"]

@@ -7,8 +7,8 @@ from orchestrator.analysis.statistics.summaries import median
 from orchestrator.analysis.verdicts.answers import compare_answers, deny_wrong_winner
 from orchestrator.analysis.verdicts.entry import Sides, warning
 from orchestrator.analysis.verdicts.operators import name_operators
-from orchestrator.analysis.verdicts.rules import alpha_each, paired_estimate
-from orchestrator.analysis.verdicts.samples import PairedRatios
+from orchestrator.analysis.verdicts.rules import Estimate, alpha_each, paired_estimate
+from orchestrator.analysis.verdicts.samples import MEAN_LATENCY, PairedRatios
 from orchestrator.runfolder import CaseFolder, RunFolder
 
 DESIGN_NOTE = "pairing"
@@ -51,6 +51,7 @@ def _compare(
 
     comparisons = []
     sequential = settings.launches is None
+    means = ratios.pop(MEAN_LATENCY)
     for metric, values in ratios.items():
         if not values:
             comparisons.append(sides.unjudged(metric))
@@ -62,11 +63,20 @@ def _compare(
         comparisons.append(_instructions(sides, base_folder, new_folder))
 
     latency = comparisons[0]
+    if means:
+        _heed_the_mean(latency, paired_estimate(means, alpha, sequential))
     latency["operators"] = name_operators(latency, base, new)
     latency["warnings"] += _design_warnings(obstacle, pairs)
-    compare_answers(latency, base_folder, new_folder, new)
+    compare_answers(latency, base_folder, new_folder, base, new)
     deny_wrong_winner(comparisons, base, new)
     return comparisons
+
+
+def _heed_the_mean(latency: Json, mean: Estimate) -> None:
+    """The fastest inference of a turn is blind to a change that slows only some inferences."""
+    if latency["verdict"] != "slower" and mean.verdict(latency["threshold"]) == "slower":
+        reason = f"the mean latency rose by {mean.ratio - 1:.1%}, more than the fastest inferences show"
+        latency.update(verdict="inconclusive", reason=f"{reason}; compare the sides' p90 and p99")
 
 
 def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Json:
@@ -98,7 +108,7 @@ def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Json]:
                 warning(
                     "busy_while_waiting",
                     f"The {name} side kept {cores:.2f} cores busy while it waited, which slows the other",
-                    "One of its backends has a thread that does not sleep. Check with two runs and `compare`.",
+                    "One of its backends has a thread that does not sleep. Check with `compare`.",
                 )
             ]
     return []

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from device_agents.contract import Json
 from orchestrator.analysis.statistics.summaries import median
 
+USUAL_TURN = 3  # timed inferences
+MEAN_LATENCY = "mean_latency"  # has no verdict of its own, but can overrule that of latency
 _ONCE_A_LAUNCH = {"load": "load_ns", "peak_memory": "peak_rss_bytes"}
 
 
@@ -12,22 +14,21 @@ class PairedRatios(dict[str, list[float]]):
     """By metric. A pair in which a figure is absent or zero gives no ratio for it."""
 
     def __init__(self) -> None:
-        super().__init__({metric: [] for metric in ("latency", *_ONCE_A_LAUNCH)})
+        super().__init__({metric: [] for metric in ("latency", MEAN_LATENCY, *_ONCE_A_LAUNCH)})
 
     def add(self, base: Json, new: Json) -> None:
         """Takes the runner's two results."""
-        rounds = [
-            after / before for before, after in zip(_turns(base), _turns(new), strict=True) if before * after
-        ]
-        if rounds:
-            self["latency"].append(median(rounds))
+        rounds = zip(_fastest_of_each_turn(base), _fastest_of_each_turn(new), strict=True)
+        if ratios := [after / before for before, after in rounds if before and after]:
+            self["latency"].append(median(ratios))
+            self[MEAN_LATENCY].append(sum(new["latency_ns"]) / sum(base["latency_ns"]))
         for metric, key in _ONCE_A_LAUNCH.items():
             if base.get(key) and new.get(key):
                 self[metric].append(new[key] / base[key])
 
 
-def _turns(result: Json) -> list[float]:
-    """The median of each turn. A launch that ran alone is one long turn."""
+def _fastest_of_each_turn(result: Json) -> list[float]:
+    """Interference only ever adds time. A launch that ran alone is cut into turns of the usual length."""
     samples: Sequence[float] = result["latency_ns"]
-    size = result.get("turn_inferences") or len(samples)
-    return [median(samples[start : start + size]) for start in range(0, len(samples), size)]
+    size = result.get("turn_inferences", USUAL_TURN)
+    return [min(samples[start : start + size]) for start in range(0, len(samples), size)]
