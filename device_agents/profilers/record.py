@@ -39,5 +39,5 @@ def recorder_for(info: DeviceInfo, threads: int) -> Recorder:
         unwinding, frequency = f"dwarf,{_STACK_BYTES}", max(_LOWEST_FREQUENCY_HZ, _FREQUENCY_HZ // threads)
     fields = "tid,time,event,ip,sym,dso"
     dump = f"perf script -i {RECORDING_FILE} --ns --no-inline -F {fields} >{SAMPLES_FILE}"
-    options = ("-F", str(frequency), "--call-graph", unwinding, "-k", "monotonic")
-    return Recorder("perf", "cycles", (*options, "--no-buildid-cache", "--"), dump)
+    sampling = ("-F", str(frequency), "--call-graph", unwinding, "-k", "monotonic")
+    return Recorder("perf", "cycles", (*sampling, "--no-buildid-cache", "--"), dump)

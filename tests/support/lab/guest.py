@@ -86,7 +86,9 @@ def _qemu(ssh_port, adb_port, client_key):
     boot_options = f"console=ttyAMA0 quiet panic=-1 cryptomgr.notests initcall_blacklist={slow_and_unused}"
     return [
         *(qemu, "-M", "virt", "-cpu", "cortex-a76", "-m", "2048", "-nographic", "-no-reboot"),
-        *("-icount", "shift=0"),  # gives the PMU its `instructions` event, and makes counts repeatable
+        # Counting instructions gives the PMU its events, and repeatable counts. At 8 ns each, the guest's
+        # clock runs about as fast as the host's; at 1 ns, a time budget of seconds would take minutes.
+        *("-icount", "shift=3"),
         *("-kernel", kernel, "-initrd", initrd),
         *("-append", f"{boot_options} client_key={client_key.split()[1]}"),
         *("-device", "virtio-net-pci,netdev=n,romfile=", "-netdev", f"user,id=n,restrict=on,{forwards}"),
