@@ -1,0 +1,94 @@
+import json
+
+import pytest
+
+from device_agents.contract import DeviceSpec
+from device_agents.discovery import diagnose, match
+from device_agents.errors import UsageError
+from device_agents.options import check_spec, size_option
+from tests.support.lab.process import free_port
+
+SYNTHETIC_LISTING = """\
+* daemon started successfully
+List of devices attached
+A1   device usb:1-1 product:shiba model:Pixel_8 device:shiba transport_id:1
+A2   device usb:1-2 product:husky model:Pixel_8_Pro device:husky transport_id:2
+B1   device model:SM_S921B transport_id:3
+B2   device model:SM_S921B transport_id:4
+C1   unauthorized usb:1-3 transport_id:5
+D1   no permissions (user in plugdev group; are your udev rules wrong?); see [x] usb:1-4 transport_id:6
+"""
+
+
+@pytest.fixture
+def adb(tmp_path, monkeypatch):
+    program = tmp_path / "adb"
+    program.write_text(f"#!/bin/sh\necho '{SYNTHETIC_LISTING}'\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    return program
+
+
+@pytest.mark.parametrize(("name", "serial"), [("pixel8", "A1"), ("Pixel 8 Pro", "A2"), ("B2", "B2")])
+def test_a_model_or_serial_names_one_phone(adb, name, serial):
+    assert match(name) == DeviceSpec(name, f"adb://{serial}")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("pixel9", "Did you mean pixel8"),
+        ("sm-s921b", "adb://B1, adb://B2"),
+        ("C1", "unauthorized.*accept"),
+        ("D1", "no permissions.*udev"),
+        ("-", "No device is called"),
+    ],
+)
+def test_any_other_name_is_refused_with_the_reason(adb, name, words):
+    with pytest.raises(UsageError, match=words):
+        match(name)
+
+
+def test_doctor_hears_of_unusable_phones_and_a_broken_adb(adb):
+    assert [what for what, present, _ in diagnose() if not present] == ["adb://C1", "adb://D1"]
+    adb.write_text("#!/bin/sh\necho cannot bind >&2; exit 1\n")
+    assert "cannot bind" in diagnose()[-1][2]
+
+
+def test_devices_lists_what_is_configured_and_connected(orchestrate, guest, tmp_path):
+    devices = {
+        "board": {"url": guest.board.url, **guest.board.options, "tags": ["rack"], "link_timeout": 120},
+        "gone": {"url": f"ssh://127.0.0.1:{free_port()}"},
+    }
+    (tmp_path / "devices.yaml").write_text(json.dumps({"devices": devices}))
+    listed = json.loads(orchestrate("devices", "--json", env=guest.phone.env).stdout)
+    rows = {row["url"]: row for row in listed}
+    assert [rows[url]["state"] for url in ("local", guest.board.url, guest.phone.url)] == ["ready"] * 3
+    assert (rows[guest.phone.url]["model"], rows[guest.phone.url]["os"]) == ("Pixel 8", "Android 14")
+    assert "refused" in rows[devices["gone"]["url"]]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("url", "options", "words"),
+    [
+        ("ftp://pi", {}, "kind is unknown"),
+        ("adb://", {}, "names no device"),
+        ("adb://phone:99999", {}, "out of range"),
+        ("ssh://pi:port", {}, "not a device URL"),
+        ("ssh://-oProxyCommand=x", {}, "no host name"),
+        ("ssh://me:hunter2@pi", {}, r"me:\*\*\*@pi.*password"),
+        ("ssh://pi", {"identity_fil": "k"}, "Did you mean `identity_file`"),
+        ("adb://A1", {"adb": "usb"}, "one of auto, program, adb-shell"),
+        ("local", {"cache_limit": "lots"}, "a size such as"),
+        ("local", {"lease": float("nan")}, "at least 2"),
+        ("local", {"workdir": "a\nb"}, "one line"),
+    ],
+)
+def test_a_bad_entry_is_refused_before_any_device_is_touched(url, options, words):
+    with pytest.raises(UsageError, match=words):
+        check_spec(DeviceSpec("x", url, options=options))
+
+
+@pytest.mark.parametrize(("text", "size"), [(12, 12), ("1.5 GB", 1_500_000_000), ("2KiB", 2048)])
+def test_sizes(text, size):
+    assert size_option(DeviceSpec("x", "local", options={"cache_limit": text}), "cache_limit") == size
