@@ -47,4 +47,4 @@ jobs:
       - name: Build the iOS app
         run: |
           brew install xcodegen
-          .venv/bin/orchestrate runner build --target ios-simulator --out "$RUNNER_TEMP/ios"
+          .venv/bin/orchestrate runner build --target ios --simulator --out "$RUNNER_TEMP/ios"

@@ -1,7 +1,6 @@
 """Builds `result.json`, and every other derived file, from a run folder's raw files."""
 
 import importlib
-import importlib.util
 from dataclasses import asdict
 
 from device_agents.contract import Json
@@ -76,8 +75,6 @@ def _analyse_case(folder: CaseFolder) -> Json:
 
 
 def _apply(name: str, draft: Draft) -> None:
-    if not importlib.util.find_spec(f"orchestrator.analysis.{name}"):
-        return
     analyser = importlib.import_module(f"orchestrator.analysis.{name}")
     try:
         analyser.analyse(draft)
@@ -144,8 +141,21 @@ def _record_failures(draft: Draft) -> None:
         if first := next((launch.result for launch in timed if launch.ok), None):
             result.update(threads=first.get("threads"), cpus=first.get("cpus"))
             result["hashes"]["inputs"] = first.get("inputs_hash")
+            _warn_of_adaptations(draft, first.get("adapted") or {})
     except (ValueError, KeyError, FileNotFoundError) as error:
         draft.fail(f"A launch's files are damaged ({error!r}). Measure this model again.")
+
+
+def _warn_of_adaptations(draft: Draft, adapted: Json) -> None:
+    remedy = "Give real inputs with --inputs, or export with `orchestrate export`."
+    if "integer_inputs" in adapted:
+        message = f"The model rejected the usual generated integers, so it got {adapted['integer_inputs']}"
+        draft.warn("adapted_inputs", message, remedy)
+    if every := adapted.get("reset_state_every"):
+        message = f"The model's state runs out, so it was reset, untimed, every {every} inferences"
+        draft.warn(
+            "state_reset", message, "The figures are over those steps; lower --iterations to see fewer."
+        )
 
 
 def _failure(launch: Launch) -> Json:

@@ -22,7 +22,7 @@ class DeviceMonitor(Monitor):
         self._gate = gate
         self._stop = stop
         self._announce = announce
-        self._announced = ""
+        self._announced: set[str] = set()
         self._first_launch: float | None = None
         self._seconds_per_step: float | None = None
         self._last_step = 0.0
@@ -68,6 +68,6 @@ class DeviceMonitor(Monitor):
     def _show(self, text: str, news: str) -> None:
         self.text = text
         self.transferred = None
-        if news != self._announced:
-            self._announced = news
+        if news not in self._announced:
+            self._announced.add(news)
             self._announce(f"[{self.name}] {news}")

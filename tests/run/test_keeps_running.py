@@ -33,20 +33,15 @@ def intervals(result):
 
 def runner_of(process):
     """The id of the runner process below `process`, once there is one."""
-    found, frontier = None, [process.pid]
-    while frontier:
-        pid = frontier.pop()
-        try:
-            if b"ptebench-runner" in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[0]:
-                found = pid
-            frontier += [
-                int(c)
-                for task in Path(f"/proc/{pid}/task").iterdir()
-                for c in (task / "children").read_text().split()
-            ]
-        except OSError:
-            continue
-    return found
+    listing = subprocess.run(["ps", "-eo", "pid=,ppid=,comm="], capture_output=True, text=True).stdout
+    rows = [line.split(maxsplit=2) for line in listing.splitlines()]
+    parents = {int(pid): int(parent) for pid, parent, _ in rows}
+    for runner in (int(pid) for pid, _, name in rows if name.startswith("ptebench-runner")):
+        ancestor = runner
+        while ancestor := parents.get(ancestor):
+            if ancestor == process.pid:
+                return runner
+    return None
 
 
 def test_a_dead_device_fails_alone_and_the_rest_is_uploaded(orchestrate, s3, zoo, tmp_path):
@@ -119,7 +114,7 @@ def test_after_a_kill_resume_does_only_what_is_missing(orchestrate, zoo, tmp_pat
 
 
 def test_a_killed_runner_costs_its_own_pass_only(zoo, tmp_path):
-    flags = ("--passes=timing,memory", "--threads=1", "--launches=1", "--warmup=50000000", "--json")
+    flags = ("--passes=timing,memory", "--threads=1", "--launches=1", "--time-budget=500", "--json")
     with started(zoo("work_200"), *flags, cwd=tmp_path) as process:
         os.kill(wait_until(lambda: runner_of(process)), signal.SIGSEGV)
         output, _ = process.communicate(timeout=120)

@@ -23,9 +23,9 @@ def started(*args, cwd, env=None, **options):
             process.kill()
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the awaited state never came"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return value
