@@ -75,9 +75,8 @@ def conversion(model, stock_tracer, folder):
         ours += [convert(usual) for _ in range(3)]
     our_seconds, their_seconds = (statistics.median(run[0] for run in runs) for runs in (ours, theirs))
     print(f"{inferences * per_inference:,} events of ETDumpGen, in {usual.stat().st_size / 1e6:.1f} MB")
-    print(
-        f"orchestrate trace: {our_seconds:.2f} s; Inspector: {their_seconds:.1f} s, {theirs[0][1] / 1e6:.0f} MB"
-    )
+    print(f"orchestrate trace takes {our_seconds:.2f} s")
+    print(f"Inspector takes {their_seconds:.1f} s and {theirs[0][1] / 1e6:.0f} MB")
     growth = median_ratio(lambda: convert(tenfold)[0], lambda: convert(usual)[0], 3)
     return [
         report("conversion's speed against Inspector", their_seconds / our_seconds, at_least=20),

@@ -77,4 +77,4 @@ def _identify_text(head: bytes) -> tuple[str, str]:
         return "a web page (HTML or XML)", "A download saved an error or login page: fetch the raw file."
     if head.startswith((b"{", b"[")):
         return "JSON text", ""
-    return f"text, starting with {head[:40].decode(errors='replace')!r}", ""
+    return "plain text", ""
