@@ -33,7 +33,7 @@ _REMEDIES = {
 }
 
 
-def connect(attempts: int = 5) -> "S3Client":
+def connect() -> "S3Client":
     config = Config(
         signature_version="s3v4",
         # The server checks each body against the SHA-256 in its signature. Every S3-compatible
@@ -41,7 +41,7 @@ def connect(attempts: int = 5) -> "S3Client":
         s3={"payload_signing_enabled": True},
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
-        retries={"mode": "standard", "total_max_attempts": attempts},
+        retries={"mode": "standard"},
         connect_timeout=10,
         max_pool_connections=2 * CONNECTIONS,
     )

@@ -34,7 +34,7 @@ def check_destination(url: str) -> None:
     """Raises `UsageError` unless the credentials can write there. Leaves no object behind."""
     location = Location.parse(url)
     with explained("upload to", location, UsageError):
-        client = connect(attempts=2)
+        client = connect()
         # Starting a multipart upload takes the same permission as a write, and creates nothing.
         key = (location / "write-check").key
         started = client.create_multipart_upload(Bucket=location.bucket, Key=key)

@@ -31,7 +31,7 @@ def significant(value: float, digits: int = 3) -> str:
 def _time_unit(ms: float) -> tuple[float, str]:
     if abs(ms) >= 1000:
         return 0.001, "s"
-    return (1000, "µs") if 0 < abs(ms) < 1 else (1, "ms")
+    return (1000, "µs") if abs(ms) < 1 else (1, "ms")
 
 
 def duration(ms: float | None) -> str:

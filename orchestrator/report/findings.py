@@ -124,7 +124,7 @@ def _pair_name(comparison: Json) -> str:
 
 
 def _side_name(side: Json, method: str) -> str:
-    variant = ", ".join(f"{key}={value}" for key, value in side["variant"].items())
+    variant = ", ".join(f"{key}={value}" for key, value in side["variant"].items() if key != "side")
     return f"{side['model']}{method}" + (f" ({variant})" if variant else "")
 
 

@@ -26,12 +26,12 @@ def write_report(run: RunFolder, document: Json) -> Path:
 def render(run: RunFolder, document: Json) -> str:
     results = document["results"]
     data = {
-        **document,
+        **{key: document[key] for key in ("run_id", "created", "ptebench", "provenance")},
         "command": findings.command_to_repeat(document),
         "metrics": [metric._asdict() for metric in METRICS],
         "trace_artifacts": TRACE_ARTIFACTS,
         "results": [_overview(result) for result in results],
-        "comparisons": [findings.described(comparison) for comparison in document["comparisons"]],
+        "pairs": findings.by_pair(document["comparisons"]),
         "caveats": findings.caveats(results),
         "warnings": [warning._asdict() for warning in findings.warnings(results, document["comparisons"])],
     }

@@ -26,6 +26,7 @@ _LONGEST_TEXT = 800
 _VERDICTS_WORST_FIRST = ("slower", "missing", "inconclusive", "faster", "same")
 # An underscore inside a word is not emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#]")
+_COMMAND = re.compile(r"\\`([\w .=/:,-]+)\\`")
 # What GitHub turns into a mention, a reference or a link even when it is escaped.
 _AUTOLINK = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
 
@@ -44,15 +45,20 @@ def escape(text: str) -> str:
     return _AUTOLINK.sub(r"\g<0>&#8203;", escaped)
 
 
+def _prose(text: str) -> str:
+    """Like `escape`, but a plain command between backticks stays code."""
+    return _COMMAND.sub(r"`\1`", escape(text))
+
+
 def _render(document: Json, rows: int) -> str:
     results, comparisons = document["results"], document["comparisons"]
     failures = [
-        f"- **{escape(name_of(result))}**: {escape(result['error'] or '')}"
+        f"- **{escape(name_of(result))}**: {_prose(result['error'] or '')}"
         for result in results
         if result["status"] != "ok"
     ]
     alerts = [
-        f"- {escape(alert.where)}: {escape(alert.message)} {escape(alert.remedy)}"
+        f"- {escape(alert.where)}: {_prose(alert.message)} {_prose(alert.remedy)}"
         for alert in findings.warnings(results, comparisons)
     ]
     blocks = [
@@ -133,7 +139,7 @@ def _comparisons(comparisons: Sequence[Json], rows: int) -> list[str]:
         verdict = f"**{c['verdict']}**" if c["verdict"] in ("slower", "faster") else c["verdict"]
         figures = (c["base_text"], c["new_text"], change(c["ratio"]), change_range(c["ci95"]))
         lines.append(_row(name, device, escape(c["title"]), verdict, *figures))
-        remarks += [f"- {name} on {device}: {escape(remark)}" for remark in c["remarks"]]
+        remarks += [f"- {name} on {device}: {_prose(remark)}" for remark in c["remarks"]]
     header = _header(("Model", "Device", "Metric", "Verdict"), ("Base", "New", "Change", "95% interval"))
     return [_section("Comparisons", header, lines, rows), _section("", [], remarks, rows)]
 

@@ -58,7 +58,10 @@ def _overview(results: Sequence[Json]) -> list[str]:
         figures += [duration(lookup(result, "load_ms.median")), size(peak_rss(result))]
         rows.append([label(result), result["device"], *figures])
     lines = table(rows, "<<>>>>")
-    if not any("…" in line for line in lines):
+    if _is_cut(lines) and len({result["device"] for result in results}) == 1:
+        rows[0][0] = f"Model on {results[0]['device']}"
+        lines = table([[row[0], *row[2:]] for row in rows], "<>>>>")
+    if not _is_cut(lines):
         return lines
     # Names too long for their column get a line each, so that variants can be told apart.
     header, *measured = table([row[2:] for row in rows], ">>>>", indent="    ")
@@ -66,6 +69,10 @@ def _overview(results: Sequence[Json]) -> list[str]:
         [*wrap(printable(name_of(result))), line] for result, line in zip(results, measured, strict=True)
     )
     return [header, *(line for entry in named for line in entry)]
+
+
+def _is_cut(lines: Sequence[str]) -> bool:
+    return any("…" in line for line in lines)
 
 
 def _comparisons(comparisons: Sequence[Json]) -> list[list[str]]:
@@ -104,7 +111,9 @@ def _failures(results: Sequence[Json]) -> list[list[str]]:
     for result in results:
         if result["status"] != "ok":
             names.setdefault(result["error"] or "", []).append(printable(name_of(result)))
-    return [[*wrap("; ".join(failed), "Failed: "), *wrap(error, "  ")] for error, failed in names.items()]
+    return [
+        [*wrap("; ".join(failed), "Failed: ", "    "), *wrap(error, "  ")] for error, failed in names.items()
+    ]
 
 
 def _warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[str]:

@@ -2,9 +2,10 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from device_agents.contract import DeviceSpec
-from device_agents.files import write_atomically
+from device_agents.files import HostFile, write_atomically
 from orchestrator.analysis.run import analyse
 from orchestrator.config.settings import Settings
 from orchestrator.plan.model import Case, Plan
@@ -15,8 +16,9 @@ HOSTILE = "=1+1 </script><img src=x onerror=window.hacked=1> |`*[a](b)_ @octocat
 _DEVICE = {"platform": "android", "arch": "aarch64", "os": "Android 15", "soc": "Synthetic SoC"}
 
 
-def synthetic_case(number=0, model="net", device="phone", **fields):
-    return Case(f"case-{number}", model, "forward", device, Settings(passes=("timing",)), {}, **fields)
+def synthetic_case(number=0, model="net", device="phone", build=0, **fields):
+    files = {"model": HostFile(Path("net.pte"), f"{number:032x}{build:032x}", 1)}
+    return Case(f"case-{number}", model, "forward", device, Settings(passes=("timing",)), files, **fields)
 
 
 def synthetic_run(
@@ -75,6 +77,9 @@ def _write_launch(folder, index, latency_ns):
         "warmup_ns": [],
         "latency_ns": latency_ns,
         "peak_rss_bytes": 64 * 2**20,
+        "inputs_hash": "0",
+        "waiting_ns": 1,
+        "waiting_cpu_ns": 0,
         "outputs": [],
     }
     write_atomically(folder.launch_path("timing", index) / "result.json", dump_json(result))

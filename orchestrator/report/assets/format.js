@@ -35,6 +35,13 @@ const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count ==
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const utcTime = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
 
+/** `[key, entries]` pairs, in the order that the keys first appear. */
+function groups(entries, keyOf) {
+  const found = new Map(entries.map((entry) => [keyOf(entry), []]));
+  for (const entry of entries) found.get(keyOf(entry)).push(entry);
+  return [...found];
+}
+
 function change(ratio) {
   if (ratio == null) return NOT_MEASURED;
   return `${ratio < 1 ? "−" : "+"}${percent(Math.abs(ratio - 1))}`;

@@ -51,7 +51,10 @@ def _subject(folder: CaseFolder, result: Json) -> Json:
         "benchmark": {
             "name": "ExecuTorch",
             "mode": "inference",
-            "dtype": variant.get("quantize") or variant.get("dtype", ""),
+            "dtype": variant.get("precision")
+            or lookup(result, "export.quantization")
+            or lookup(result, "export.dtype")
+            or "",
             "extra_info": _strings(
                 executorch=lookup(result, "runner.executorch"),
                 threads=result["threads"],

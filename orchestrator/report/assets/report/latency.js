@@ -67,7 +67,9 @@ function overTimeCard({ over_time: { points, launches, group } }) {
   const hasHeat = temperatures.some((celsius) => celsius != null);
   const [accent, heat] = [color("accent"), color("heat")];
   const edge = { width: 0, points: { show: false } };
-  const ceiling = Math.min(Math.max(...most), 1.5 * Math.max(...medians));
+  // A few stalls may leave the top, or they would flatten everything else.
+  const usual = [...medians].sort((a, b) => a - b)[Math.ceil(0.95 * (medians.length - 1))];
+  const ceiling = Math.min(Math.max(...most), 1.5 * usual);
   const heatAxis = { scale: "heat", side: 1, size: 52, stroke: heat, grid: { show: false }, show: hasHeat };
   const options = {
     name: "Latency over time",

@@ -29,11 +29,12 @@ async function showDetail() {
     status,
     failedLaunchesCard(result),
     tiles(result),
+    names.length > 1 && warningsCard("Warnings for this result", result.warnings, Infinity),
     latencyCards(result),
     operatorsCard(result),
     memoryCards(result),
     flameCard(result),
-    el(".pair", conditionsCard(result), countersCard(result), filesCard(result)),
+    el(".pair", conditionsCard(result), el(".stack", countersCard(result), filesCard(result))),
   );
   markChosenCell();
   releaseRemovedCharts();
@@ -64,7 +65,7 @@ function drawReport() {
       comparisonsCard(),
       overviewCard(markChosenCell),
       budgetsCard(),
-      warningsCard(),
+      warningsCard("Warnings", DATA.warnings),
       detailBox,
       reproduceCard(),
     ),

@@ -15,6 +15,7 @@ function operatorName(name, row) {
   const details = [
     row.inputs && `${tensorList(row.inputs)} → ${tensorList(row.outputs)}`,
     [row.module, row.source].filter(Boolean).join(" · "),
+    row.kind === "unattributed" && row.counters && "its counters cover the whole delegate call",
     row.children_omitted > 0 && `${plural(row.children_omitted, "smaller operator")} of this call not shown`,
   ];
   const origin = row.id != null ? `#${row.id}` : row.kind === "delegate_operator" && row.backend;
@@ -91,9 +92,11 @@ function operatorsCard(result) {
 
 function countersCard(result) {
   if (!result.settings.passes.includes("counters")) return null;
-  const pairs = Object.entries(result.counters).map(([name, value]) => [
-    words(name),
-    value == null ? el("span.muted", prose(whyMissing(result, `counters.${name}`))) : counterFigure(name, value),
-  ]);
-  return card("Counters per inference", null, factList(pairs));
+  const counters = Object.entries(result.counters);
+  const pairs = counters.map(([name, value]) => [words(name), value == null ? null : counterFigure(name, value)]);
+  const missing = counters.filter(([, value]) => value == null).map(([name]) => name);
+  const reasons = groups(missing, (name) => whyMissing(result, `counters.${name}`)).map(([reason, names]) =>
+    note(prose(`No ${names.map(words).join(", ")}: ${reason}`)),
+  );
+  return card("Counters per inference", null, factList(pairs), reasons);
 }

@@ -10,7 +10,7 @@ const allBudgets = () => DATA.results.flatMap((result) => result.budgets.map((bu
 function badges() {
   const failed = failedResults().length;
   const passed = DATA.results.length - failed;
-  const count = (verdict) => DATA.comparisons.filter((comparison) => comparison.verdict === verdict).length;
+  const count = (verdict) => Object.values(DATA.pairs).flat().filter((c) => c.verdict === verdict).length;
   const broken = allBudgets().filter((budget) => budget.broken).length;
   const all = [
     [failed, ".bad", `${failed} failed`],
@@ -23,20 +23,21 @@ function badges() {
   return el(".badges", all.map(([number, tone, text]) => number > 0 && el(`span.badge${tone}`, text)));
 }
 
+/** A dead device fails all its models alike, so each error is told once. */
 function failuresCard() {
-  const entries = failedResults().map((result) =>
-    el(".finding.bad", el("h4", resultLink(result)), el("p", prose(result.error))),
+  const entries = groups(failedResults(), (result) => result.error).map(([error, results]) =>
+    el(".finding.bad", el("h4.facts", results.map(resultLink)), el("p", prose(error))),
   );
   return entries.length > 0 && card("Failures", null, entries);
 }
 
-function warningsCard() {
-  const entries = DATA.warnings.map(({ message, remedy, where }) =>
-    el(".finding.warn", el("p", prose(message)), el("p.muted", prose(remedy)), el("small", where)),
+function warningsCard(title, warnings, unfolded = 3) {
+  const entries = warnings.map(({ message, remedy, where }) =>
+    el(".finding.warn", el("p", prose(message)), note(prose(remedy)), DATA.results.length > 1 && note(where)),
   );
-  const rest = entries.splice(4);
+  const rest = entries.splice(unfolded);
   const folded = rest.length > 0 && el("details", el("summary", `${rest.length} more`), el(".stack", rest));
-  return entries.length > 0 && card("Warnings", null, entries, folded);
+  return entries.length > 0 && card(title, null, entries, folded);
 }
 
 function intervalBar(comparison, reach) {
@@ -52,30 +53,24 @@ function intervalBar(comparison, reach) {
   );
 }
 
-function comparisonsCard() {
-  const { comparisons } = DATA;
-  if (!comparisons.length) return null;
-  const changes = comparisons.flatMap((c) => [c.ratio ?? 1, ...(c.ci95 ?? [])]).map((ratio) => Math.abs(ratio - 1));
-  const reach = Math.min(1, 1.1 * Math.max(0.05, ...changes));
+function pairSection([name, comparisons]) {
+  const reach = Math.min(1, Math.max(0.05, ...comparisons.map((c) => 2 * Math.abs((c.ratio ?? 1) - 1))));
   const verdict = (text) => el(`span.badge${VERDICT_TONES[text] ?? ""}`, text);
-  const subject = (title, c) => [title, el("small", `${c.name} on ${c.device}`)];
+  const estimate = (c) => [el("strong", change(c.ratio)), el("small", c.ci95?.map(change).join(" to "))];
   const columns = [
-    { title: "Metric", text: true, value: (c) => c.title, show: subject },
-    { title: "Verdict", value: (c) => c.verdict, show: verdict },
-    { title: "Change", value: (c) => c.ratio, show: (ratio) => el("strong", change(ratio)) },
-    { title: "95% interval", value: (c) => c.ci95?.map(change).join(" to ") ?? NOT_MEASURED },
-    { title: `${change(1 - reach)} … ${change(1 + reach)}`, value: (c) => intervalBar(c, reach) },
-    { title: "Base", value: (c) => c.base_text },
-    { title: "New", value: (c) => c.new_text },
+    { title: "Metric", text: true, value: (c) => [c.title, el("small", `${c.base_text} → ${c.new_text}`)] },
+    { title: "Change, 95% interval", value: estimate },
+    { title: "Verdict", value: (c) => verdict(c.verdict) },
+    { title: el(".scale", [1 - reach, 1 + reach].map((end) => el("span", change(end)))), value: (c) => intervalBar(c, reach) },
   ];
-  const remarks = [...new Set(comparisons.flatMap((c) => c.remarks))];
-  return card(
-    "Comparisons",
-    null,
-    plainTable(columns, comparisons),
-    remarks.map((remark) => el("p", prose(remark))),
-    note("A change inside the grey band is too small to matter. For memory and instructions, slower means more."),
-  );
+  const remarks = comparisons.flatMap((c) => c.remarks).map((remark) => note(prose(remark)));
+  return [el("h4", name), plainTable(columns, comparisons), remarks];
+}
+
+function comparisonsCard() {
+  const pairs = Object.entries(DATA.pairs);
+  const key = note("A change inside the grey band is too small to matter. For memory and instructions, slower means more.");
+  return pairs.length > 0 && card("Comparisons", null, pairs.map(pairSection), key);
 }
 
 function budgetsCard() {
