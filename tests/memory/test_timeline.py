@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import pytest
 
-from orchestrator.analysis.memory import read_timeline, views
+from orchestrator.analysis.memory import views
 from orchestrator.analysis.memory.recording import read_recording
 
 pytestmark = pytest.mark.xdist_group("memory_timeline")
@@ -116,7 +116,7 @@ profiler.MemoryProfileTimeline(profile).export_memory_timeline(sys.argv[2], "cpu
 
 def test_the_summed_form_is_what_pytorch_makes_of_the_same_events(measure_memory, tmp_path):
     run = measure_memory("plan_delegated")
-    read_timeline(run.folder).export_raw(tmp_path / "raw.json")
+    run.timeline().export_raw(tmp_path / "raw.json")
     subprocess.run(
         [sys.executable, "-c", SUMMED_BY_PYTORCH, tmp_path / "raw.json", tmp_path / "summed.json"], check=True
     )

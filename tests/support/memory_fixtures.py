@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator import api
 from orchestrator.runfolder import RunFolder
 from tests.support.memory.runners import build_probe_kernel, wrapped_runner
 
@@ -39,9 +40,10 @@ class MemoryRun:
         return self.path / self.result["artifacts"][name]
 
     def events(self):
-        from orchestrator.analysis.memory import read_timeline
+        return list(self.timeline())
 
-        return list(read_timeline(self.folder))
+    def timeline(self):
+        return api.load_run(self.path).results[0].memory_timeline()
 
 
 @pytest.fixture(scope="session")

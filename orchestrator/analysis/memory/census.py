@@ -59,7 +59,7 @@ class Pages:
 
 
 def read_census(path: Path) -> Pages:
-    starts, ends, regions = np.fromfile(path, dtype="<i8").reshape(-1, 3).T
+    starts, ends, regions = np.frombuffer(path.read_bytes(), dtype="<i8").reshape(-1, 3).T
     counts = (ends - starts) // PAGE
     if len(counts) == 0 or counts.min() < 0 or counts.sum(dtype=float) > _MOST_PAGES:
         raise ValueError(f"{path.name} is no list of pages")

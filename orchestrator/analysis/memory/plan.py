@@ -9,6 +9,7 @@ from device_agents.contract import Json
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, step_count
 from orchestrator.analysis.memory.output import write_pieces
 from orchestrator.analysis.memory.vocabulary import MemoryCategory
+from orchestrator.formats.chrome import process_name, thread_name
 from orchestrator.formats.program import Method
 
 # Past this many slices, state is drawn at the first step only: it is the same at every step.
@@ -62,10 +63,9 @@ def _labels(method: Method, arenas: Sequence[Json]) -> Iterator[Json]:
     steps = ["inputs", *calls, "outputs"]
     for arena in arenas:
         title = "Arena {memory_id}: {bytes} B, lower bound {lower_bound_bytes} B, waste {waste_bytes} B"
-        label = {"ph": "M", "pid": arena["memory_id"]}
-        yield {**label, "name": "process_name", "args": {"name": title.format(**arena)}}
+        yield {**process_name(title.format(**arena)), "pid": arena["memory_id"]}
         for step, name in enumerate(steps):
-            yield {**label, "tid": step, "name": "thread_name", "args": {"name": name}}
+            yield {**thread_name(step, name), "pid": arena["memory_id"]}
 
 
 def _slice(tensor: PlannedTensor) -> Json:

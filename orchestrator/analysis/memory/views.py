@@ -17,6 +17,7 @@ from orchestrator.analysis.memory.columns import (
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, step_count
 from orchestrator.analysis.memory.log import FINISHED, PHASES, Kind, Log
 from orchestrator.analysis.memory.recording import Recording
+from orchestrator.formats.chrome import thread_name
 from orchestrator.formats.program import Method
 
 _TRACE_POINTS = 20_000
@@ -28,7 +29,7 @@ _THREAD = 1
 def trace_events(recording: Recording) -> Iterator[Json]:
     """Phases, the calls inside them, and a counter for each category."""
     log = recording.blocks.log
-    yield {"ph": "M", "name": "thread_name", "tid": _THREAD, "args": {"name": "Phases and operators"}}
+    yield thread_name(_THREAD, "Phases and operators")
     for phase, start, end in _phases(log):
         yield _span(phase.replace("_", " "), "phase", start, end)
 
@@ -39,7 +40,8 @@ def trace_events(recording: Recording) -> Iterator[Json]:
             log.records[begun].tolist(), end_times, strict=True
         ):
             span = _span(log.call_name(call, chain, instruction), "memory_call", start, end)
-            yield {**span, "args": {"instruction": instruction}}
+            span["args"] = {"instruction": instruction}
+            yield span
 
     times, totals = _thinned(recording.rows, _TRACE_POINTS)
     names = [category.value for category in CATEGORIES]
