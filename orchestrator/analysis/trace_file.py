@@ -1,6 +1,7 @@
 """Writes the tracks of all analysers as the result's one Chrome trace."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from orchestrator.analysis.draft import Draft
 from orchestrator.formats import chrome
@@ -8,6 +9,7 @@ from orchestrator.formats import chrome
 TRACE = "trace.json"
 # Each pass is a process of its own with its own time axis. The operators' track comes first.
 OPERATOR_TRACK = "Trace pass"
+_EVENTS_AT_ONCE = 2048  # encoding them one by one takes several times as long
 
 
 def analyse(draft: Draft) -> None:
@@ -20,5 +22,6 @@ def analyse(draft: Draft) -> None:
 def _encoded_events(draft: Draft) -> Iterator[str]:
     for pid, track in enumerate(sorted(draft.tracks, key=lambda track: track != OPERATOR_TRACK), 1):
         yield chrome.encode({**chrome.process_name(track), "pid": pid})
-        for event in draft.tracks[track]:
-            yield chrome.encode({**event, "pid": pid})
+        events = iter(draft.tracks[track])
+        while batch := [{**event, "pid": pid} for event in islice(events, _EVENTS_AT_ONCE)]:
+            yield chrome.encode(batch)[1:-1]

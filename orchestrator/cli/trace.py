@@ -1,6 +1,7 @@
 """`orchestrate trace`: converts any ETDump to a Chrome trace."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # numpy would start a thread for each core, for nothing
     from orchestrator.formats.etdump import read_etdump
     from orchestrator.formats.etdump_timeline import convert
 

@@ -1,5 +1,6 @@
 """Lays an ETDump's events on one time axis, and converts them to a Chrome trace."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from device_agents.contract import Json
+from device_agents.errors import UsageError
 from orchestrator.formats import chrome
 from orchestrator.formats.etdump import DELEGATE_CALL, KERNEL_CALL, KERNEL_PREFIX, ETDump
 from orchestrator.formats.flatbuffer_columns import Flags, Integers
@@ -54,6 +56,8 @@ def lay_out(dump: ETDump) -> Timeline:
 def convert(dump: ETDump, output: Path, tick_ns: float = 1.0) -> Timeline:
     """Writes one slice for each event, under the name that Inspector gives it."""
     timeline = lay_out(dump)
+    if len(dump) and int((timeline.start + timeline.duration).max()) * tick_ns >= 2**63:
+        raise UsageError("The events would span centuries", "Check --tick-ns, and that the ETDump is whole.")
     about = {"origin_ticks": timeline.origin, "tick_ns": tick_ns}
     chrome.write_trace(output, _encoded_events(dump, timeline, tick_ns), about)
     return timeline
@@ -88,31 +92,35 @@ def _encoded_events(dump: ETDump, timeline: Timeline, tick_ns: float) -> Iterato
     """Formats the JSON itself, several times faster than `json.dumps` on a dictionary for each event."""
     for event in (chrome.process_name("ExecuTorch"), *timeline.describe_threads()):
         yield chrome.encode({**event, "pid": 1})
-    quoted = [chrome.encode(name) for name in dump.names]
-    categories = [_category(name) for name in dump.names]
+    decimals = [f".{ns:03}" for ns in range(1000)]
     for rows in _parts(timeline.order):
         # Rounding the two ends, and not the length, keeps slices nested.
-        start = np.rint(timeline.start[rows] * tick_ns)
-        end = np.rint((timeline.start[rows] + timeline.duration[rows]) * tick_ns)
-        block = dump.block[rows]
-        columns = (
-            *(dump.name[rows], dump.in_delegate[rows], start / 1000, (end - start) / 1000),
-            *(
-                timeline.thread[rows],
-                block,
-                dump.block_names[block],
-                dump.chain[rows],
-                dump.instruction[rows],
-            ),
-        )
+        start = np.rint(timeline.start[rows] * tick_ns).astype(np.int64)
+        end = np.rint((timeline.start[rows] + timeline.duration[rows]) * tick_ns).astype(np.int64)
+        heads, kinds = _heads(dump, timeline, rows)
+        columns = (kinds, dump.block[rows], *np.divmod(start, 1000), *np.divmod(end - start, 1000))
         yield ",\n".join(
-            f'{{"name":{quoted[name]},"cat":"{"delegate_operator" if in_delegate else categories[name]}",'
-            f'"ph":"X","ts":{ts:.3f},"dur":{dur:.3f},"pid":1,"tid":{tid},"args":{{"block":{quoted[title]},'
-            f'"run":{run},"chain":{chain},"instruction":{instruction}}}}}'
-            for name, in_delegate, ts, dur, tid, run, title, chain, instruction in zip(
-                *(column.tolist() for column in columns), strict=True
-            )
+            [
+                f'{heads[kind]}{run}}},"ts":{ts}{decimals[ts_ns]},"dur":{dur}{decimals[dur_ns]}}}'
+                for kind, run, ts, ts_ns, dur, dur_ns in zip(*(c.tolist() for c in columns), strict=True)
+            ]
         )
+
+
+def _heads(dump: ETDump, timeline: Timeline, rows: Integers) -> tuple[list[str], Integers]:
+    """What every inference repeats of an event, encoded once up to its run's number; and each row's."""
+    fields = (dump.name, dump.in_delegate, timeline.thread, dump.chain, dump.instruction)
+    table = np.column_stack([*(field[rows] for field in fields), dump.block_names[dump.block[rows]]])
+    whole_rows = table.view(f"V{table.strides[0]}").ravel()
+    _, firsts, kinds = np.unique(whole_rows, return_index=True, return_inverse=True)
+    heads = []
+    for name, in_delegate, tid, chain, instruction, title in table[firsts].tolist():
+        category = "delegate_operator" if in_delegate else _category(dump.names[name])
+        heads.append(
+            f'{{"name":{json.dumps(dump.names[name])},"cat":"{category}","ph":"X","pid":1,"tid":{tid},"args":'
+            f'{{"block":{json.dumps(dump.names[title])},"chain":{chain},"instruction":{instruction},"run":'
+        )
+    return heads, kinds
 
 
 def _category(name: str) -> str:

@@ -10,6 +10,7 @@ from orchestrator.formats.pte import read_program
 from orchestrator.plan.model import Case
 
 BUDGET_SECONDS = 1.0
+LONGEST_SECONDS = 4.0  # for a model too slow to give enough pairs within the budget
 MOST_MODULES = 8
 
 
@@ -20,7 +21,14 @@ def collect(session: Session, case: Case) -> None:
     if settings.profile_details:
         with session.monitor.host_work():
             session.folder(case).add_note("operator_details", _details(case))
-    spec = {"iterations": settings.iterations, "warmup": settings.warmup, "budget_s": BUDGET_SECONDS}
+    # A short --time-budget or --timeout is meant for this pass too.
+    longest = min(LONGEST_SECONDS, settings.time_budget or LONGEST_SECONDS, settings.timeout / 4)
+    spec = {
+        "iterations": settings.iterations,
+        "warmup": settings.warmup,
+        "budget_s": min(BUDGET_SECONDS, longest),
+        "longest_s": longest,
+    }
     session.launch(LaunchRequest(case, "trace", 0, spec))
 
 

@@ -146,6 +146,12 @@ def test_the_overhead_ignores_drift_and_interruptions(reanalyse, profiled):
     assert result["trace_overhead"] == pytest.approx(1.1)
 
 
+def test_a_noisy_overhead_says_so(reanalyse, profiled):
+    noisy = {"traced_ns": [700, 1400] * 4, "untraced_ns": [1000] * 8}
+    result = reanalyse(profiled.files["etdump"].read_bytes(), **noisy)
+    assert any("between 0.70x and 1.40x" in note for note in result["profile"]["notes"])
+
+
 def test_a_damaged_etdump_fails_the_result_and_keeps_its_latency(reanalyse, profiled):
     result = reanalyse(profiled.files["etdump"].read_bytes()[:900])
     assert result["status"] == "failed" and "cut off" in result["error"]

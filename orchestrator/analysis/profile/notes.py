@@ -4,6 +4,7 @@ from device_agents.contract import Json
 
 NOTABLE_OVERHEAD = 1.15
 NOTABLE_GAP = 1.25
+WIDEST_INTERVAL = 0.1
 
 
 def caveats(profile: Json, result: Json) -> list[str]:
@@ -21,7 +22,13 @@ def caveats(profile: Json, result: Json) -> list[str]:
             "so they are only in the trace."
         )
     overhead, latency = result["trace_overhead"], result["latency_ms"]["median"]
-    if overhead and overhead > NOTABLE_OVERHEAD:
+    interval = profile["overhead_ci95"]
+    if overhead and (interval is None or interval[1] - interval[0] > WIDEST_INTERVAL):
+        extent = (
+            f"it lies between {interval[0]:.2f}x and {interval[1]:.2f}x" if interval else "it has few samples"
+        )
+        notes.append(f"The trace overhead is rough: {extent}. More --iterations narrow it.")
+    elif overhead and overhead > NOTABLE_OVERHEAD:
         notes.append(
             f"Tracing slowed inferences {overhead:.2f}x, so small operators look larger than they are."
         )

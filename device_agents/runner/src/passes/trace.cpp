@@ -3,6 +3,7 @@
 #include "core/loop.h"
 #include "core/pass.h"
 #include "model/model.h"
+#include "os/clock.h"
 #include "tracing/attach_tracer.h"
 #include "tracing/event_log.h"
 
@@ -13,6 +14,9 @@ namespace {
 constexpr int64_t kUsualInferences = 50;
 constexpr int64_t kFewestInferences = 3;
 constexpr size_t kMostEvents = 30'000;
+
+// The median of fewer ratios is at the mercy of noise, so a slow model may run on until the job's `longest_s`.
+constexpr size_t kEnoughPairs = 24;
 
 class TracePass {
  public:
@@ -65,15 +69,21 @@ class TracePass {
     });
   }
 
-  // The order within a pair alternates, so that neither side always follows the other.
   void take_turns() {
-    measure(job_, [&] {
-      const bool traced_first = traced_ns_.size() % 2 == 0;
-      if (traced_first) trace_one();
-      untraced_ns_.push_back(infer(nullptr));
-      if (!traced_first) trace_one();
-      return traced_ns_.back() + untraced_ns_.back();
-    });
+    const int64_t start = now_ns();
+    measure(job_, [&] { return run_pair(); });
+    if (!job_["iterations"].is_null()) return;
+    const double longest_ns = job_["longest_s"].double_or(0) * 1e9;
+    while (traced_ns_.size() < kEnoughPairs && static_cast<double>(now_ns() - start) < longest_ns) run_pair();
+  }
+
+  // The order within a pair alternates, so that neither side always follows the other.
+  int64_t run_pair() {
+    const bool traced_first = traced_ns_.size() % 2 == 0;
+    if (traced_first) trace_one();
+    untraced_ns_.push_back(infer(nullptr));
+    if (!traced_first) trace_one();
+    return traced_ns_.back() + untraced_ns_.back();
   }
 
   void trace_one() {
