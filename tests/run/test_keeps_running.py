@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from orchestrator.execute.gate import HostGate
 from tests.support.command import QUICK, ROOT, started, wait_until
 from tests.support.needs import unavailable
 
-ENDLESS = ("--passes=timing", "--threads=1", "--launches=1", "--time-budget=500", "--iterations=50000000")
+ENDLESS = ("--passes=timing", "--threads=1", "--launches=1", "--time-budget=500", "--iterations=10000000")
 
 
 def write_inventory(folder, **devices):
@@ -32,15 +33,13 @@ def intervals(result):
 
 
 def runner_of(process):
-    """The id of the runner process below `process`, once there is one."""
-    listing = subprocess.run(["ps", "-eo", "pid=,ppid=,comm="], capture_output=True, text=True).stdout
-    rows = [line.split(maxsplit=2) for line in listing.splitlines()]
-    parents = {int(pid): int(parent) for pid, parent, _ in rows}
-    for runner in (int(pid) for pid, _, name in rows if name.startswith("ptebench-runner")):
-        ancestor = runner
-        while ancestor := parents.get(ancestor):
-            if ancestor == process.pid:
-                return runner
+    """The id of the runner that `process` started, if one runs. It is detached, so its environment tells."""
+    assert process.poll() is None, process.stderr.read()
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_runner = (folder / "comm").read_text().startswith("ptebench-runner")
+            if is_runner and process.mark.encode() in (folder / "environ").read_bytes():
+                return int(folder.name)
     return None
 
 

@@ -14,9 +14,11 @@ QUICK = ("--passes", "timing", "--launches", "2", "--iterations", "5", "--warmup
 @contextmanager
 def started(*args, cwd, env=None, **options):
     command = [sys.executable, "-m", "orchestrator", *map(str, args)]
-    env = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
+    mark = os.urandom(8).hex()
+    env = {**os.environ, "PYTHONPATH": str(ROOT), "PTEBENCH_TEST_MARK": mark, **(env or {})}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     with subprocess.Popen(command, cwd=cwd, env=env, text=True, **streams) as process:
+        process.mark = mark
         try:
             yield process
         finally:
