@@ -64,11 +64,11 @@ DEVICE_OPTIONS: dict[str, Json] = {
     "ssh_config": _text("ssh: the file to read in place of ~/.ssh/config."),
     "adb": _choice("adb: the client. `auto` prefers the program.", "auto", "program", "adb-shell"),
     "adb_key": _text("adb-shell: the private key, in place of ~/.android/adbkey."),
-    "app": _text("ios: the app to install."),
+    "app": _text("ios: a runner bundle for this device, in place of --runner."),
     "preinstalled": {"type": "boolean", "description": "ios: the app is on the device already."},
     "team_id": _text("ios: the Apple team that signs the app."),
     "bundle_id": _text("ios: the app's bundle identifier."),
-    "tool": _text("ios: the program that talks to the device."),
+    "tool": _choice("ios: the program that talks to the device.", "devicectl", "simctl", "pymobiledevice3"),
     "project": _text("devicefarm: the project's name or ARN."),
     "pool": _text("devicefarm: the device pool's name or ARN."),
     "filters": {
@@ -82,8 +82,8 @@ DEVICE_OPTIONS: dict[str, Json] = {
 }
 HOST_PATH_OPTIONS = ("identity_file", "known_hosts", "ssh_config", "adb_key", "app")
 
-_LINK_OPTIONS = ("identity", "pull_limit", "link_timeout", "retry_for")
-_SHELL_OPTIONS = (*_LINK_OPTIONS, "workdir", "cache_limit", "lease")
+_LINK_OPTIONS = ("identity", "cache_limit", "pull_limit", "link_timeout", "retry_for")
+_SHELL_OPTIONS = (*_LINK_OPTIONS, "workdir", "lease")
 _OPTIONS_OF_SCHEME = {
     "local": _SHELL_OPTIONS,
     "ssh": (*_SHELL_OPTIONS, "identity_file", "known_hosts", "ssh_config"),

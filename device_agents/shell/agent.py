@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from shlex import quote
 from typing import TypeVar
 
-from device_agents.bundle import RunnerBundle
 from device_agents.contract import Batch, Completed, DeviceInfo, DeviceSpec, Job, Monitor, Outcome
 from device_agents.errors import Cancelled, DeviceError
 from device_agents.options import check_spec, size_option
@@ -66,8 +65,6 @@ class ShellAgent:
             self._take(owner)
 
     def execute(self, batch: Batch) -> list[Outcome]:
-        for job in batch.jobs:
-            _check_fits(job.runner, self.probe(), self._spec.name)
         groups = [batch.jobs] if batch.together and batch.jobs else [[job] for job in batch.jobs]
         outcomes = []
         try:
@@ -77,6 +74,10 @@ class ShellAgent:
             self._stop_jobs()
             raise
         return outcomes
+
+    def stage(self, jobs: Sequence[Job]) -> None:
+        """Send the jobs' files now, which `execute` otherwise does."""
+        self._under_lease(lambda holding: holding.storage.stage(jobs))
 
     def run(self, script: str, timeout_s: float = 30.0) -> Completed:
         """After a transport fault the script runs again, so it must be safe to repeat."""
@@ -161,7 +162,7 @@ class ShellAgent:
     def _apply(self, lease: Lease, name: str, apply: str) -> Completed:
         """The way back is on the device before anything changes."""
         record = quote(f"{lease.folder}/restore.{list(self._restores).index(name):04}")
-        script = f"printf '%s\\n' {quote(self._restores[name])} >{record} && eval {quote(apply)}"
+        script = f"put {quote(self._restores[name])} >{record} && eval {quote(apply)}"
         return lease.run(script, max(30.0, self._link.timeout_s))
 
     def _launch(self, jobs: Sequence[Job], together: bool, holding: _Holding) -> list[Outcome]:
@@ -203,15 +204,3 @@ class ShellAgent:
         if self._holding is not None:
             with self._link.cleaning_up(), suppress(DeviceError):
                 self._holding.lease.run("stop_jobs", self._link.timeout_s)
-
-
-def _check_fits(runner: RunnerBundle, info: DeviceInfo, name: str) -> None:
-    remedy = "Build one for this device with `orchestrate runner build`, or leave out --runner."
-    if runner.arch != info.arch:
-        raise DeviceError(f"The runner is built for {runner.arch}, but {name} is {info.arch}", remedy)
-    if runner.alignment and info.page_size and runner.alignment < info.page_size:
-        raise DeviceError(
-            f"The runner is aligned to {runner.alignment // 1024} KB, but {name} has "
-            f"{info.page_size // 1024} KB pages and cannot load it",
-            f"Link it with -Wl,-z,max-page-size={info.page_size}. {remedy}",
-        )

@@ -16,7 +16,7 @@ from device_agents.shell.lease import Lease
 from device_agents.shell.storage import Staged, changed_during_run
 
 HEADROOM = 16 << 20  # for what a launch writes
-SLOWEST_HASH = 2 << 20  # bytes a second
+SLOWEST_HASH = 1 << 20  # bytes a second
 SMALL_FOLDER_KIB = 8192
 LIGHT_DOWNLOAD = 1 << 20
 SEND_ATTEMPTS = 3
@@ -32,8 +32,8 @@ class Survey:
 
     @classmethod
     def parse(cls, output: str) -> "Survey":
-        entries = re.findall(r"^entry (\d+)\s+\./([0-9a-f]{64})$", output, re.MULTILINE)
-        free = re.search(r"^space .*\s(\d+)\s+\d+%", output, re.MULTILINE)
+        entries = re.findall(r"^(\d+)\s+([0-9a-f]{64})$", output, re.MULTILINE)
+        free = re.search(r"\s\d+\s+\d+\s+(\d+)\s+\d+%", output, re.MULTILINE)
         return cls({key: int(kib) * 1024 for kib, key in entries}, int(free[1]) * 1024 if free else None)
 
 
@@ -92,8 +92,8 @@ class DeviceCache:
         """The files that are missing or damaged, by their path in the cache, and what the cache holds."""
         wanted = {f"{key}/{name}": file for key, files in entries.items() for name, file in files.items()}
         script = (
-            f'mkdir -p "$CACHE" && cd "$CACHE" || exit\n'
-            f"touch -c {join(entries)}; $SHA256 {join(wanted)} 2>/dev/null; survey_cache"
+            f'cd "$CACHE" || exit\n'
+            f"touch -c {join(entries)}; $SHA256 {join(wanted)} 2>/dev/null; survey_cache || true"
         )
         output = self._lease.output(script, self._time_for(sum(file.size for file in wanted.values())))
         found = {path: digest for digest, path in re.findall(r"^([0-9a-f]{64}) [ *](.+)$", output, re.M)}
@@ -124,18 +124,12 @@ class DeviceCache:
     def _send(self, missing: dict[str, HostFile]) -> None:
         for _ in range(SEND_ATTEMPTS):
             total, done = sum(file.size for file in missing.values()), 0
-            installs = []
             self._monitor.phase(f"pushing {_mib(total)}")
-            for index, (path, file) in enumerate(missing.items()):
-                upload = f"{self._lease.jobs}/upload.{index}"
-                self._push(file, upload, done, total)
+            for index, file in enumerate(missing.values()):
+                self._push(file, f"{self._lease.jobs}/{index}.part", done, total)
                 done += file.size
-                arguments = join([upload, f"{self._lease.cache}/{path}", file.sha256])
-                installs.append(f"install_file {arguments} && echo {quote(path)}")
-            installed = self._lease.run("\n".join(installs), self._time_for(total))
-            missing = {
-                path: file for path, file in missing.items() if path not in installed.stdout.split("\n")
-            }
+            reply = self._lease.run(_install_script(missing), self._time_for(total))
+            missing = {path: file for path, file in missing.items() if path not in reply.stdout.split("\n")}
             if not missing:
                 return
             for file in missing.values():
@@ -143,7 +137,7 @@ class DeviceCache:
                     raise changed_during_run(file)
         raise DeviceError(
             f"{next(iter(missing.values())).path.name} keeps arriving damaged on {self._name}",
-            f"Check the device's storage. {installed.stderr.strip()[-300:]}".strip(),
+            f"Check the device's storage. {reply.stderr.strip()[-300:]}".strip(),
         )
 
     def _push(self, file: HostFile, target: str, done: int, total: int) -> None:
@@ -161,6 +155,18 @@ class DeviceCache:
 
     def _time_for(self, size: int) -> float:
         return self._lease.link.timeout_s + size / SLOWEST_HASH
+
+
+def _install_script(files: Mapping[str, HostFile]) -> str:
+    """Moves the uploads whose hash is right into the cache, and prints their paths."""
+    folders = sorted({path.rpartition("/")[0] for path in files})
+    lines = [
+        f'cd "$CACHE" && mkdir -p {join(folders)} && cd "$JOBS" || exit',
+        "sweep_jobs; chmod 755 ./*.part; sums=$($SHA256 ./*.part)",
+    ]
+    for index, (path, file) in enumerate(files.items()):
+        lines.append(f'install_file {index} "$CACHE"/{quote(path)} {file.sha256} && put {quote(path)}')
+    return "\n".join(lines)
 
 
 def _mib(size: int) -> str:

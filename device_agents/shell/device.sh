@@ -1,13 +1,16 @@
 # Functions that run on the device, under dash, bash, busybox ash and Android's mksh with toybox.
 # The host sets LEASE (this run's lease folder), JOBS (its job folders), CACHE and TERM_S (the lease's term).
 
+# Prints a line as it is. Android's shell has no printf of its own, and its echo interprets backslashes.
+if [ -n "$KSH_VERSION" ]; then put() { print -r -- "$1"; }; else put() { printf '%s\n' "$1"; }; fi
+
 # The device's uptime is the lease's clock: hosts disagree on the time, and a phone's date jumps.
 read_clock() {
   if [ -r /proc/uptime ]; then read -r NOW rest </proc/uptime; NOW=${NOW%.*}; else NOW=$(date +%s); fi
   read -r BOOT 2>/dev/null </proc/sys/kernel/random/boot_id || BOOT=unknown
 }
 
-# Sets LEFT to the seconds that lease $1 still has. Fails if it has no expiry.
+# Sets LEFT to the seconds that lease $1 still has, and `boot` to the boot that it began in.
 time_left() {
   read -r expiry boot 2>/dev/null <"$1/expiry" || return 1
   case $expiry in '' | *[!0-9]*) return 1 ;; esac
@@ -42,55 +45,64 @@ stop_group() {
   read -r group 2>/dev/null <"$1/group" || return 0
   if is_running "$1"; then
     kill -9 "$group"
-  elif [ -d "/proc/$group/fd" ] && [ -e "/proc/$group/cwd" ] || [ "$LEFT" = -1000 ]; then
-    return
+  elif [ -e "/proc/$group/cwd" ] || [ "$boot" != "$BOOT" ]; then
+    return 0
   fi
   kill -9 "-$group"
-  : >"$1/done"
+  true >"$1/done"
 } 2>/dev/null
 
 stop_jobs() { for launch in "$JOBS"/launch.*; do stop_group "$launch"; done; }
 
-# Stops the jobs, restores the settings (the last one first) and frees the device.
-end_lease() {
+# Stops the jobs, and restores the settings, the last one first.
+undo_all() {
   time_left "$LEASE"
   stop_jobs
   set --
   for undo in "$LEASE"/restore.*; do [ -f "$undo" ] && set -- "$undo" "$@"; done
   for undo; do sh "$undo" </dev/null >/dev/null 2>&1; done
-  rm -rf "$JOBS" "$LEASE"
 }
 
-release() { time_left "$LEASE"; stop_group "$LEASE"; end_lease; }
+# The keeper goes last, so that it finishes the work if this is cut short.
+release() {
+  trap '' HUP PIPE
+  undo_all
+  stop_group "$LEASE"
+  rm -rf "$JOBS" "$LEASE"
+}
 
 # The keeper ends the lease of a holder that has gone silent. $2 is the holder's process, if it is here.
 keep() {
   while time_left "$LEASE" && [ "$LEFT" -ge 0 ] && { [ -z "$2" ] || kill -0 "$2"; }; do sleep "$1"; done
-  echo "0 ended" 1<>"$LEASE/expiry"
-  end_lease
+  echo "0 $boot" 1<>"$LEASE/expiry"
+  undo_all
+  rm -rf "$JOBS" "$LEASE"
 }
+
+announce() (
+  umask 022
+  { [ -O "$LEASE" ] || mkdir "$LEASE"; } && put "$1" >"$LEASE/library" &&
+    { put "$2" && put "$3"; } >"$LEASE/owner" && read_clock && expire_in "$TERM_S"
+)
 
 # Each contender announces itself in a folder of its own and then looks for others, so two never both win.
 # Arguments: this library, the owner, the holder's address, a lease known to be dead, and keep's two.
 take_lease() {
-  umask 022
-  [ -O "$LEASE" ] || mkdir "$LEASE" || return
-  printf '%s\n' "$1" >"$LEASE/library" && printf '%s\n%s\n' "$2" "$3" >"$LEASE/owner" || return
-  read_clock
-  expire_in "$TERM_S" || return
+  trap '' HUP PIPE
+  announce "$@" || { release; return 1; }
   for other in "${LEASE%.*}".*; do
     [ "$other" != "$LEASE" ] && [ ! -L "$other" ] && time_left "$other" || continue
     if [ -O "$other" ] && { [ "$LEFT" -lt 0 ] || [ "$other" = "$4" ]; }; then
-      (. "$other/library" && release)
+      (. "$other/library" && { stop_group "$LEASE"; release; })
     elif [ "$LEFT" -gt -10 ]; then # another user's scripts are never run: that lease's keeper ends it
-      if [ -e "$other/group" ]; then echo "held $LEFT"; else echo "contended $LEFT"; fi
-      printf '%s\n' "$other"
+      if [ -e "$other/group" ]; then echo held; else echo contended; fi
+      put "$other"
       cat "$other/owner"
       release
       return 0
     fi
   done
-  mkdir -p "$JOBS" || { release; return 1; }
+  mkdir -p "$JOBS" "$CACHE" || { release; return 1; }
   is_running "$LEASE" || detach "$LEASE" sh -c '. ./library && keep "$@"' ptebench-keeper "$5" "$6"
   echo taken
 }
@@ -117,7 +129,7 @@ await_launch() {
     echo $! >"$1/sleeper.$$"
     [ -e "$1/done" ] && kill -9 $!
     wait $!
-    : >"$1/sleeper.$$"
+    true >"$1/sleeper.$$"
   fi 2>/dev/null
   [ -e "$1/done" ] || { ! is_running "$1" && { stop_group "$1"; true; }; }
 }
@@ -137,13 +149,21 @@ list_files() { find "$@" -type f -exec wc -c {} + -exec $SHA256 {} +; }
 
 # Prints the cache's entries with their KiB, the least recently used first, then the free space.
 survey_cache() {
-  for entry in $(ls -tr "$CACHE"); do echo "entry $(cd "$CACHE" && du -sk "./$entry")"; done
-  echo "space $(df -Pk "$CACHE" | tail -n 1)"
+  cd "$CACHE" || return
+  entries=$(ls -tr)
+  [ -z "$entries" ] || du -sk -- $entries
+  df -Pk .
 }
 
-# Moves upload $1 to $2 if its hash is $3. After a lost reply the upload is in place already.
+# Moves upload $1 to $2 if $sums gives it the hash $3. After a lost reply the upload is in place already.
 install_file() {
-  if [ -e "$1" ]; then sum=$($SHA256 <"$1"); else sum=$($SHA256 <"$2"); fi
-  if [ "${sum%% *}" != "$3" ]; then rm -f "$1"; return 1; fi
-  [ ! -e "$1" ] || { mkdir -p "${2%/*}" && chmod 755 "$1" && mv -f "$1" "$2"; }
+  case $sums in
+    *"$3  ./$1.part"*) mv -f "$1.part" "$2" ;;
+    *) [ ! -e "$1.part" ] && sum=$($SHA256 <"$2") && [ "${sum%% *}" = "$3" ] ;;
+  esac
+}
+
+# A restart ends a lease without its keeper, and leaves the job folders.
+sweep_jobs() {
+  find "${JOBS%/*}" -mindepth 1 -maxdepth 1 -mtime +1 ! -name "${JOBS##*/}" -exec rm -rf {} + 2>/dev/null
 }

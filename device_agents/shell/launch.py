@@ -106,7 +106,7 @@ class Launch:
             )
         steps = [
             f"mkdir -p {' '.join(f'{folder}/{name}' for name in ['shared', *self._indices])}",
-            *(f"printf '%s\\n' {quote(text)} >{folder}/{name}" for name, text in files.items()),
+            *(f"put {quote(text)} >{folder}/{name}" for name, text in files.items()),
             f"start_launch {folder}",
         ]
         return f"[ -e {folder}/started ] || {{ {' && '.join(steps)}; }} || exit"

@@ -55,7 +55,7 @@ class Lease:
             state, folder, holder, address, *_ = [*reply.stdout.split("\n"), "", "", ""]
             if folder != dead and _has_died(address):
                 dead = folder
-            elif state.startswith("held"):
+            elif state == "held":
                 break
             else:
                 time.sleep(os.urandom(1)[0] / 1000)  # both contenders backed off: come back apart
@@ -67,9 +67,7 @@ class Lease:
 
     def release(self) -> None:
         self._released.set()
-        folder = quote(self.folder)
-        script = f"[ -O {folder} ] && . {folder}/library && release"
-        self.link.run(script, self.link.timeout_s)
+        self.link.run(f'{self._library()}\n[ -O "$LEASE" ] && release', self.link.timeout_s)
 
     def abandon(self) -> None:
         """Stop renewing: the keeper on the device ends the lease."""

@@ -17,6 +17,10 @@ LEAST_ATTEMPTS = 3
 WATCH_INTERVAL_S = 0.2
 
 
+class Unreachable(TransportError):
+    """The retries are used up."""
+
+
 class Link:
     def __init__(self, transport: Transport, spec: DeviceSpec, monitor: Monitor) -> None:
         self.transport = transport
@@ -27,7 +31,7 @@ class Link:
         self._monitor = monitor
         self._retry_for_s = float(option(spec, "retry_for"))
         self._cancellable = True
-        self._ever_answered = False
+        self._answered = False
 
     def run(self, script: str, timeout_s: float) -> Completed:
         return self.retry(lambda: self.run_once(script, timeout_s))
@@ -35,21 +39,23 @@ class Link:
     def run_once(self, script: str, timeout_s: float) -> Completed:
         with self.deadline(timeout_s):
             completed = self.transport.run(script)
-        self._ever_answered = True
+        self._answered = True
         return completed
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        """Repeats `attempt` after transport faults. A device that never answered gets little patience."""
+        """Repeats `attempt` after transport faults, with growing pauses."""
         attempts, pause_s, first_failure = 0, FIRST_PAUSE_S, None
         while True:
             try:
                 return attempt()
+            except Unreachable:
+                raise
             except TransportError as error:
                 attempts += 1
                 first_failure = first_failure or time.monotonic()
-                patience_s = self._retry_for_s if self._ever_answered and self._cancellable else 0
-                if attempts >= LEAST_ATTEMPTS and time.monotonic() - first_failure >= patience_s:
-                    raise TransportError(
+                if self._is_hopeless(attempts, time.monotonic() - first_failure):
+                    self._answered = False
+                    raise Unreachable(
                         f"Cannot reach {self._name} after {attempts} attempts: {error.message}",
                         error.remedy or "Check that it is on and connected.",
                     ) from error
@@ -107,6 +113,13 @@ class Link:
     def check_cancelled(self) -> None:
         if self._is_cancelled():
             raise Cancelled
+
+    def _is_hopeless(self, attempts: int, seconds: float) -> bool:
+        """A device that has not answered lately gets little patience, and so does cleaning up."""
+        if not self._cancellable and (not self._answered or seconds >= self.timeout_s):
+            return True
+        is_patient = self._answered and self._cancellable
+        return attempts >= LEAST_ATTEMPTS and (not is_patient or seconds >= self._retry_for_s)
 
     def _is_cancelled(self) -> bool:
         return self._cancellable and self.cancelled.is_set()

@@ -24,10 +24,16 @@ def real_job(rig, bundle, spec, model=None):
 
 
 class AgentContract:
-    def test_a_batch_gives_each_job_its_own_outcome(self, rig, bundle):
-        agent = rig.hold()
+    """One long test, because a session costs seconds on an emulated device."""
+
+    def test_a_session_from_the_lease_to_its_release(self, rig, bundle):
+        agent, rival = rig.open(), rig.open()
         info = agent.probe()
-        assert info.identity and info.os and info.arch == bundle.arch
+        assert info.os and info.arch == bundle.arch and info.identity == rival.probe().identity
+
+        agent.acquire("ann's $(nightly) run")
+        with pytest.raises(DeviceBusy, match=r"ann's \$\(nightly\) run"):
+            rival.acquire("bob")
 
         model = rig.file(DEMO_MODEL.read_bytes(), name="-it's a $(model) é.pte")
         good = real_job(rig, bundle, {**BRIEF, "save_outputs": True}, model)
@@ -46,12 +52,6 @@ class AgentContract:
         with pytest.raises(Cancelled):
             agent.execute(Batch([real_job(rig, bundle, ENDLESS)]))
 
-    def test_one_holder_at_a_time(self, rig):
-        first, second = rig.open(), rig.open()
-        first.acquire("ann's $(nightly) run")
-        with pytest.raises(DeviceBusy, match=r"ann's \$\(nightly\) run"):
-            second.acquire("bob")
-        assert first.probe().identity == second.probe().identity
-        first.close()
-        first.close()
-        second.acquire("bob")
+        agent.close()
+        agent.close()
+        rival.acquire("bob")

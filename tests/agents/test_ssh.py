@@ -35,7 +35,8 @@ def test_an_alias_from_an_included_file_with_a_hashed_host_key(sshd, dot_ssh):
     (dot_ssh / "id_ed25519").rename(dot_ssh / "lab key")
     (dot_ssh / "config").write_text("Include *.conf\nHost other\n  Port 1\n")
     (dot_ssh / "lab.conf").write_text(
-        f'Host Pi5\n  HostName 127.0.0.1\n  Port {sshd.port}\n  User {sshd.user}\n  IdentityFile "~/.ssh/lab key"\n'
+        f"Host Pi5\n  HostName 127.0.0.1\n  Port {sshd.port}\n  User {sshd.user}\n"
+        '  IdentityFile "~/.ssh/lab key"\n'
     )
     subprocess.run(
         [program("ssh-keygen"), "-H", "-f", dot_ssh / "known_hosts"], check=True, capture_output=True

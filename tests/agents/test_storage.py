@@ -9,7 +9,6 @@ import pytest
 from device_agents.errors import DeviceError
 from device_agents.shell.download import plan_download
 from tests.support.device_fixtures import routes
-from tests.support.device_rig import stand_in_runner
 
 KIB = 1024
 
@@ -72,19 +71,6 @@ def test_free_space_is_checked_before_the_push(rig):
     assert not rig.listener.transfers
     agent.close()
     shell.run("umount /tmp/small")
-
-
-@routes("openssh")
-def test_a_runner_that_cannot_load_is_refused_before_the_push(rig, tmp_path):
-    agent = rig.hold()
-    page = agent.probe().page_size
-    with pytest.raises(
-        DeviceError, match=f"aligned to {page // 4096} KB, but openssh has {page // KIB} KB pages"
-    ):
-        rig.launch(agent, "finish", runner=stand_in_runner(tmp_path, rig.runner.arch, alignment=page // 4))
-    with pytest.raises(DeviceError, match="built for riscv64"):
-        rig.launch(agent, "finish", runner=stand_in_runner(tmp_path, "riscv64"))
-    assert not rig.listener.transfers
 
 
 @routes("local", "openssh")
