@@ -49,7 +49,7 @@ def _counts_per_call(row: Json, recording: Recording) -> Json:
 
 
 def _details(row: Json) -> Json:
-    shapes = {
+    shapes: Json = {
         side: [_tensor(tensor) for tensor in row[side]] for side in ("inputs", "outputs") if side in row
     }
     return {**shapes, **{key: row[key] for key in _ORIGIN if row.get(key) is not None}}
