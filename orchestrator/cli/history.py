@@ -37,7 +37,11 @@ def run(args: argparse.Namespace) -> int:
     prefix = Location.parse(args.url)
     with explained("read", prefix, UsageError):
         found = (run for run in newest_first(connect(), prefix) if args.branch in (None, run.branch))
-        runs = list(islice(found, args.last))
+        # The lists of files are most of a manifest, and the history has no use for them.
+        runs = [
+            {**run.manifest, "files": None, "url": str(run.location), "branch": run.branch}
+            for run in islice(found, args.last)
+        ]
     if not runs:
         raise UsageError(
             f"{prefix} holds no complete run" + (f" of the branch {args.branch!r}" if args.branch else ""),

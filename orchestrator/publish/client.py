@@ -33,7 +33,7 @@ _REMEDIES = {
 }
 
 
-def connect() -> "S3Client":
+def connect(*, for_links: bool = False) -> "S3Client":
     config = Config(
         signature_version="s3v4",
         # The server checks each body against the SHA-256 in its signature. Every S3-compatible
@@ -45,10 +45,16 @@ def connect() -> "S3Client":
         connect_timeout=10,
         max_pool_connections=2 * CONNECTIONS,
     )
+    session = boto3.Session()
     try:
-        return boto3.Session().client("s3", config=config)
+        client = session.client("s3", config=config)
     except ValueError as error:  # a malformed endpoint
         raise exceptions.InvalidConfigError(error_msg=str(error)) from error
+    if for_links and client.meta.endpoint_url.endswith(".amazonaws.com"):
+        # Otherwise boto3 signs links for the global endpoint, which does not reach every region's buckets.
+        regional = Config(s3={"payload_signing_enabled": True, "addressing_style": "virtual"})
+        return session.client("s3", config=config.merge(regional))
+    return client
 
 
 def error_code(error: exceptions.ClientError) -> str:

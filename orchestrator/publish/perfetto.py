@@ -27,7 +27,7 @@ def share_traces(run: RunFolder, document: Json, url: str) -> list[str]:
         return ["No Perfetto links: this run has no trace. Add the `trace` pass."]
     location = Location.parse(url) / run.plan.run_id
     with explained("upload to", location):
-        client = connect()
+        client = connect(for_links=True)
 
         def signed(name: str) -> str:
             target = {"Bucket": location.bucket, "Key": (location / name).key}

@@ -107,5 +107,5 @@ def test_a_download_is_checked_and_stays_in_its_folder(s3, s3_prefix, tmp_path):
     manifest = json.load(client.get_object(Bucket=s3.bucket, Key=key)["Body"])
     manifest["files"]["../outside"] = manifest["files"]["plan.json"]
     client.put_object(Bucket=s3.bucket, Key=key, Body=json.dumps(manifest))
-    with pytest.raises(UsageError, match="is damaged at '../outside'"):
+    with pytest.raises(UsageError, match=r"is damaged at '\.\./outside'"):
         open_run(url)

@@ -9,9 +9,11 @@ import urllib.request
 import pytest
 
 from device_agents.errors import Problem, UsageError
+from orchestrator.publish.client import connect
 from orchestrator.publish.download import download_file, object_version
 from orchestrator.publish.fetch import open_run
 from orchestrator.publish.location import Location
+from orchestrator.publish.perfetto import _expiry
 from orchestrator.publish.s3 import PART_BYTES, check_destination, upload_file, upload_run
 from tests.support.browser import handed_to_perfetto
 from tests.support.s3_spy import spy_on
@@ -179,9 +181,20 @@ def test_a_link_opens_a_private_trace_in_perfetto(
 
 
 def test_the_report_draws_from_a_signed_address(measured_run, s3_prefix, page):
-    from orchestrator.publish.client import connect
-
     report = Location.parse(upload_run(measured_run[0], s3_prefix)) / "report.html"
     page.goto(connect().generate_presigned_url("get_object", {"Bucket": report.bucket, "Key": report.key}))
     page.wait_for_selector("canvas")
     assert page.title() == "demo on local · ptebench"
+
+
+def test_a_link_signed_with_temporary_credentials_says_that_it_ends_with_them():
+    assert "temporary credentials" in _expiry("https://host/key?X-Amz-Security-Token=t")[0]
+
+
+def test_links_to_aws_name_the_region(s3_prefix, monkeypatch):
+    for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-south-1")
+    # Signing sends nothing.
+    link = connect(for_links=True).generate_presigned_url("get_object", {"Bucket": "team", "Key": "k"})
+    assert link.startswith("https://team.s3.eu-south-1.amazonaws.com/k?X-Amz-Algorithm=AWS4")

@@ -7,26 +7,30 @@ from statistics import median
 
 from device_agents.contract import Json
 from orchestrator.plan.model import FORMAT
-from orchestrator.publish.catalog import StoredRun
 from orchestrator.report.history.steps import find_steps
 from orchestrator.report.metrics import METRICS
 
 
 def build_history(
     url: str,
-    runs: Sequence[StoredRun],
+    runs: Sequence[Json],
     models: Collection[str],
     devices: Collection[str],
     metrics: Collection[str],
 ) -> Json:
-    """`runs` come newest first. An empty collection selects everything."""
+    """`runs` are manifests with their `url` and `branch`, newest first.
+
+    An empty collection selects everything.
+    """
     measured: dict[tuple[str | None, str, str], list[tuple[Json, Json]]] = defaultdict(list)
     listed = [_listing(run) for run in runs]
     for run, listing in zip(runs, listed, strict=True):
-        for result in run.manifest["results"]:
+        for result in run["results"]:
             wanted = not models or result["label"] in models or result["model"] in models
             if wanted and (not devices or result["device"] in devices) and result["status"] == "ok":
-                measured[run.branch, result["label"], result["device"]].append((listing, result["metrics"]))
+                measured[run["branch"], result["label"], result["device"]].append(
+                    (listing, result["metrics"])
+                )
     series = [
         {"branch": branch, "label": label, "device": device, **figure}
         for (branch, label, device), entries in measured.items()
@@ -35,13 +39,9 @@ def build_history(
     return {"format": FORMAT, "url": url, "runs": listed, "series": series}
 
 
-def _listing(run: StoredRun) -> Json:
-    manifest = run.manifest
+def _listing(manifest: Json) -> Json:
     return {
-        "run_id": manifest["run_id"],
-        "url": str(run.location),
-        "created": manifest["created"],
-        "branch": run.branch,
+        **{key: manifest[key] for key in ("run_id", "url", "created", "branch")},
         **{
             key: manifest["provenance"].get(key)
             for key in ("commit", "commit_time", "subject", "dirty", "ci")
