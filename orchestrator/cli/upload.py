@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from orchestrator.report.document import current_document
-from orchestrator.runfolder import RunFolder
+from orchestrator.report.html import write_report
+from orchestrator.runfolder import REPORT, RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,10 @@ def run(args: argparse.Namespace) -> int:
     from orchestrator.publish.s3 import upload_run
 
     folder = RunFolder.open(args.run)
+    document = current_document(folder)
+    if not (folder.path / REPORT).exists():
+        write_report(folder, document)
     print(upload_run(folder, args.url))
     if args.export_perfetto:
-        print(*share_traces(folder, current_document(folder), args.url), sep="\n")
+        print(*share_traces(folder, document, args.url), sep="\n")
     return 0

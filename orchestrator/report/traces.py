@@ -31,4 +31,4 @@ def opener_page() -> str:
 
 def opener_link(opener_url: str, trace_url: str, title: str) -> str:
     """The trace's address travels in the fragment, which no signature covers and no server logs."""
-    return f"{opener_url}#{urlencode({'trace': trace_url, 'title': title})}"
+    return f"{opener_url}#{urlencode({'trace': trace_url, 'title': title}, errors='replace')}"
