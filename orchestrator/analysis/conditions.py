@@ -42,11 +42,18 @@ def _entry(launch: Launch) -> Json:
     before, after = dict(state.get("before", {})), dict(state.get("after", {}))
     if result.get("thermal_state") in _APPLE_THERMAL_STATES:
         after["thermal_status"] = _APPLE_THERMAL_STATES[result["thermal_state"]]
-    other_cpu_s = None
-    if "cpu_busy_s" in before and "cpu_busy_s" in after and result.get("cpu_time_ns") is not None:
-        own_s = (result["cpu_time_ns"] + result.get("partner_cpu_time_ns", 0)) / 1e9
-        other_cpu_s = after["cpu_busy_s"] - before["cpu_busy_s"] - own_s
-    return {**entry, "before": before, "after": after, "other_cpu_s": other_cpu_s}
+    return {**entry, "before": before, "after": after, "other_cpu_s": _other_cpu_s(before, after, result)}
+
+
+def _other_cpu_s(before: Json, after: Json, result: Json) -> float | None:
+    """At least this much was not ours: starting a launch and fetching its files may take one whole core."""
+    if "cpu_busy_s" not in before or "cpu_busy_s" not in after or result.get("cpu_time_ns") is None:
+        return None
+    runners_s = (result["cpu_time_ns"] + result.get("partner_cpu_time_ns", 0)) / 1e9
+    measuring_ns = sum(result.get(key) or 0 for key in ("load_ns", "first_inference_ns", "waiting_ns"))
+    measuring_ns += sum(sum(result.get(key) or ()) for key in ("warmup_ns", "untimed_ns", "latency_ns"))
+    agent_s = max(0.0, after["time"] - before["time"] - measuring_ns / 1e9)
+    return float(after["cpu_busy_s"] - before["cpu_busy_s"] - runners_s - agent_s)
 
 
 def _readings(entries: Sequence[Json]) -> list[Json]:
@@ -113,7 +120,7 @@ def _warn_of_disturbance(draft: Draft, summary: Json) -> None:
     if (load := summary["other_load_cores"]) is not None and load >= _BUSY_CORES:
         draft.warn(
             "other_load",
-            f"Other work kept {load:.1f} cores busy during the launches",
+            f"Other work kept at least {load:.1f} cores busy during the launches",
             "Stop it if you can. `orchestrate ab` compares two models fairly in spite of it.",
         )
     if (charge := summary["min_battery_percent"]) is not None and charge <= _LOW_BATTERY_PERCENT:

@@ -93,7 +93,7 @@ def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Json:
 
 
 def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Json]:
-    if obstacle:
+    if obstacle and pairs:
         return [
             warning(
                 "alternating_launches",

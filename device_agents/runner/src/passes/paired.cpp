@@ -1,11 +1,11 @@
 // The timing pass for one of two processes that stay loaded and take turns, in the order that the job gives.
 #include <algorithm>
-#include <optional>
 #include <vector>
 
 #include "core/loop.h"
 #include "core/pass.h"
 #include "model/model.h"
+#include "os/clock.h"
 #include "os/process.h"
 #include "turns/partner.h"
 
@@ -29,7 +29,7 @@ void take_turn(Partner& partner, int first_side, const Work& work) {
 Json run_paired(const Job& job) {
   static Partner partner(job);  // outlives a Retry
   Model model(job);
-  std::vector<int64_t> warmup_ns, untimed_ns, latency_ns;
+  std::vector<int64_t> warmup_ns, untimed_ns, latency_ns, turn_starts_ns, turn_ends_ns;
   take_turn(partner, static_cast<int>(job["loads_first"].as_int()), [&] {
     model.load();
     warmup_ns = warm_up(job, model.first_inference(), [&] { return model.infer(); });
@@ -42,9 +42,11 @@ Json run_paired(const Job& job) {
   latency_ns.reserve(static_cast<size_t>(iterations));
   for (const char first_side : job["order"].as_string()) {
     take_turn(partner, first_side - '0', [&] {
+      turn_starts_ns.push_back(now_ns());
       for (int64_t i = 0; i < untimed; ++i) untimed_ns.push_back(model.infer());
       const int64_t count = std::min(timed, iterations - static_cast<int64_t>(latency_ns.size()));
       for (int64_t i = 0; i < count; ++i) latency_ns.push_back(model.infer());
+      turn_ends_ns.push_back(now_ns());
     });
   }
   Json result = partner.finish();
@@ -53,6 +55,7 @@ Json run_paired(const Job& job) {
   result.update(model.describe());
   result.set("warmup_ns", warmup_ns).set("untimed_ns", untimed_ns).set("latency_ns", latency_ns);
   result.set("turn_inferences", timed).set("order", job["order"]).set("loads_first", job["loads_first"]);
+  result.set("turn_starts_ns", turn_starts_ns).set("turn_ends_ns", turn_ends_ns);
   return result;
 }
 

@@ -1,0 +1,107 @@
+import math
+import random
+
+import pytest
+
+from orchestrator.analysis.statistics.intervals import (
+    anytime_median_interval,
+    fewest_for_anytime_interval,
+    median_interval,
+    student_quantile,
+    unpaired_ratio_interval,
+)
+from orchestrator.analysis.verdicts.rules import Estimate, alpha_each, is_decided
+from orchestrator.config.settings import Settings
+from orchestrator.passes.turns import Turns, first_side
+from tests.support.noisy_device import covers, simulate_ab, simulate_compare
+
+
+@pytest.mark.parametrize(
+    ("alpha", "freedom", "tabulated"),
+    [(0.05, 1, 12.706), (0.05, 2, 4.303), (0.05, 9, 2.262), (0.01, 4, 4.604), (0.001, 30, 3.646)],
+)
+def test_student_quantiles_match_the_tables(alpha, freedom, tabulated):
+    assert student_quantile(alpha, freedom) == pytest.approx(tabulated, abs=1e-3)
+
+
+def test_the_median_interval_uses_the_tabulated_ranks():
+    assert median_interval(range(1, 7)) == (1, 6)
+    assert median_interval(range(1, 21)) == (6, 15)
+    assert median_interval(range(1, 101)) == (40, 61)
+    assert median_interval([3.0]) is None
+
+
+def test_welch_interval_matches_a_worked_example():
+    base, new = ([math.exp(log) for log in logs] for logs in ([0, 0.1, 0.2], [1, 1.1, 1.2]))
+    margin = 2.776445 * math.sqrt(2 * 0.01 / 3)
+    expected = (math.exp(1 - margin), math.exp(1 + margin))
+    assert unpaired_ratio_interval(base, new, 0.05) == pytest.approx(expected)
+    assert unpaired_ratio_interval([2, 2], [3, 3], 0.05) == pytest.approx((1.5, 1.5))
+
+
+def test_looking_after_every_launch_breaks_a_fixed_interval_but_not_the_anytime_one():
+    def share_that_ever_miss(interval_of):
+        misses = 0
+        for seed in range(200):
+            chance = random.Random(seed)
+            values = [chance.lognormvariate(0, 1) for _ in range(80)]
+            intervals = filter(None, (interval_of(values[:count], 0.05) for count in range(6, 81)))
+            misses += any(not low <= 1 <= high for low, high in intervals)
+        return misses / 200
+
+    assert share_that_ever_miss(anytime_median_interval) <= 0.05
+    assert share_that_ever_miss(median_interval) > 0.12
+
+
+def test_more_comparisons_need_more_evidence():
+    assert [fewest_for_anytime_interval(alpha_each(pairs)) for pairs in (1, 10)] == [10, 14]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "interval", "verdict", "settled"),
+    [
+        (1.03, (1.02, 1.04), "slower", True),
+        (1.03, (1.001, 1.2), "slower", False),
+        (0.9, (0.8, 0.95), "faster", True),
+        (1.01, (1.005, 1.015), "same", True),
+        (1.015, (1.005, 1.03), "inconclusive", False),
+        (1.0, (0.9, 1.1), "inconclusive", False),
+        (3.0, None, "inconclusive", False),
+    ],
+)
+def test_verdicts(ratio, interval, verdict, settled):
+    estimate = Estimate(ratio, interval)
+    assert (estimate.verdict(0.02), estimate.is_settled(0.02)) == (verdict, settled)
+
+
+def test_sampling_goes_on_while_another_metric_hints_at_a_change():
+    steady, alpha = [1.0] * 10, alpha_each(1)
+    assert is_decided({"latency": steady, "load": [0.8, 1.2] * 5}, alpha, 0.02)
+    assert not is_decided({"latency": steady, "load": [1.5] * 9 + [0.9]}, alpha, 0.02)
+
+
+@pytest.mark.parametrize("simulate", [simulate_ab, simulate_compare])
+def test_intervals_cover_the_truth_despite_drift_and_outliers(simulate):
+    assert sum(covers(simulate(seed, 1.02, 0.05), 1.02) for seed in range(150)) >= 0.94 * 150
+
+
+def test_a_simulated_device_shows_a_real_change_and_no_false_one():
+    def verdicts(ratio):
+        return [simulate_ab(seed, ratio, alpha_each(1)).verdict(0.02) for seed in range(50)]
+
+    assert not {"faster", "slower"} & set(verdicts(1.0))
+    assert verdicts(1.05).count("slower") >= 45
+
+
+def test_the_order_is_seeded_and_each_side_leads_half_of_the_pairs():
+    turns = Turns.fitting(0.1, (0.001, 0.001), Settings())
+    assert turns.job(1, 0) == turns.job(1, 0)
+    assert len({turns.job(seed, index)["order"] for seed in (1, 2) for index in (0, 1)}) == 4
+    leaders = [(first_side(1, index), first_side(1, index + 1)) for index in range(0, 40, 2)]
+    assert set(leaders) == {(0, 1), (1, 0)}
+
+
+def test_turns_suit_the_models_speed():
+    assert Turns.fitting(0.1, (5.0, 6.0), Settings()) == Turns(warmup=1, iterations=4, timed=1, untimed=0)
+    assert Turns.fitting(0.1, (1e-6, 1e-6), Settings()).timed >= 100
+    assert Turns.fitting(0.1, (0, 0), Settings(iterations=7, warmup=0)).iterations == 7
