@@ -7,7 +7,7 @@ target_include_directories(
 target_compile_definitions(
   ptebench_executorch INTERFACE C10_USING_CUSTOM_GENERATED_MACROS ET_EVENT_TRACER_ENABLED ET_USE_THREADPOOL
 )
-set(PTEBENCH_HAS_TRACER ON)
+set(PTEBENCH_HAS_TRACER ON CACHE BOOL "Off, the runner acts as it does with an ExecuTorch that cannot trace")
 
 if(NOT APPLE)
   # Kernels and backends register themselves when their library loads.

@@ -41,7 +41,7 @@ Json run_job(Job& job) {
     result.update(run_until_accepted(pass, job));
     result.set("cpu_time_ns", cpu_time_ns()).set("thermal_state", thermal_state());
     job.enter_phase("done");
-    return result;
+    return result.set("ended_ns", now_ns());
   } catch (const Failure& failure) {
     return error_result(job, failure);
   } catch (const std::bad_alloc&) {

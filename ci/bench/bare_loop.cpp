@@ -1,0 +1,47 @@
+// bare_loop MODEL THREADS WARMUP ITERATIONS: prints the median nanoseconds of an inference, then those of one
+// with its input copied in. It shares no code with the runner.
+#include <executorch/extension/module/module.h>
+#include <executorch/extension/tensor/tensor.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+namespace executorch::extension::threadpool {
+struct ThreadPool {
+  bool _unsafe_reset_threadpool(uint32_t count);
+};
+ThreadPool* get_threadpool();
+}  // namespace executorch::extension::threadpool
+
+using Clock = std::chrono::steady_clock;
+
+static long long median_ns(std::vector<Clock::duration> samples) {
+  std::sort(samples.begin(), samples.end());
+  return std::chrono::nanoseconds(samples[samples.size() / 2]).count();
+}
+
+int main(int, char** argv) {
+  using namespace executorch::extension;
+  using executorch::runtime::Error;
+  threadpool::get_threadpool()->_unsafe_reset_threadpool(std::atoi(argv[2]));
+  Module module(argv[1], Module::LoadMode::File);
+  executorch::runtime::Method* method = *module.method("forward");
+  const auto sizes = method->method_meta().input_tensor_meta(0)->sizes();
+  const TensorPtr input = rand({sizes.begin(), sizes.end()});
+
+  std::vector<Clock::duration> alone, with_input;
+  for (int i = -std::atoi(argv[3]); i < std::atoi(argv[4]); ++i) {
+    const auto before_input = Clock::now();
+    if (method->set_input(*input, 0) != Error::Ok) return 1;
+    const auto start = Clock::now();
+    if (method->execute() != Error::Ok) return 1;
+    const auto end = Clock::now();
+    if (i < 0) continue;
+    alone.push_back(end - start);
+    with_input.push_back(end - before_input);
+  }
+  std::printf("%lld %lld\n", median_ns(alone), median_ns(with_input));
+}

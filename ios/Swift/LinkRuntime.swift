@@ -1,0 +1,2 @@
+// Its presence makes Xcode link the Swift runtime.
+import Foundation

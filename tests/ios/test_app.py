@@ -1,0 +1,162 @@
+"""The app's sources and its build, as far as a host without Xcode can check them."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from device_agents.build.sdk import fetch_sdk
+from device_agents.build.sources import RUNNER_SOURCES, platform_shell
+from device_agents.build.tools import host_arch
+from device_agents.bundle import RunnerBundle
+from device_agents.contract import Monitor
+from device_agents.files import cache_dir
+from tests.support.ios_fixtures import STAND_INS
+from tests.support.needs import unavailable
+
+SOURCES = platform_shell("ios") / "Sources"
+TEAM = ("--target", "ios", "--team-id", "ABCDE12345")
+BRIEF = ("--launches", "2", "--iterations", "3", "--warmup", "1", "--json")
+on_a_mac = pytest.mark.parametrize("ios_tool", ["devicectl"])
+
+
+@pytest.fixture
+def own_cache(stand_in_app, tmp_path, monkeypatch):
+    """Stand-in apps must stay out of the real cache. The headers are the same in every wheel."""
+    headers = fetch_sdk("1.6.0", "linux", host_arch(), Monitor())
+    monkeypatch.setenv("ORCHESTRATE_CACHE", str(tmp_path / "cache"))
+    (cache_dir() / "sdk").mkdir(parents=True)
+    (cache_dir() / "sdk/1.6.0-macos-aarch64").symlink_to(headers)
+
+
+def compiles(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_objective_c_is_well_formed():
+    if not shutil.which("clang") or not shutil.which("gnustep-config"):
+        unavailable("clang and GNUstep's Foundation are needed")
+    flags = subprocess.check_output(["gnustep-config", "--objc-flags"], text=True).split()
+    system = [f"-isystem{flag[2:]}" for flag in flags if flag.startswith("-I/")]
+    objc_headers = subprocess.check_output(["gcc", "-print-file-name=include"], text=True).strip()
+    strict = ["-fsyntax-only", "-std=c++17", "-Wall", "-Werror", "-fobjc-runtime=gnustep-1.9"]
+    compiles(
+        "clang",
+        *strict,
+        *system,
+        f"-idirafter{objc_headers}",
+        f"-I{STAND_INS / 'include'}",
+        SOURCES / "main.mm",
+    )
+
+
+def test_the_darwin_files_compile_against_apples_headers(tmp_path):
+    if not find_spec("ziglang"):
+        unavailable("ziglang, whose clang comes with the headers of macOS, is needed")
+    darwin = sorted(RUNNER_SOURCES.rglob("*_darwin.cpp"))
+    assert {path.name for path in darwin} >= {"clock_darwin.cpp", "counters_darwin.cpp", "os_darwin.cpp"}
+    together = tmp_path / "darwin.cpp"
+    together.write_text("".join(f'#include "{path}"\n' for path in [*darwin, *SOURCES.glob("*.cpp")]))
+    zig = [sys.executable, "-m", "ziglang", "c++", "-target", "aarch64-macos", "-std=c++17"]
+    own = [f"-iquote{RUNNER_SOURCES / name}" for name in ("src", "include")]
+    compiles(
+        *zig,
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-Wno-nullability-completeness",
+        *own,
+        "-c",
+        together,
+        "-o",
+        tmp_path / "o",
+    )
+
+
+@on_a_mac
+def test_an_iphone_gives_the_same_run_folder_as_any_device(
+    orchestrate, iphone, own_cache, demo_model, tmp_path
+):
+    unsigned = orchestrate(demo_model, "--device", "iphone15", *BRIEF, status=1)
+    assert "--team-id" in json.loads(unsigned.stdout)["results"][0]["error"]
+
+    built = orchestrate("runner", "build", *TEAM)
+    assert "no event tracer" in built.stderr
+    [call] = iphone.calls("xcodebuild")
+    assert {"DEVELOPMENT_TEAM=ABCDE12345", "-allowProvisioningUpdates"} <= set(call)
+    project = json.loads((iphone.folder / "built.json").read_text())
+    assert project["packages"]["executorch"]["branch"] == "swiftpm-1.6.0"
+    assert project["target"]["entitlements"]["properties"][
+        "com.apple.developer.kernel.increased-memory-limit"
+    ]
+    forced = " ".join(project["target"]["settings"]["PTEBENCH_LIBRARIES"])
+    assert all(f"/lib{used['product']}_" in forced for used in project["target"]["dependencies"])
+
+    ran = orchestrate(demo_model, "--device", "iphone15", "--out", "run", *BRIEF)
+    [result] = json.loads(ran.stdout)["results"]
+    assert result["status"] == "ok" and result["latency_ms"]["median"] > 0
+    assert result["memory"]["peak_rss_bytes"] > 0 and result["memory"]["planned_bytes"] > 0
+    assert result["trace_overhead"] is None and "tracer" in json.dumps(result)
+    assert "Apple A16" in ran.stdout and (tmp_path / "run/result.json").exists()
+    assert len(iphone.calls("xcodebuild")) == 1
+
+
+@pytest.mark.parametrize("ios_tool", ["simctl"])
+def test_a_simulator_needs_no_team_and_its_results_say_so(orchestrate, iphone, own_cache, demo_model):
+    iphone.set("booted")
+    ran = orchestrate(demo_model, "--device", "iphone15simulator", "--passes", "timing", *BRIEF)
+    assert "CODE_SIGNING_ALLOWED=NO" in iphone.calls("xcodebuild")[0]
+    assert '"simulated": true' in ran.stdout and "simulat" in json.dumps(
+        json.loads(ran.stdout)["results"][0]["warnings"]
+    )
+
+
+@on_a_mac
+def test_a_tracer_build_of_the_users_own(orchestrate, iphone, own_cache, tmp_path):
+    prefix = tmp_path / "my executorch"
+    (prefix / "lib/cmake/ExecuTorch").mkdir(parents=True)
+    (prefix / "lib/cmake/ExecuTorch/ExecuTorchTargets.cmake").write_text(
+        "# synthetic: ET_EVENT_TRACER_ENABLED"
+    )
+    for name in ("flat_tensor", "memory_allocator", "named_data_map"):
+        (prefix / "include/executorch/extension" / name).mkdir(parents=True)
+    for name in (
+        "XNNPACK",
+        "xnnpack_backend",
+        "coremldelegate",
+        "optimized_native_cpu_ops_lib",
+        "portable_ops_lib",
+    ):
+        (prefix / f"lib/lib{name}.a").touch()
+
+    orchestrate("runner", "build", *TEAM, "--executorch-prefix", prefix, "-o", "traced")
+    assert RunnerBundle.load(tmp_path / "traced").tracer
+    project = json.loads((iphone.folder / "built.json").read_text())
+    flags = shlex.split(project["target"]["settings"]["PTEBENCH_LIBRARIES"])
+    forced = {
+        flags[index + 1].rpartition("/lib")[2] for index, flag in enumerate(flags) if flag == "-force_load"
+    }
+    assert forced == {"xnnpack_backend.a", "coremldelegate.a", "optimized_native_cpu_ops_lib.a"}
+    assert f"{prefix}/lib/libXNNPACK.a" in flags and "portable_ops_lib" not in " ".join(flags)
+    assert "packages" not in project
+
+
+@on_a_mac
+def test_a_signing_failure_is_quoted_with_the_remedy(orchestrate, iphone, own_cache):
+    iphone.set("without-account")
+    refused = orchestrate("runner", "build", *TEAM, status=1).stderr
+    assert "No Account for Team" in refused and "Settings > Accounts" in refused
+
+
+@pytest.mark.parametrize("ios_tool", ["pymobiledevice3"])
+def test_a_host_without_xcode_uses_a_bundle(orchestrate, iphone, ios_bundle, own_cache, demo_model):
+    assert "on a Mac" in orchestrate("runner", "build", *TEAM, status=1).stderr
+    ran = orchestrate(
+        demo_model, "--device", "Ann's phone", "--runner", ios_bundle().root, "--passes", "timing", *BRIEF
+    )
+    assert json.loads(ran.stdout)["results"][0]["status"] == "ok"
