@@ -204,7 +204,7 @@ def test_lists_of_cores():
 def test_a_hot_phone_is_waited_for_and_flagged(orchestrate, guest, zoo):
     guest.phone.run("cmd thermalservice override-status 3")
     try:
-        flags = ("--device", "phone", "--cooldown", 0.2, "--cpus", "big", "--json")
+        flags = ("--device", "phone", "--cooldown", 0.2, "--cpus", "big", "--launches", 1, "--json")
         result = json.loads(orchestrate(zoo("mlp"), *QUICK, *flags, env=guest.env).stdout)["results"][0]
     finally:
         guest.phone.run("cmd thermalservice reset")
@@ -218,7 +218,20 @@ def test_fixed_performance_mode_is_restored_after_the_host_is_killed(guest, zoo,
     def mode():
         return guest.phone.run("getprop lab.fixed_performance").stdout.strip()
 
-    flags = ("--device", "phone", "--stable-clocks", "--passes", "timing", "--launches", 1000)
+    (tmp_path / "brief.yaml").write_text(
+        json.dumps({"devices": {"phone": {"url": guest.phone.url, "lease": 4}}})
+    )
+    flags = (
+        "--devices",
+        "brief.yaml",
+        "--device",
+        "phone",
+        "--stable-clocks",
+        "--passes",
+        "timing",
+        "--launches",
+        1000,
+    )
     with started(zoo("mlp"), *flags, cwd=tmp_path, env=guest.env):
         wait_until(lambda: mode() == "true")
     assert wait_until(lambda: mode() == "false")
