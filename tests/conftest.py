@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ pytest_plugins = [
     f"tests.support.{path.stem}" for path in sorted((ROOT / "tests/support").glob("*_fixtures.py"))
 ]
 
+# A background job starts with SIGINT ignored, which the commands that tests interrupt would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("ORCHESTRATE_CACHE", str(ROOT / ".cache/ptebench"))
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", ADB_MDNS="0", ADB_EMU="0", ADB_USB="0")
 

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from orchestrator.farm.collect import unpack
+from tests.support.apple.phone import PHONE_UDID
 from tests.support.command import QUICK, started, wait_until
 from tests.support.farm.service import MINUTES_A_JOB, POOL, PROJECT, phone
 
@@ -110,6 +111,22 @@ def test_resume_reattaches_even_if_the_runs_arn_was_never_written(orchestrate, l
     [result] = json.loads(orchestrate("--resume", "run", "--json").stdout)["results"]
     assert result["status"] == "ok"
     assert len(lab_farm.requests("ScheduleRun")) == 1
+
+
+@pytest.mark.parametrize("ios_tool", ["devicectl"])
+def test_an_iphone_runs_the_app_that_the_farm_installed(orchestrate, farm, iphone, ios_bundle, tmp_path):
+    bundle = ios_bundle()
+    iphone.install(bundle.root / "ptebench.app")
+    farm.platform, farm.udid, farm.phones = "ios", PHONE_UDID, [phone("Apple iPhone 15", "17.4")]
+    farm.host_env = {name: os.environ[name] for name in ("PATH", "STAND_IN_PHONE", "ORCHESTRATE_LEASES")}
+    (tmp_path / "devices.yaml").write_text("devices: {cloud: {url: 'devicefarm://Flagships', platform: ios}}")
+    done = orchestrate("--device=cloud", "--runner", bundle.root, *QUICK, "--json")
+    assert json.loads(done.stdout)["results"][0]["device_info"]["platform"] == "ios"
+    [request] = farm.requests("ScheduleRun")
+    assert (
+        "Payload/ptebench.app/Info.plist"
+        in zipfile.ZipFile(farm.uploads[request["appArn"]]["path"]).namelist()
+    )
 
 
 def test_a_job_that_measured_nothing_keeps_its_log_and_is_not_paid_for_twice(orchestrate, farm, tmp_path):
