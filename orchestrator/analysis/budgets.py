@@ -15,21 +15,22 @@ def _judge(draft: Draft, metric: str, limit: float) -> Json:
     value = _figure(draft.result, metric)
     if value is None and metric in _STAND_INS:
         value = _figure(draft.result, _STAND_INS[metric])
+    budget = {"metric": metric, "unit": "bytes" if metric.endswith("bytes") else "ms", "limit": limit}
     if value is None:
         reasons = draft.result["unmeasured"]
         reason = reasons.get(metric) or reasons.get(metric.partition(".")[0]) or "it was not measured"
         draft.fail(
             f"The budget on {metric} could not be checked: {reason}. Measure it, or remove the budget."
         )
-        return {"metric": metric, "limit": limit, "value": None, "broken": None}
+        return {**budget, "value": None, "broken": None}
     interval = draft.result["latency_ms"]["ci95"] if metric == "latency_ms.median" else None
     if interval and interval[0] <= limit < interval[1]:
         draft.warn(
             "budget_within_noise",
-            f"The latency budget of {limit:g} ms lies inside the 95% interval, so another run may judge it otherwise.",
+            f"The latency budget of {limit:g} ms is inside the 95% interval: another run may differ.",
             "Raise --launches to narrow the interval, or leave the budget more room.",
         )
-    return {"metric": metric, "limit": limit, "value": value, "broken": value > limit}
+    return {**budget, "value": value, "broken": value > limit}
 
 
 def _figure(result: Json, metric: str) -> float | None:

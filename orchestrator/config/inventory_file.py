@@ -4,7 +4,7 @@ from pathlib import Path
 
 from device_agents.contract import DeviceSpec
 from device_agents.options import DEVICE_OPTIONS, HOST_PATH_OPTIONS, check_spec
-from orchestrator.config.node import Node, lower_scheme
+from orchestrator.config.node import Node, composed, lower_scheme
 from orchestrator.config.values import Schema, read_fields
 from orchestrator.config.yaml_file import read_yaml
 
@@ -30,7 +30,8 @@ def read_inventory(path: Path) -> dict[str, DeviceSpec]:
     listed = read_yaml(path).fields(["devices"]).get("devices")
     devices: dict[str, DeviceSpec] = {}
     lines: dict[str, int | None] = {}
-    for name, entry in listed.entries().items() if listed else ():
+    for written, entry in listed.entries().items() if listed else ():
+        name = composed(written)
         if name.casefold() in lines:
             raise entry.error(f"repeats the name on line {lines[name.casefold()]}", "Rename one of the two.")
         lines[name.casefold()] = entry.line

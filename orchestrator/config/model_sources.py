@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from device_agents.files import HostFile
-from orchestrator.config.node import Node, lower_scheme, without_secrets
+from orchestrator.config.node import Node, composed, lower_scheme, without_secrets
 from orchestrator.config.suite_keys import MODEL_KEYS, SOURCE_KEYS
 from orchestrator.config.values import read_value
 from orchestrator.downloads import Download
@@ -41,9 +41,8 @@ def read_sources(entry: Node, fields: dict[str, Node]) -> list[ModelSource]:
         sources = _sources(node, given[0] if given else None, sha256)
     if sha256:
         _check_hash(fields["sha256"], sources, sha256)
-    if "name" in fields:
-        return [replace(source, name=fields["name"].text()) for source in sources]
-    return sources
+    name = fields["name"].text() if "name" in fields else None
+    return [replace(source, name=composed(name or source.name)) for source in sources]
 
 
 def _sources(node: Node, key: str | None, sha256: str | None) -> list[ModelSource]:

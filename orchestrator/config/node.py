@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -116,6 +117,11 @@ class Node:
                 f"Set it, or give a default: ${{{name}:-VALUE}}.",
             )
         return str(value)
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter; names are compared with the two joined."""
+    return unicodedata.normalize("NFC", name)
 
 
 def folded(word: str) -> str:

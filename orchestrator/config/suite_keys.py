@@ -50,7 +50,7 @@ MODEL_KEYS: dict[str, Schema] = {
     "sha256": {
         "type": "string",
         "pattern": "^([Ss][Hh][Aa]256:)?[0-9A-Fa-f]{64}$",
-        "description": "64 hexadecimal digits, the SHA-256 of the file.",
+        "description": "The file's SHA-256 is 64 hexadecimal digits.",
     },
     **OPTIONS,
 }

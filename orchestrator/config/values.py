@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.config import units
-from orchestrator.config.node import Node, spelled_as, suggestion
+from orchestrator.config.node import Node, composed, spelled_as, suggestion
 
 Schema = Mapping[str, Any]
 
@@ -86,14 +86,13 @@ def _read_quantity(node: Node, schema: Schema, kind: str) -> float:
 
 
 def _read_text(node: Node, schema: Schema) -> str:
-    text = node.text()
+    text = composed(node.text())
     if "enum" in schema:
         choice = spelled_as(text, schema["enum"])
         if choice is None:
             raise node.error(f"unknown value {text!r}", suggestion(text, schema["enum"], "values"))
         return choice
     if "pattern" in schema and not re.search(schema["pattern"], text):
-        raise node.error(
-            f"{text!r} is not valid here", f"Expected: {schema.get('description', schema['pattern'])}"
-        )
+        example = f" Write it like {schema['default']}." if "default" in schema else ""
+        raise node.error(f"{text!r} is not valid here", schema.get("description", "") + example)
     return text

@@ -51,7 +51,8 @@ def _read_text(path: Path) -> str:
     if control := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", text):
         line = text.count("\n", 0, control.start()) + 1
         raise FileError(f"{path}:{line}: holds the control character {control[0]!r}", "Is it a YAML file?")
-    return re.sub(r"^[ \t]+(?=#|$)", "", text, flags=re.MULTILINE)
+    # Blanks out Markdown's fences, which come along when a file is copied from a page.
+    return re.sub(r"^[ \t]+(?=#|$)|^```\w*[ \t]*$", "", text, flags=re.MULTILINE)
 
 
 def _parse_with_tabs(path: Path, text: str, first_line: int) -> Node:

@@ -85,7 +85,6 @@ def _told_apart(workloads: Sequence[Workload]) -> list[Workload]:
 
 
 def _common_folder(sources: set[str]) -> str:
-    """Of the local files where there are any, so that a result does not depend on the checkout's place."""
-    files = [source for source in sources if source.startswith("/")]
-    common = os.path.commonprefix(files or list(sources))
-    return common[: common.rfind("/") + 1]
+    """Of the local files: a result should not depend on the checkout's place."""
+    files = [os.path.dirname(source) for source in sources if source.startswith("/")]
+    return os.path.commonpath(files).rstrip("/") + "/" if files else ""

@@ -26,7 +26,7 @@ DEFAULTS = {
     "fp32": Tolerance(rtol=1e-3),
     "fp16": Tolerance(min_sqnr=30.0),
     "bf16": Tolerance(min_sqnr=20.0),
-    "int8": Tolerance(min_sqnr=10.0),
+    "int8": Tolerance(min_sqnr=15.0),
 }
 
 

@@ -42,11 +42,20 @@ def int8_quantizer(backend: str, graph: Any) -> tuple[Any, str]:
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 
     quantizer = xnnpack.XNNPACKQuantizer()
+    if _has_integer_arithmetic(graph):
+        # This step turns every added or multiplied constant into a float, even in an index.
+        quantizer.transform_for_annotation = lambda module: module
     if not _is_transformer(graph):
         return quantizer.set_global(xnnpack.get_symmetric_quantization_config(is_per_channel=True)), "static"
     # No fixed 8-bit range holds a transformer's activations, with their outliers and masks.
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=True)
     return quantizer.set_operator_type(torch.ops.aten.linear.default, config), "dynamic"
+
+
+def _has_integer_arithmetic(graph: Any) -> bool:
+    arithmetic = (torch.ops.aten.add.Tensor, torch.ops.aten.mul.Tensor)
+    results = (node.meta.get("val") for node in graph.nodes if node.target in arithmetic)
+    return any(isinstance(result, torch.Tensor) and not result.is_floating_point() for result in results)
 
 
 def _is_transformer(graph: Any) -> bool:

@@ -17,6 +17,7 @@ _NOT_SOURCES = (".pyc", ".lock", "/token", "/stored_tokens", "/.netrc")
 @contextmanager
 def noting_reads() -> Iterator[set[Path]]:
     """The set is filled when the block ends."""
+    _audit_safetensors()
     opened: set[str] = set()
     found: set[Path] = set()
     modules_before = set(sys.modules)
@@ -26,7 +27,6 @@ def noting_reads() -> Iterator[set[Path]]:
             opened.add(os.path.abspath(os.fsdecode(arguments[0])))
 
     sys.addaudithook(audit)
-    _audit_safetensors()
     yield found
     paths = opened | module_files(modules_before)
     found.update(Path(path) for path in paths if _is_source(path))
