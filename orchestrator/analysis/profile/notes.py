@@ -13,8 +13,7 @@ def caveats(profile: Json, result: Json) -> list[str]:
     if any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
         notes.append(
             "XNNPACK reports its operators in whole microseconds, rounded down. The rest of each call, "
-            "with the cost of that report, is unattributed. In this runner it times them even without "
-            "a tracer, so the latency includes that timing and the trace overhead does not."
+            "with the cost of that report, is unattributed."
         )
     if unusable := sorted({row["name"] for row in delegates if row.get("children_unusable")}):
         notes.append(
