@@ -26,7 +26,7 @@ class Install:
         targets = next(prefix.glob("lib*/cmake/ExecuTorch/ExecuTorchTargets.cmake"), None)
         if targets is None:
             raise UsageError(
-                f"{prefix} holds no ExecuTorch install: lib/cmake/ExecuTorch/ExecuTorchTargets.cmake is missing",
+                f"{prefix} holds no ExecuTorch install: it has no lib/cmake/ExecuTorch",
                 "Build ExecuTorch with -DCMAKE_INSTALL_PREFIX=DIR, run `cmake --install`, and pass that DIR.",
             )
         return cls(prefix, targets.parent, _version(prefix) or assumed_version)

@@ -14,7 +14,7 @@ from device_agents.bundle import RunnerBundle
 from device_agents.contract import Monitor
 from device_agents.errors import UsageError
 
-REMEDY = "Check that ExecuTorch was built for this target and with this toolchain; docs/runner.md lists its options."
+REMEDY = "Check that ExecuTorch was built with this toolchain, and with the options in docs/runner.md."
 
 
 def installed_runner(
@@ -38,7 +38,7 @@ def compile_against(
     scratch: Path,
     monitor: Monitor,
 ) -> tuple[Path, bool]:
-    """A folder with the programs, `libraries` and the install's shared libraries, and whether it can trace."""
+    """A folder with the programs and their shared libraries, and whether they can trace."""
     shared = {path.name: path for path in install.libraries("*.so*")}
     foreign = [elf.arch for path in shared.values() if (elf := read_elf(path)) and elf.arch != arch]
     if foreign:

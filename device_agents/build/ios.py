@@ -51,7 +51,7 @@ class Signing:
             raise UsageError(
                 f"{team_id!r} is not an Apple team id" if team_id else "The iOS app needs a team to sign it",
                 "Run `orchestrate runner build --target ios --team-id ID` on a Mac, with the ten characters "
-                "from developer.apple.com/account. On another host, pass the bundle that it writes with --runner.",
+                "from developer.apple.com/account. On another host, pass its bundle with --runner.",
             )
         # Apple gives each identifier to one team only.
         bundle_id = bundle_id or f"org.ptebench.runner.{team_id.lower() or 'simulator'}"
@@ -118,7 +118,8 @@ def _check_tools() -> None:
     if not shutil.which("xcodebuild"):
         raise BuildError(
             "The iOS app can only be built on a Mac with Xcode",
-            "Run `orchestrate runner build --target ios --team-id ID` there, and pass its bundle with --runner.",
+            "Run `orchestrate runner build --target ios --team-id ID` there, and "
+            "pass its bundle with --runner.",
         )
     if not shutil.which("xcodegen"):
         raise BuildError("XcodeGen is needed to generate the app's project", "Run `brew install xcodegen`.")

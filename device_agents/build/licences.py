@@ -26,7 +26,7 @@ COMMON_TEXTS = ("/usr/share/common-licenses/LGPL-2.1", "/usr/share/common-licens
 
 
 def write_licences(bundle: RunnerBundle, folder: Path) -> None:
-    """A notice, and the licence texts that this machine has. They are not in the manifest, so never pushed."""
+    """A notice, and the licence texts that the host has. They are not in the manifest, so never pushed."""
     target = folder / FOLDER
     target.mkdir(exist_ok=True)
     names = [name for name in bundle.files if name.startswith(("bin/", "lib/"))] or [

@@ -30,8 +30,8 @@ KILLED = 128 + 9
 RETRY_PAUSE_S = 0.5
 JETSAM_DELAYS_S = (0.0, 2.0)  # the report is written a moment after the kill
 MEMORY_REMEDY = (
-    "Use a smaller or quantized model, or --load-mode mmap: mapped weights do not count against the app's limit. "
-    "Check that the provisioning profile grants the increased memory limit."
+    "Use a smaller or quantized model, or --load-mode mmap: mapped weights do not count against the "
+    "app's limit. Check that the provisioning profile grants the increased memory limit."
 )
 TIMEOUT_REMEDY = (
     "Keep the device unlocked with the app in front, since iOS suspends it otherwise; or raise --timeout."

@@ -1,4 +1,4 @@
-"""The installed app, and the files by which the host talks to it. `ios/Sources/request.cpp` is the other half."""
+"""The installed app, and the files by which the host talks to `ios/Sources/request.cpp`."""
 
 import hashlib
 import json
@@ -54,7 +54,7 @@ class App:
         return all(file.sha256 in self._stored for file in files)
 
     def store(self, files: Iterable[HostFile], limit: int) -> None:
-        """Sends the files that the app lacks. It checks them in a launch of its own, clear of any measurement."""
+        """Sends the files that the app lacks. It checks them in a launch that measures nothing."""
         wanted = {file.sha256: file for file in files}
         total = sum(file.size for file in wanted.values())
         for attempt in range(PUSH_ATTEMPTS + 1):

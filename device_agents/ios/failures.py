@@ -8,18 +8,19 @@ LOCKED, UNPAIRED, DEVELOPER_MODE = "locked", "not paired", "not in Developer Mod
 UNAVAILABLE, NO_TUNNEL = "not connected", "without a tunnel"
 REMEDIES = {
     LOCKED: "Unlock it, and set Settings > Display & Brightness > Auto-Lock to Never.",
-    UNPAIRED: "Connect it by cable, unlock it and tap Trust; then run `xcrun devicectl manage pair --device UDID` "
-    "or `pymobiledevice3 lockdown pair`.",
+    UNPAIRED: "Connect it by cable, unlock it and tap Trust; then run "
+    "`xcrun devicectl manage pair --device UDID` or `pymobiledevice3 lockdown pair`.",
     DEVELOPER_MODE: "Turn on Settings > Privacy & Security > Developer Mode, and restart it.",
     UNAVAILABLE: "Connect it by cable and unlock it. `orchestrate devices` lists what is connected.",
     NO_TUNNEL: "iOS 17.0 to 17.3 need `sudo pymobiledevice3 remote tunneld` running; or update iOS.",
 }
 SIGNING_REMEDY = (
-    "Register the phone with your team and run `orchestrate runner build --target ios --team-id ID` again (a free "
-    "team's signature lasts a week). Trust the developer under Settings > General > VPN & Device Management."
+    "Register the phone with your team and run `orchestrate runner build --target ios --team-id ID` again "
+    "(a free team's signature lasts a week). Trust the developer under Settings > General > VPN & Device "
+    "Management."
 )
 _STATES = {
-    LOCKED: r"reason: Locked|could not be, unlocked|(device|is) (is )?locked|password protected|with its passcode",
+    LOCKED: r"reason: Locked|could not be, unlocked|is locked|password protected|with its passcode",
     DEVELOPER_MODE: r"Developer Mode is (disabled|not enabled)",
     UNPAIRED: r"not paired|must be paired|not trust this|Trust dialog|refused to trust|pairing record",
     NO_TUNNEL: r"connect to tunneld",

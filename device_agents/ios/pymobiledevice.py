@@ -1,4 +1,4 @@
-"""Phones through `pymobiledevice3`, for hosts without Xcode. It is GPL, so it is only ever run, not imported."""
+"""Phones through `pymobiledevice3`, for hosts without Xcode. It is GPL, so it is run, never imported."""
 
 import json
 import re

@@ -97,7 +97,7 @@ def parse_devices(listing: Json) -> list[IosDevice]:
             state="device" if entry.get("state") == "Booted" else SHUT_DOWN,
             # The suffix keeps `--device iphone15` from ever meaning a simulator.
             name=f"{entry.get('name')} Simulator",
-            model=f"{entry.get('deviceTypeIdentifier', 'iOS').rpartition('.')[2].replace('-', ' ')} Simulator",
+            model=f"{_model(entry)} Simulator",
             os=f"iOS {version[1].replace('-', '.')}",
             simulated=True,
         )
@@ -106,6 +106,10 @@ def parse_devices(listing: Json) -> list[IosDevice]:
         for entry in entries
         if entry.get("isAvailable")
     ]
+
+
+def _model(entry: Json) -> str:
+    return str(entry.get("deviceTypeIdentifier", "iOS")).rpartition(".")[2].replace("-", " ")
 
 
 def _is_running(pid: int) -> bool:

@@ -53,7 +53,7 @@ def ndk(tmp_path):
 
 @pytest.fixture
 def prefix(tmp_path):
-    """Laid out as `cmake --install` does, inside a checkout, with a static Vulkan and a shared QNN backend."""
+    """As `cmake --install` leaves it in a checkout, with a static Vulkan and a shared QNN backend."""
     sdk = fetch_sdk("1.6.0", "linux", host_arch(), Monitor())
     checkout = tmp_path / "executorch"
     prefix = checkout / "cmake-out"

@@ -35,7 +35,7 @@ def host_bundle():
 
 @pytest.fixture
 def run_job(host_bundle, tmp_path):
-    """Runs a brief timing job on a model and the .ptd files beside it. `tensors` are arrays or None, by position."""
+    """Runs a brief job on a model and the .ptd files beside it. `tensors` are arrays or None, in order."""
     numbers = itertools.count()
 
     def run(model, *, tensors=(), bundle=host_bundle, status=0, **keys):

@@ -14,7 +14,7 @@ if(NOT APPLE)
   target_link_options(ptebench_executorch INTERFACE LINKER:--no-as-needed)
 endif()
 
-foreach(part IN ITEMS "" _threadpool _etdump _kernels_optimized _kernels_quantized _kernels_torchao
+foreach(part IN ITEMS "" _threadpool _kernels_optimized _kernels_quantized _kernels_torchao
                       _backend_xnnpack _backend_coreml
 )
   set(library "${PTEBENCH_WHEEL_SDK}/lib/libexecutorch${part}${CMAKE_SHARED_LIBRARY_SUFFIX}")

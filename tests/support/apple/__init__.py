@@ -1,1 +1,1 @@
-"""Stand-ins for Apple's tools and for pymobiledevice3. Their answers are synthetic, in the real tools' shapes."""
+"""Stand-ins for Apple's tools and for pymobiledevice3. Their answers are synthetic."""

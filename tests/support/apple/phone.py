@@ -88,7 +88,7 @@ class Phone:
         self.kill()
 
     def launch(self, bundle_id, arguments):
-        """Starts the app apart from the tool. Returns its pid, and a stream that gives its status at its end."""
+        """Starts the app apart from the tool. Returns its pid, and a stream that ends with its status."""
         self.kill()
         program = self.app(bundle_id) / "ptebench"
         reading, writing = os.pipe()

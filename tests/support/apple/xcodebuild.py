@@ -1,4 +1,4 @@
-"""Stands in for `xcodebuild`. Its product is $STAND_IN_APP, and it leaves its settings in the phone's folder."""
+"""Stands in for `xcodebuild`. Its product is $STAND_IN_APP, and it leaves its settings in built.json."""
 
 import json
 import os
