@@ -71,9 +71,9 @@ class Event:
         """One name for all the spellings of this event."""
         return self.base if self.modes == _usual_modes(self.base) else f"{self.base}:{self.modes}"
 
-    @property
-    def arm_only(self) -> bool:
-        return self.base.startswith("raw-")
+    def suits(self, arch: str) -> bool:
+        """On another processor, the number of an Arm event would count something else."""
+        return not self.base.startswith("raw-") or arch.startswith(("arm", "aarch"))
 
 
 def _usual_modes(base: str) -> str:

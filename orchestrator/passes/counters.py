@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from device_agents.profilers.access import allow_perf_events
+from orchestrator.analysis.counters.summary import EXTRA_PASS
 from orchestrator.config.events import DEFAULT_EVENTS, Event, parse_event
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.counters_stat import collect_with_simpleperf
@@ -12,8 +13,6 @@ from orchestrator.plan.model import Case
 BUDGET_SECONDS = 0.3
 MOST_INFERENCES = 200
 MOST_OPERATOR_INFERENCES = 15
-# The launches of `count_launch`. They are not the counters pass, so their failure fails no result.
-EXTRA_PASS = "instructions"
 # Refusals that simpleperf would only repeat.
 _FINAL = ("unsupported", "some_cores")
 
@@ -21,7 +20,7 @@ _FINAL = ("unsupported", "some_cores")
 def collect(session: Session, case: Case) -> None:
     allow_perf_events(session.shell, session.info)
     names = case.settings.counters or DEFAULT_EVENTS
-    events = [event for event in dict.fromkeys(map(parse_event, names)) if suits(event, session.info.arch)]
+    events = [event for event in dict.fromkeys(map(parse_event, names)) if event.suits(session.info.arch)]
     source = case.settings.counter_source
     if source != "simpleperf":
         events = _collect_in_runner(session, case, events)
@@ -34,11 +33,6 @@ def count_launch(session: Session, case: Case, index: int, events: Sequence[str]
     allow_perf_events(session.shell, session.info)
     spec = _spec(case, [parse_event(name) for name in events], operator_inferences=0)
     session.launch(LaunchRequest(case, EXTRA_PASS, index, spec))
-
-
-def suits(event: Event, arch: str) -> bool:
-    """On another processor, the number of an Arm event would count something else."""
-    return not event.arm_only or arch.startswith(("arm", "aarch"))
 
 
 def _collect_in_runner(session: Session, case: Case, events: list[Event]) -> list[Event]:

@@ -8,32 +8,18 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from device_agents.contract import Json, Shell
-from device_agents.outcome import LOG
-from device_agents.profilers.stat import SIMPLEPERF, STAT_FILE, free_counters, stat_prefix
+from device_agents.profilers.stat import SIMPLEPERF, free_counters, stat_prefix
 from device_agents.profilers.trial import complaint_about, is_installed
-from orchestrator.config.events import CLOCKS, SOFTWARE, Event
+from orchestrator.analysis.counters.from_simpleperf import FIRST_INDEX, NOTE, simpleperf_name, stat_of
+from orchestrator.config.events import SOFTWARE, Event
 from orchestrator.execute.session import LaunchRequest, Session
-from orchestrator.formats.simpleperf_stat import StatCount, parse_stat
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
 from orchestrator.runfolder import Launch
 
-NOTE = "simpleperf"
-FIRST_INDEX = 500  # clear of the launches in which the runner counts
 # The inferences must dwarf the loading, whose noise is in the difference.
 LOADING_MULTIPLE = 5
 SHORTEST_SECONDS, LONGEST_SECONDS = 1.0, 30.0
-
-
-def simpleperf_name(event: Event) -> str:
-    base = "cpu-cycles" if event.base == "cycles" else event.base
-    return base if base in CLOCKS or event.modes == "uk" else f"{base}:{event.modes}"
-
-
-def stat_of(launch: Launch) -> dict[str, StatCount]:
-    """Empty when simpleperf left nothing."""
-    output, log = (launch.path / name for name in (STAT_FILE, LOG))
-    return parse_stat(*(path.read_text(errors="replace") if path.exists() else "" for path in (output, log)))
 
 
 def collect_with_simpleperf(session: Session, case: Case, events: Sequence[Event]) -> None:

@@ -1,18 +1,14 @@
 """The stacks pass: the runner's steady loop, under the device's own sampling profiler."""
 
-from collections.abc import Iterator
-
 from device_agents.contract import Json, Shell
 from device_agents.profilers.access import allow_perf_events
-from device_agents.profilers.record import CLOCK_EVENT, SAMPLES_FILE, Recorder, recorder_for
+from device_agents.profilers.record import CLOCK_EVENT, Recorder, recorder_for
 from device_agents.profilers.trial import complaint_about, is_installed
+from orchestrator.analysis.stacks.summary import NOTE, steady_samples
 from orchestrator.execute.session import LaunchRequest, Session
-from orchestrator.formats.stack_samples import Sample, read_samples
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
-from orchestrator.runfolder import Launch
 
-NOTE = "recorder"
 BUDGET_SECONDS = 2.5
 
 
@@ -33,13 +29,6 @@ def collect(session: Session, case: Case) -> None:
         )
         if not launch.ok or next(steady_samples(launch, recorder.program), None):
             return
-
-
-def steady_samples(launch: Launch, tool: str) -> Iterator[Sample]:
-    """Leaves out the samples of start-up, loading, the first inference and the warm-up."""
-    steady, path = launch.result["steady"], launch.path / SAMPLES_FILE
-    samples = read_samples(path, tool) if path.exists() else ()
-    return (sample for sample in samples if steady["start_ns"] <= sample.time_ns <= steady["end_ns"])
 
 
 def _choose_event(shell: Shell | None, recorder: Recorder) -> Json:

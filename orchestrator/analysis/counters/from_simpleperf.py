@@ -3,10 +3,26 @@
 from collections.abc import Sequence
 
 from device_agents.contract import Json
+from device_agents.outcome import LOG
+from device_agents.profilers.stat import STAT_FILE
 from orchestrator.analysis.counters.figure import Count, Figure, Gap, dead_counter
-from orchestrator.config.events import SOFTWARE, Event
-from orchestrator.passes.counters_stat import simpleperf_name, stat_of
+from orchestrator.config.events import CLOCKS, SOFTWARE, Event
+from orchestrator.formats.simpleperf_stat import StatCount, parse_stat
 from orchestrator.runfolder import Launch
+
+NOTE = "simpleperf"
+FIRST_INDEX = 500  # clear of the launches in which the runner counts
+
+
+def simpleperf_name(event: Event) -> str:
+    base = "cpu-cycles" if event.base == "cycles" else event.base
+    return base if base in CLOCKS or event.modes == "uk" else f"{base}:{event.modes}"
+
+
+def stat_of(launch: Launch) -> dict[str, StatCount]:
+    """Empty when simpleperf left nothing."""
+    output, log = (launch.path / name for name in (STAT_FILE, LOG))
+    return parse_stat(*(path.read_text(errors="replace") if path.exists() else "" for path in (output, log)))
 
 
 def simpleperf_figure(launches: Sequence[Launch], abilities: Json, event: Event) -> Figure:

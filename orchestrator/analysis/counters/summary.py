@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from device_agents.contract import Json
 from orchestrator.analysis.counters.figure import Count, Figure, Gap
 from orchestrator.analysis.counters.from_runner import runner_figure
-from orchestrator.analysis.counters.from_simpleperf import simpleperf_figure
+from orchestrator.analysis.counters.from_simpleperf import FIRST_INDEX, NOTE, simpleperf_figure
 from orchestrator.analysis.counters.ratios import derive, ratio_events
 from orchestrator.analysis.draft import Draft
 from orchestrator.config.events import CLOCKS, DEFAULT_EVENTS, SOFTWARE, Event, parse_event
-from orchestrator.passes import counters_stat
-from orchestrator.passes.counters import EXTRA_PASS, suits
 from orchestrator.runfolder import CaseFolder, Launch
 
+# The launches of `count_launch`. They are not the counters pass, so their failure fails no result.
+EXTRA_PASS = "instructions"
 MOST_LOADING_SHARE = 0.5
 
 
@@ -48,16 +48,16 @@ def per_launch(folder: CaseFolder, event: str = "instructions") -> list[float]:
 
 
 def _figure(folder: CaseFolder, launches: list[Launch], device: Json, event: Event) -> Figure:
-    if not suits(event, device["arch"]):
+    if not event.suits(device["arch"]):
         return Gap(
             f"it is an Arm event, and the device is {device['arch']}", "Use perf's general names.", True
         )
-    under_simpleperf = [launch for launch in launches if launch.outcome["index"] >= counters_stat.FIRST_INDEX]
+    under_simpleperf = [launch for launch in launches if launch.outcome["index"] >= FIRST_INDEX]
     in_runner = [launch for launch in launches if launch not in under_simpleperf]
     figure = next(
         filter(None, (runner_figure(launch, event, device["platform"]) for launch in in_runner)), None
     )
-    if not isinstance(figure, Count) and (abilities := folder.note(counters_stat.NOTE)):
+    if not isinstance(figure, Count) and (abilities := folder.note(NOTE)):
         fallback = simpleperf_figure(under_simpleperf, abilities, event)
         if figure is None or isinstance(fallback, Count):
             return fallback

@@ -62,3 +62,7 @@ def _in_foreground():
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
         return False
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

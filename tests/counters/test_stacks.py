@@ -1,0 +1,102 @@
+"""Samples written here are synthetic; those from `samples` are recordings."""
+
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from orchestrator.analysis.stacks.flame_graph import flame_graph
+from orchestrator.analysis.stacks.folding import fold, folded_text
+from orchestrator.formats.stack_samples import Frame, Sample, read_samples
+from tests.support.needs import unavailable
+
+SVG = "{http://www.w3.org/2000/svg}"
+STACKS = ("--passes", "stacks", "--threads", "1")
+PERF_SCRIPT = """\
+   71  12.000000500: cycles:u:
+\t    7f10 [unknown] (/lib/libx.so)
+\t    7f20 [unknown] (/lib/libx.so)
+\t    7f30 _ZN2et6Method7executeEv (/a (copy)/runner (deleted))
+
+   72  12.000002: cycles:u:      7f40 run(int; long) (/runner)
+"""
+
+
+@pytest.fixture
+def perf():
+    return shutil.which("perf") or unavailable("perf is not installed")
+
+
+def artifact(tmp_path, result, name):
+    return tmp_path / "run" / result["artifacts"][name]
+
+
+def test_perf_script_is_folded_with_demangled_names(tmp_path):
+    (tmp_path / "samples").write_text(PERF_SCRIPT)
+    read = list(read_samples(tmp_path / "samples", "perf"))
+    assert [(sample.time_ns, sample.event) for sample in read] == [
+        (12_000_000_500, "cycles:u"),
+        (12_000_002_000, "cycles:u"),
+    ]
+    assert folded_text(fold(read, main_thread=71)) == (
+        "calling thread;et::Method::execute();[libx.so] 1\npool threads;run(int: long) 1\n"
+    )
+
+
+def test_recorded_report_sample(samples):
+    read = list(read_samples(samples / "simpleperf10-report-sample.txt", "simpleperf"))
+    assert len(read) == 12
+    assert (read[-1].time_ns, read[-1].thread, read[-1].event) == (1248737650841, 26, "cpu-clock")
+    assert [frame.symbol for frame in read[-1].frames] == ["conv", "execute", "main", None]
+
+
+def test_a_flame_graph_has_true_widths_and_keeps_names_as_text():
+    hostile = '</text><script>&"\x1b'
+    frames = [[Frame("a", ""), Frame("main", "")]] * 3 + [[Frame(hostile, ""), Frame("main", "")]]
+    stacks = fold((Sample(frames=one) for one in frames), main_thread=0)
+    svg = ElementTree.fromstring(flame_graph(stacks, hostile, ""))
+    widths = {
+        box.findtext(f"{SVG}title").partition(" (")[0]: float(box.find(f"{SVG}rect").get("width"))
+        for box in svg.iter(f"{SVG}g")
+    }
+    assert widths["a"] == 3 * widths['</text><script>&"\\x1b'] == 0.75 * widths["main"]
+    assert not list(svg.iter(f"{SVG}script"))
+
+
+def test_perf_samples_steady_inference_alone(measure, perf, tmp_path):
+    result = measure(*STACKS, "--time-budget", "0.3", "--warmup", "300")
+    folded = artifact(tmp_path, result, "stacks").read_text()
+    assert sum(int(line.rpartition(" ")[2]) for line in folded.splitlines()) == result["stacks"]["samples"]
+    assert "Method::execute" in folded and "_ZN" not in folded
+    assert "warm_up" not in folded and "load_method" not in folded
+    recording = artifact(tmp_path, result, "stack_recording")
+    assert recording.read_bytes().startswith(b"PERFILE2")
+    assert "warm_up" in recording.with_name("samples.txt").read_text()
+    assert ElementTree.parse(artifact(tmp_path, result, "flame_graph")).getroot().tag == f"{SVG}svg"
+
+
+def test_cycles_that_never_sample_give_way_to_the_clock(measure, perf, program_on_path):
+    never_samples = (
+        f'for word; do shift; set -- "$@" "$(echo "$word" | sed s/^cycles:/dummy:/)"; done\nexec {perf} "$@"'
+    )
+    result = measure(*STACKS, "--time-budget", "0.2", env=program_on_path("perf", never_samples))
+    assert result["stacks"]["event"] == "cpu-clock"
+    assert "stacks-001" in result["artifacts"]["stack_recording"]
+
+
+def test_a_profiler_that_cannot_record_leaves_a_reason(measure, program_on_path):
+    result = measure(*STACKS, env=program_on_path("perf", "echo No permission. >&2; exit 255"))
+    assert result["stacks"] is None and "No permission." in result["unmeasured"]["stacks"]
+    assert "stacks_unavailable" in [warning["code"] for warning in result["warnings"]]
+
+
+def test_a_phone_without_cycles_is_sampled_on_the_clock(measure, guest, zoo, tmp_path):
+    guest.phone.run("setprop lab.simpleperf.no_pmu 1")
+    try:
+        options = ("--device", "phone", "--time-budget", "0.1")
+        result = measure(zoo("mlp_portable"), *STACKS, *options, env=guest.env)
+    finally:
+        guest.phone.run("setprop lab.simpleperf.no_pmu ''")
+    assert (result["stacks"]["tool"], result["stacks"]["event"]) == ("simpleperf", "cpu-clock")
+    assert "executorch::runtime::Method::execute()" in artifact(tmp_path, result, "stacks").read_text()
+    assert guest.phone.run("getprop security.perf_harden").stdout.strip() == "1"
