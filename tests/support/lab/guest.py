@@ -68,9 +68,10 @@ def start_guest(folder):
         machine.wait_for(lambda: phone.run("true").returncode == 0)
         known_hosts = write_known_hosts(folder / "known_hosts", ssh_port, host_key)
         board = SshServer(ssh_port, "root", str(folder / "client_key"), known_hosts)
+        patience = {"link_timeout": 60}  # on a busy host, the emulated processor is slow to answer
         devices = {
-            "phone": {"url": phone.url, "tags": ["lab", "android"]},
-            "board": {"url": board.url, "tags": ["lab", "linux"], **board.options},
+            "phone": {"url": phone.url, "tags": ["lab", "android"], **patience},
+            "board": {"url": board.url, "tags": ["lab", "linux"], **patience, **board.options},
         }
         inventory = folder / "devices.yaml"
         inventory.write_text(json.dumps({"devices": devices}, indent=2) + "\n")
