@@ -18,7 +18,7 @@ from device_agents.shell.launch import Ending, Launch
 from device_agents.shell.lease import Lease, LeaseLost
 from device_agents.shell.link import Link
 from device_agents.shell.probe import PROBE_SCRIPT, Probed, parse_probe
-from device_agents.shell.storage import InPlace, Storage
+from device_agents.shell.storage import InPlace, Staged, Storage
 from device_agents.transports import open_transport
 from device_agents.transports.base import Transport
 
@@ -75,9 +75,9 @@ class ShellAgent:
             raise
         return outcomes
 
-    def stage(self, jobs: Sequence[Job]) -> None:
+    def stage(self, jobs: Sequence[Job]) -> list[Staged]:
         """Send the jobs' files now, which `execute` otherwise does."""
-        self._under_lease(lambda holding: holding.storage.stage(jobs))
+        return self._under_lease(lambda holding: holding.storage.stage(jobs))
 
     def run(self, script: str, timeout_s: float = 30.0) -> Completed:
         """After a transport fault the script runs again, so it must be safe to repeat."""

@@ -2,16 +2,13 @@
 
 import os
 import platform
-import subprocess
 from contextlib import closing
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from device_agents.contract import DeviceSpec
 from tests.support.device_rig import Rig
-from tests.support.fault_proxy import FaultProxy
+from tests.support.fault_proxy import through_proxy
 
 HOSTILE = "-a b 'c' \"d\" $(touch pwned) `e` é*;\\n"
 GUEST_ROUTES = ("dropbear", "adb-program", "adb-shell", "adb-server")
@@ -55,16 +52,7 @@ def rig(route, request, monkeypatch, tmp_path):
 @pytest.fixture
 def proxy(rig, tmp_path):
     """Puts a fault proxy between the rig and its device."""
-    address, _, port = rig.spec.url.rpartition(":")
-    with closing(FaultProxy(int(port))) as between:
-        options = dict(rig.spec.options)
-        if "known_hosts" in options:
-            key = Path(options["known_hosts"]).read_text().split(maxsplit=1)[1]
-            options["known_hosts"] = str(tmp_path / "proxy_known_hosts")
-            Path(options["known_hosts"]).write_text(f"[127.0.0.1]:{between.port} {key}")
-        rig.spec = replace(rig.spec, url=f"{address}:{between.port}", options=options)
+    with through_proxy(rig.spec, tmp_path) as (rig.spec, between):
         yield between
         between.refusing = False
         rig.close()
-        if rig.spec.options.get("adb") == "program":
-            subprocess.run(["adb", "disconnect", f"127.0.0.1:{between.port}"], capture_output=True)

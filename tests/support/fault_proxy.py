@@ -1,8 +1,11 @@
 """A loopback TCP proxy that cuts or stalls connections at a chosen byte."""
 
 import socket
+import subprocess
 import threading
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 
 
 class FaultProxy:
@@ -78,6 +81,23 @@ class FaultProxy:
             self._armed = None
             self.faults += 1
             return passed, kind
+
+
+@contextmanager
+def through_proxy(spec, folder):
+    """Yields a spec that leads to the same ssh or adb device through a new proxy, and that proxy."""
+    address, _, port = spec.url.rpartition(":")
+    with closing(FaultProxy(int(port))) as proxy:
+        options = dict(spec.options)
+        if "known_hosts" in options:
+            key = Path(options["known_hosts"]).read_text().split(maxsplit=1)[1]
+            options["known_hosts"] = str(folder / "proxy_known_hosts")
+            Path(options["known_hosts"]).write_text(f"[127.0.0.1]:{proxy.port} {key}")
+        try:
+            yield replace(spec, url=f"{address}:{proxy.port}", options=options), proxy
+        finally:
+            if options.get("adb") == "program":
+                subprocess.run(["adb", "disconnect", f"127.0.0.1:{proxy.port}"], capture_output=True)
 
 
 def _close(*sockets):

@@ -1,0 +1,89 @@
+"""Seeded faults against real sshd and adbd, through the real command. All 200 take several minutes."""
+
+import argparse
+import itertools
+import os
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+from common import report
+
+from device_agents.contract import DeviceSpec
+from tests.support.fault_trial import Target, Trial
+from tests.support.lab.shared import use_guest, use_s3
+from tests.support.lab.sshd import start_sshd
+
+SHARES = {"sshd": 0.6, "adb": 0.2, "adb-shell": 0.2}  # of the faults; the emulated phone is slow
+WRONGS = {
+    "lost": "finished measurements lost",
+    "wrong": "wrong figures or statuses reported",
+    "hang": "hangs",
+    "left": "runs that left a process or lock",
+}
+
+
+def start_target(route, stack, phone, folder):
+    if route == "sshd":
+        sshd = stack.enter_context(start_sshd(folder / "sshd"))
+        options = {**sshd.options, "link_timeout": 4}
+        return Target.prepare(
+            DeviceSpec(route, sshd.url, options={**options, "identity": str(sshd.port)}), folder
+        )
+    options = {"adb": "program" if route == "adb" else route, "link_timeout": 20}
+    options |= {"workdir": "/data/local/tmp/faults", "identity": "faults"}
+    return Target.prepare(DeviceSpec(route, phone.url, options=options), folder)
+
+
+def suffer(route, target, wanted, seed, s3, folder):
+    """Runs trials until enough faults have struck."""
+    faults, wrongs = Counter(), Counter()
+    numbers = itertools.count()
+    while faults.total() < wanted:
+        name = f"{seed}-{route}-{next(numbers)}"
+        trial = Trial(name, target, s3, folder / name).run()
+        faults += trial.faults
+        wrongs += Counter(kind for kind, _ in trial.wrongs)
+        print(f"{name}: {dict(trial.faults)}", *trial.wrongs, sep="\n  ", file=sys.stderr, flush=True)
+        if not trial.faults and trial.wrongs:
+            break  # it fails even with no fault
+    return faults, wrongs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--route", action="append", choices=SHARES, help="repeatable (default: all)")
+    args = parser.parse_args()
+    routes = args.route or list(SHARES)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        s3 = stack.enter_context(use_s3(folder / "s3"))
+        phone = None
+        if routes != ["sshd"]:
+            phone = stack.enter_context(use_guest(folder / "guest")).phone
+            os.environ.update(phone.env)
+        targets = {route: start_target(route, stack, phone, folder) for route in routes}
+        per_share = args.faults / sum(SHARES[route] for route in routes)
+        with ThreadPoolExecutor(len(routes)) as pool:
+            runs = {
+                route: pool.submit(suffer, route, target, SHARES[route] * per_share, args.seed, s3, folder)
+                for route, target in targets.items()
+            }
+
+    total, wrongs = 0, Counter()
+    for route, run in runs.items():
+        faults, found = run.result()
+        print(f"{route}: " + ", ".join(f"{count} x {kind}" for kind, count in sorted(faults.items())))
+        total, wrongs = total + faults.total(), wrongs + found
+    met = [report("faults that struck", total, at_least=200, unit="")]
+    met += [report(what, wrongs[kind], at_most=0, unit="") for kind, what in WRONGS.items()]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
