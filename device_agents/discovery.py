@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 
+from device_agents import ios
 from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceError, Problem, UsageError
 from device_agents.options import URL_FORMS
@@ -21,30 +22,26 @@ class Connected:
     model: str | None
     state: str
     usable: bool
-
-    @property
-    def remedy(self) -> str:
-        return "" if self.usable else STATE_REMEDIES.get(self.state, "Reconnect it.")
+    remedy: str = ""
+    name: str | None = None  # what its owner calls it
 
 
 def connected() -> list[Connected]:
     """A tool that fails hides only its own devices; `diagnose` says what is wrong with it."""
     devices: list[Connected] = []
-    for find in (android_devices, _ios_devices):
-        with suppress(Problem):
-            devices += find()
-    return devices
+    with suppress(Problem):
+        devices += android_devices()
+    return devices + [
+        Connected(phone.url, phone.model, phone.state, phone.usable, phone.remedy, phone.name)
+        for phone in ios.discover()
+    ]
 
 
 def match(name: str) -> DeviceSpec:
-    """The one connected device with this model or serial."""
+    """The one connected device with this model, name or serial."""
     devices = connected()
     wanted = short_name(name)
-    matches = [
-        device
-        for device in devices
-        if name == device.url.partition("://")[2] or (wanted and wanted == short_name(device.model or ""))
-    ]
+    matches = [device for device in devices if _is_called(device, name)]
     usable = [device for device in matches if device.usable]
     if len(usable) == 1:
         return DeviceSpec(name, usable[0].url)
@@ -82,7 +79,7 @@ def diagnose() -> list[tuple[str, bool, str]]:
         ]
     except Problem as problem:
         findings.append(("adb server", False, str(problem)))
-    return findings
+    return [*findings, *ios.diagnose()]
 
 
 def android_devices() -> list[Connected]:
@@ -98,7 +95,7 @@ def parse_adb_devices(listing: str) -> list[Connected]:
         if row:
             model = re.search(r" model:(\S+)", line)
             name = model[1].replace("_", " ") if model else None
-            devices.append(Connected(f"adb://{row[1]}", name, row[2], row[2] == "device"))
+            devices.append(_android(f"adb://{row[1]}", name, row[2]))
     return [_with_model(device) if device.usable and not device.model else device for device in devices]
 
 
@@ -123,7 +120,7 @@ def _program_listing(program: str) -> str:
 def _usb_devices() -> list[Connected]:
     from device_agents.transports.adb.cables import usb_devices
 
-    return [_with_model(Connected(f"adb://{serial}", None, "device", True)) for serial in usb_devices()]
+    return [_with_model(_android(f"adb://{serial}", None, "device")) for serial in usb_devices()]
 
 
 def _with_model(device: Connected) -> Connected:
@@ -132,16 +129,22 @@ def _with_model(device: Connected) -> Connected:
 
     agent = open_shell_agent(DeviceSpec(device.url, device.url, options={"link_timeout": 10}))
     try:
-        return Connected(device.url, agent.probe().model, device.state, True)
+        return _android(device.url, agent.probe().model, device.state)
     except DeviceError as error:
         state = next((state for state in STATE_REMEDIES if state in error.message), "offline")
-        return Connected(device.url, None, state, False)
+        return _android(device.url, None, state)
     finally:
         agent.close()
 
 
-def _ios_devices() -> list[Connected]:
-    return []
+def _android(url: str, model: str | None, state: str) -> Connected:
+    usable = state == "device"
+    return Connected(url, model, state, usable, "" if usable else STATE_REMEDIES.get(state, "Reconnect it."))
+
+
+def _is_called(device: Connected, name: str) -> bool:
+    known_as = {short_name(text) for text in (device.model, device.name) if text} - {""}
+    return name == device.url.partition("://")[2] or short_name(name) in known_as
 
 
 def short_name(name: str) -> str:

@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -44,10 +45,17 @@ def suffer(route, target, wanted, seed, s3, folder):
     numbers = itertools.count()
     while faults.total() < wanted:
         name = f"{seed}-{route}-{next(numbers)}"
+        start = time.monotonic()
         trial = Trial(name, target, s3, folder / name).run()
         faults += trial.faults
         wrongs += Counter(kind for kind, _ in trial.wrongs)
-        print(f"{name}: {dict(trial.faults)}", *trial.wrongs, sep="\n  ", file=sys.stderr, flush=True)
+        print(
+            f"{name} ({time.monotonic() - start:.0f} s): {dict(trial.faults)}",
+            *trial.wrongs,
+            sep="\n  ",
+            file=sys.stderr,
+            flush=True,
+        )
         if not trial.faults and trial.wrongs:
             break  # it fails even with no fault
     return faults, wrongs

@@ -203,4 +203,4 @@ class ShellAgent:
     def _stop_jobs(self) -> None:
         if self._holding is not None:
             with self._link.cleaning_up(), suppress(DeviceError):
-                self._holding.lease.run("stop_jobs", self._link.timeout_s)
+                self._holding.lease.run("stop_jobs")

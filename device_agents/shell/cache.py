@@ -16,8 +16,6 @@ from device_agents.shell.lease import Lease
 from device_agents.shell.storage import Staged, changed_during_run
 
 HEADROOM = 16 << 20  # for what a launch writes
-SLOWEST_HASH = 1 << 20  # bytes a second
-SMALL_FOLDER_KIB = 8192
 LIGHT_DOWNLOAD = 1 << 20
 SEND_ATTEMPTS = 3
 CONTENT = "content"
@@ -71,11 +69,8 @@ class DeviceCache:
             for job in jobs
         ]
 
-    def listing_script(self, folders: Sequence[str], only_if_small: bool) -> str:
-        listing = f"echo '== files' && list_files {join(folders)}"
-        if only_if_small:
-            return f'set -- $(du -sk .) && if [ "$1" -le {SMALL_FOLDER_KIB} ]; then {listing}; fi'
-        return listing
+    def listing_script(self, folders: Sequence[str]) -> str:
+        return self._lease.patiently(f"list_files {join(folders)}", self._pull_limit)
 
     def collect(self, launch: str, listing: str, out_dirs: Sequence[Path]) -> list[list[str]]:
         files, too_large = plan_download(launch, listing, out_dirs, self._pull_limit)
@@ -86,7 +81,7 @@ class DeviceCache:
 
     def trim(self) -> None:
         if self._is_over_limit:
-            self._make_room(Survey.parse(self._lease.output("survey_cache", self._time_for(0))), 0, set())
+            self._make_room(Survey.parse(self._work("survey_cache || true", 0)), 0, set())
 
     def _inspect(self, entries: Entries) -> tuple[dict[str, HostFile], Survey]:
         """The files that are missing or damaged, by their path in the cache, and what the cache holds."""
@@ -95,7 +90,7 @@ class DeviceCache:
             f'cd "$CACHE" || exit\n'
             f"touch -c {join(entries)}; $SHA256 {join(wanted)} 2>/dev/null; survey_cache || true"
         )
-        output = self._lease.output(script, self._time_for(sum(file.size for file in wanted.values())))
+        output = self._work(script, sum(file.size for file in wanted.values()))
         found = {path: digest for digest, path in re.findall(r"^([0-9a-f]{64}) [ *](.+)$", output, re.M)}
         missing = {path: file for path, file in wanted.items() if found.get(path) != file.sha256}
         return missing, Survey.parse(output)
@@ -118,7 +113,7 @@ class DeviceCache:
                 freed += size
         if evicted:
             self._verified -= set(evicted)
-            self._lease.output(f'cd "$CACHE" && rm -rf {join(evicted)}', self._time_for(freed))
+            self._work(f'cd "$CACHE" && rm -rf {join(evicted)}', freed)
         self._is_over_limit = freed < excess
 
     def _send(self, missing: dict[str, HostFile]) -> None:
@@ -128,7 +123,7 @@ class DeviceCache:
             for index, file in enumerate(missing.values()):
                 self._push(file, f"{self._lease.jobs}/{index}.part", done, total)
                 done += file.size
-            reply = self._lease.run(_install_script(missing), self._time_for(total))
+            reply = self._lease.run(self._lease.patiently(_install_script(missing), total))
             missing = {path: file for path, file in missing.items() if path not in reply.stdout.split("\n")}
             if not missing:
                 return
@@ -153,8 +148,8 @@ class DeviceCache:
         with self._host_work():
             self._lease.link.retry(attempt)
 
-    def _time_for(self, size: int) -> float:
-        return self._lease.link.timeout_s + size / SLOWEST_HASH
+    def _work(self, script: str, size: int) -> str:
+        return self._lease.output(self._lease.patiently(script, size))
 
 
 def _install_script(files: Mapping[str, HostFile]) -> str:

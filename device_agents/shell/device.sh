@@ -23,6 +23,26 @@ expire_in() { echo "$((NOW + $1)) $BOOT" 1<>"$LEASE/expiry"; }
 
 renew() { time_left "$LEASE" && [ "$LEFT" -ge 0 ] && expire_in "$1"; }
 
+# Runs script $4, and meanwhile renews the lease and prints $1 every $2 seconds, at most $3 times.
+ticking() {
+  echo on >"$LEASE/ticking.$$" # a shell that is still starting may miss its signal
+  (
+    earlier=$!
+    trap '[ "$!" = "$earlier" ] || kill -9 $!; exit' TERM
+    count=$3
+    while [ $((count -= 1)) -ge 0 ] && [ -s "$LEASE/ticking.$$" ]; do
+      sleep "$2" >/dev/null &
+      wait $! && renew $((2 * TERM_S)) && echo "$1" || exit
+    done
+  ) 2>/dev/null &
+  (eval "$4")
+  set -- $?
+  true >"$LEASE/ticking.$$"
+  kill $! 2>/dev/null
+  wait $! 2>/dev/null
+  return "$1"
+}
+
 # Starts a command in folder $1 as a process group that outlives the connection.
 detach() (
   cd "$1" || exit

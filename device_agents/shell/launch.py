@@ -16,7 +16,6 @@ from device_agents.shell.storage import Staged, Storage
 
 GRACE_S = 5.0  # the runner's own deadline comes first
 AFTER_S = 300.0  # for a job's `after` script, and for a profiler to write its data
-LISTING_S = 120.0
 LONGEST_WAIT_S = 10
 
 # Records the runner's own process id and status, also when a profiler starts it.
@@ -74,26 +73,18 @@ class Launch:
             script = f"{start}\nif await_launch {folder} {wait_s}; then {self._report_script()}\n"
             reply = self._lease.output(f"{script}elif {exited}; then echo exited; fi", wait_s + timeout_s)
             if reply.startswith("finished\n"):
-                return self._with_listing(reply), False
+                return reply, False
             # Counted from the first answer, as a broken link may have delayed the start.
             deadline, start = deadline or time.monotonic() + allowed_s - wait_s, ""
             if reply.startswith("exited"):
                 deadline, afterwards_s = deadline + afterwards_s, 0
             if time.monotonic() >= deadline:
-                reply = self._lease.output(f"stop_group {folder}; {self._report_script()}", timeout_s)
-                return self._with_listing(reply), True
+                reply = self._lease.output(f"stop_group {folder}; {self._report_script()}")
+                return reply, True
 
     def _report_script(self) -> str:
-        """Hashing a large folder takes a call of its own, with a longer deadline."""
-        folder = quote(self._folder)
-        listing = self._storage.listing_script(self._indices, only_if_small=True)
-        return f"report_launch {folder}; cd {folder} && {listing}"
-
-    def _with_listing(self, report: str) -> str:
-        if "== files\n" in report:
-            return report
-        listing = self._storage.listing_script(self._indices, only_if_small=False)
-        return report + self._lease.output(f"cd {quote(self._folder)} && {listing}", LISTING_S)
+        listing = self._storage.listing_script(self._indices)
+        return f"report_launch {quote(self._folder)}; echo '== files'; cd {quote(self._folder)} && {listing}"
 
     def _start_script(self, staged: Sequence[Staged]) -> str:
         """Starts the launch unless an earlier attempt did, and clears away the launches before it."""

@@ -13,11 +13,13 @@ from shlex import join, quote
 from device_agents.contract import Completed, DeviceSpec
 from device_agents.errors import Cancelled, DeviceBusy, DeviceError
 from device_agents.options import option
-from device_agents.shell.link import Link
+from device_agents.shell.link import TICK, Link
 from device_agents.shell.probe import Layout, host_boot_id
 
 LOST = "ptebench: the lease is lost"
 CONTENDED_ATTEMPTS = 8
+SLOW_WORK_S = 300
+SLOWEST_STORAGE = 1 << 20  # bytes a second
 
 
 class LeaseLost(DeviceError):
@@ -73,11 +75,11 @@ class Lease:
         """Stop renewing: the keeper on the device ends the lease."""
         self._released.set()
 
-    def run(self, script: str, timeout_s: float) -> Completed:
+    def run(self, script: str, timeout_s: float | None = None) -> Completed:
         """Run a script that may use the functions of `device.sh`. It may be run again after a fault."""
-        return self.link.retry(lambda: self._run_once(script, timeout_s))
+        return self.link.retry(lambda: self._run_once(script, timeout_s or self.link.timeout_s))
 
-    def output(self, script: str, timeout_s: float) -> str:
+    def output(self, script: str, timeout_s: float | None = None) -> str:
         reply = self.run(script, timeout_s)
         if reply.status != 0:
             cause = reply.stderr.strip()[-500:] or f"status {reply.status}"
@@ -85,6 +87,13 @@ class Lease:
                 f"A command failed on {self._name}: {cause}", "Check its storage and `workdir`."
             )
         return reply.stdout
+
+    def patiently(self, script: str, size: int) -> str:
+        """Wraps work on `size` bytes of storage, whose speed is unknown, so that it shows signs of life."""
+        quarter_s = min(self.link.timeout_s, self.term_s) / 4
+        interval_s = int(quarter_s) or quarter_s  # not every `sleep` takes fractions
+        ticks = math.ceil((SLOW_WORK_S + size / SLOWEST_STORAGE) / interval_s)
+        return join(["ticking", TICK, f"{interval_s:g}", str(ticks), script])
 
     @contextmanager
     def transferring(self) -> Iterator[Callable[[], None]]:
@@ -98,7 +107,7 @@ class Lease:
 
                 yield moved
         except DeviceError:
-            self.run(":", self.link.timeout_s)  # raises LeaseLost if that is why the files are gone
+            self.run(":")  # raises LeaseLost if that is why the files are gone
             raise
 
     def _run_once(self, script: str, timeout_s: float) -> Completed:

@@ -9,12 +9,13 @@ from typing import TypeVar
 from device_agents.contract import Completed, DeviceSpec, Monitor
 from device_agents.errors import Cancelled, TransportError
 from device_agents.options import option
-from device_agents.transports.base import Transport
+from device_agents.transports.base import Capture, Transport
 
 T = TypeVar("T")
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 5.0
 LEAST_ATTEMPTS = 3
 WATCH_INTERVAL_S = 0.2
+TICK = "ptebench-tick"
 
 
 class Unreachable(TransportError):
@@ -37,10 +38,20 @@ class Link:
         return self.retry(lambda: self.run_once(script, timeout_s))
 
     def run_once(self, script: str, timeout_s: float) -> Completed:
-        with self.deadline(timeout_s):
-            completed = self.transport.run(script)
+        """A script that prints `TICK` is still at work, and starts its time anew."""
+        stdout, stderr = Capture(), Capture()
+        with self.deadline(timeout_s) as restart:
+
+            def listen(chunk: bytes) -> None:
+                stdout(chunk)
+                if TICK.encode() in chunk:
+                    restart()
+
+            status = self.transport.run(script, listen, stderr)
         self._answered = True
-        return completed
+        return Completed(
+            status, stdout.data.replace(f"{TICK}\n".encode(), b"").decode(errors="replace"), stderr.text
+        )
 
     def retry(self, attempt: Callable[[], T]) -> T:
         """Repeats `attempt` after transport faults, with growing pauses."""

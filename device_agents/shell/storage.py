@@ -24,8 +24,8 @@ class Staged:
 class Storage(Protocol):
     def stage(self, jobs: Sequence[Job]) -> list[Staged]: ...
 
-    def listing_script(self, folders: Sequence[str], only_if_small: bool) -> str:
-        """Runs in a finished launch's folder, and prints `== files` and then what `collect` needs."""
+    def listing_script(self, folders: Sequence[str]) -> str:
+        """Runs in a finished launch's folder, and prints what `collect` needs."""
 
     def collect(self, launch: str, listing: str, out_dirs: Sequence[Path]) -> list[list[str]]:
         """Bring folder `launch/N` into `out_dirs[N]`. Returns, for each, the files too large to bring."""
@@ -50,8 +50,8 @@ class InPlace:
             for job in jobs
         ]
 
-    def listing_script(self, folders: Sequence[str], only_if_small: bool) -> str:
-        return "echo '== files'"
+    def listing_script(self, folders: Sequence[str]) -> str:
+        return ":"
 
     def collect(self, launch: str, listing: str, out_dirs: Sequence[Path]) -> list[list[str]]:
         return [self._move(Path(launch, str(index)), out_dir) for index, out_dir in enumerate(out_dirs)]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from shlex import join, quote
 
-from device_agents.contract import Completed
 from device_agents.errors import DeviceError, TransportError
 
 CHUNK = 1 << 18
@@ -31,13 +30,11 @@ class Transport(ABC):
     def disconnect(self) -> None:
         """From any thread: drop the connection, so that a call in progress fails."""
 
-    def run(self, script: str) -> Completed:
+    def run(self, script: str, stdout: Sink, stderr: Sink) -> int:
         """Run a POSIX shell script. It travels as input, which has no length limit."""
-        stdout, stderr = Capture(), Capture()
         # The braces make a script that was cut off a syntax error, so that none of it runs.
         whole = f"{{ eval {quote(script)}; }} </dev/null\n".encode(errors="surrogateescape")
-        status = self.stream("sh", stdout, stderr, [whole])
-        return Completed(status, stdout.text, stderr.text)
+        return self.stream("sh", stdout, stderr, [whole])
 
     def push(self, source: Path, target: str, progress: Progress) -> None:
         """Write a file into an existing folder. The caller verifies it."""

@@ -50,9 +50,9 @@ def test_any_other_name_is_refused_with_the_reason(adb, name, words):
 
 
 def test_doctor_hears_of_unusable_phones_and_a_broken_adb(adb):
-    assert [what for what, present, _ in diagnose() if not present] == ["adb://C1", "adb://D1"]
+    assert [what for what, present, _ in diagnose() if not present] == ["adb://C1", "adb://D1", "iOS tools"]
     adb.write_text("#!/bin/sh\necho cannot bind >&2; exit 1\n")
-    assert "cannot bind" in diagnose()[-1][2]
+    assert any("cannot bind" in detail for _, present, detail in diagnose() if not present)
 
 
 def test_devices_lists_what_is_configured_and_connected(orchestrate, guest, tmp_path):

@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,7 @@ from device_agents.contract import Batch
 from device_agents.errors import Cancelled, DeviceBusy, TransportError
 from tests.support.device_fixtures import routes
 from tests.support.device_rig import is_alive, wait_until
+from tests.support.lab.sshd import start_sshd
 
 MIB = 1 << 20
 
@@ -120,3 +122,21 @@ def test_cancel_stops_the_runner_and_its_children(rig, tmp_path):
         rig.launch(agent, f"sleep 300 & echo $$ $! >p; mv p {pids}; wait")
     bystander = rig.open().shell
     wait_until(lambda: not any(is_alive(bystander, pid) for pid in pids.read_text().split()), 5)
+
+
+@routes("openssh")
+def test_a_device_that_hashes_slowly_is_not_taken_for_a_stalled_one(rig, tmp_path):
+    slow = tmp_path / "bin/sha256sum"
+    slow.parent.mkdir()
+    slow.write_text(f'#!/bin/sh\nmkdir {tmp_path}/once && sleep 3\nexec {shutil.which("sha256sum")} "$@"\n')
+    slow.chmod(0o755)
+    with start_sshd(tmp_path / "sshd") as server:
+        key = tmp_path / "sshd/client_key.pub"
+        key.write_text(
+            f'command="PATH={slow.parent}:$PATH; eval \\"$SSH_ORIGINAL_COMMAND\\"" {key.read_text()}'
+        )
+        rig.spec = replace(rig.spec, url=server.url, options={**rig.spec.options, **server.options})
+        assert rig.launch(rig.hold(link_timeout=2, lease=2), "finish")[0].status == "ok"
+        rig.close()
+    assert (tmp_path / "once").exists()
+    assert not [phase for phase in rig.listener.phases if "reconnecting" in phase or "lease" in phase]

@@ -123,7 +123,7 @@ class Trial:
         chance = self._random
         kill_at = chance.randint(500, 12_000) if chance.random() < 0.5 else None
         killer = chance.choice((signal.SIGKILL, signal.SIGKILL, signal.SIGTERM))
-        self._s3_proxy.refusing = chance.random() < 0.25
+        self._s3_will_fail = chance.random() < 0.25
         for _ in range(6):
             status, said = self._command(arguments, kill_at, killer)
             self._check_stored()
@@ -133,7 +133,7 @@ class Trial:
             if status in (-signal.SIGKILL, 130):
                 self.faults["orchestrator killed"] += 1
                 self._may_repeat += 1  # the launch in progress
-            elif status == 1 and "Cannot upload" in said and self._s3_proxy.refusing:
+            elif status in (1, 2) and "Cannot upload" in said and self._s3_proxy.refusing:
                 self.faults["S3 down"] += 1
                 self._s3_proxy.refusing = False
             elif status == 1 and "Cannot reach d after 3 attempts" in said and not self._ledger("started"):
@@ -156,6 +156,9 @@ class Trial:
         ):
             while run.poll() is None:
                 self._keep_a_fault_armed()
+                if self._s3_will_fail and self._proxy.bytes["down"]:  # after the check of the destination
+                    self._s3_proxy.refusing, self._s3_will_fail = True, False
+                    self._s3_proxy.cut_all()
                 if kill_at is not None and self._proxy.bytes["down"] >= kill_at:
                     run.send_signal(killer)
                     kill_at = None
@@ -242,7 +245,8 @@ class Trial:
         ours = "|".join(
             f"[{name[0]}]{name[1:]}" for name in (lease, self._identity)
         )  # never this script itself
-        places = f"/proc/[0-9]*/cwd /tmp/ptebench-lease.* /data/local/tmp/ptebench-lease.* {self._workdir}/*/jobs/*"
+        leases = "/tmp/ptebench-lease.* /data/local/tmp/ptebench-lease.*"
+        places = f"/proc/[0-9]*/cwd {leases} {self._workdir}/*/jobs/*"
         script = f"ls -ld {places} | grep -E '{ours}'; grep -lE '{ours}' /proc/[0-9]*/cmdline | grep -v /$$/"
         deadline = time.monotonic() + 3 * LEASE_S
         while (left := self._device.run(script, 120).stdout) and time.monotonic() < deadline:

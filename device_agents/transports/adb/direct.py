@@ -13,13 +13,12 @@ from adb_shell.adb_device import AdbDevice
 from adb_shell.auth.keygen import keygen
 from adb_shell.auth.sign_cryptography import CryptographySigner
 
-from device_agents.contract import Completed
 from device_agents.errors import DeviceError, TransportError
 from device_agents.options import adb_endpoint
 from device_agents.transports.adb import shell_protocol
 from device_agents.transports.adb.cables import TcpCable, UsbCable
 from device_agents.transports.adb.program import STATE_REMEDIES
-from device_agents.transports.base import Capture, Progress, Sink, Transport, write_failed
+from device_agents.transports.base import Progress, Sink, Transport, write_failed
 
 NEVER_S = 1e9  # adb-shell takes 10 s of silence for a fault; deadlines are the link's business
 LONGEST_COMMAND = 120_000  # Linux takes no longer argument
@@ -47,11 +46,9 @@ class AdbShellTransport(Transport):
         self._device = AdbDevice(self._cable, banner="ptebench")
         self._is_connected = False
 
-    def run(self, script: str) -> Completed:
+    def run(self, script: str, stdout: Sink, stderr: Sink) -> int:
         """adb-shell cannot write to a command, so the script is the command line."""
-        stdout, stderr = Capture(), Capture()
-        status = self.stream(f"eval {quote(script)} </dev/null", stdout, stderr)
-        return Completed(status, stdout.text, stderr.text)
+        return self.stream(f"eval {quote(script)} </dev/null", stdout, stderr)
 
     def stream(self, command: str, stdout: Sink, stderr: Sink, stdin: Iterable[bytes] = ()) -> int:
         encoded = command.encode(errors="surrogateescape")
