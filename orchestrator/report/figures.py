@@ -46,7 +46,9 @@ def duration_range(bounds: list[float] | None, like_ms: float | None) -> str:
     if not bounds or None in bounds or like_ms is None:
         return NOT_MEASURED
     scale, unit = _time_unit(like_ms)
-    return f"{significant(bounds[0] * scale)} to {significant(bounds[1] * scale)} {unit}"
+    low, high = (bound * scale for bound in bounds)
+    digits = 4 if significant(low) == significant(high) else 3
+    return f"{significant(low, digits)} to {significant(high, digits)} {unit}"
 
 
 def size(count: float | None) -> str:

@@ -50,7 +50,12 @@ def command_to_repeat(document: Json) -> str:
 
 def caveats(results: Sequence[Json]) -> list[str]:
     """What holds for the figures even when nothing went wrong."""
-    return list(dict.fromkeys(caveat for result in results for caveat in result["caveats"]))
+    simulated = (
+        f"{result['device']} is simulated, so its times say nothing about real hardware."
+        for result in results
+        if lookup(result, "device_info.simulated")
+    )
+    return list(dict.fromkeys([*simulated, *(caveat for result in results for caveat in result["caveats"])]))
 
 
 def budgets(result: Json) -> list[Budget]:

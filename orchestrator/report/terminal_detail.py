@@ -68,14 +68,14 @@ def _delegation(result: Json) -> list[str]:
 
 
 def _counters(result: Json) -> list[str]:
-    if "counters" not in result["settings"]["passes"] or result["device_info"] is None:
+    if "counters" not in result["settings"]["passes"]:
         return []
     counted = [_counter(name, value) for name, value in result["counters"].items() if value is not None]
     lines = _paragraph(f"Per inference: {', '.join(counted)}") if counted else []
     events_by_reason: dict[str, list[str]] = {}
     for figure, reason in result["unmeasured"].items():
         group, _, event = figure.partition(".")
-        if group == "counters":
+        if group == "counters" and result["status"] == "ok":
             events_by_reason.setdefault(reason, []).append(event or "counters")
     for reason, events in events_by_reason.items():
         lines += _paragraph(f"No {', '.join(events)}: {reason}")

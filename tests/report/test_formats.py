@@ -56,6 +56,15 @@ def test_the_terminal_tells_all_bad_news_in_80_harmless_columns(mixed):
     assert all(line.isprintable() and columns(line) <= 80 for line in lines)
 
 
+def test_a_simulated_device_is_said_to_be_one(mixed):
+    run, document = mixed
+    result = {**document["results"][0], "device_info": {"simulated": True}}
+    simulated = {**document, "results": [result]}
+    assert "phone is simulated" in terminal.render(simulated, run.path)
+    assert "phone is simulated" in markdown.render(simulated)
+    assert "simulated" not in markdown.render(document)
+
+
 @SEEDED
 @given(st.text(max_size=200))
 def test_any_text_keeps_to_the_terminals_width(name):

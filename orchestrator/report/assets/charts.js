@@ -1,6 +1,9 @@
 // uPlot charts that follow the theme and the width of their box.
 
-const WHOLE_STEPS = Array.from({ length: 30 }, (_, index) => [1, 2, 5][index % 3] * 10 ** Math.floor(index / 3));
+const WHOLE_STEPS = Array.from(
+  { length: 30 },
+  (_, index) => [1, 2, 5][index % 3] * 10 ** Math.floor(index / 3),
+);
 const liveCharts = new Set();
 
 function color(name) {
@@ -40,7 +43,10 @@ function chart({ name, height = 230, tip, ...options }, data) {
     const lines = plot.cursor.left >= 0 && plot.cursor.idx != null ? tip(plot) : null;
     tooltip.hidden = !lines;
     if (!lines) return;
-    fill(tooltip, lines.map((line) => line && el("", line)));
+    fill(
+      tooltip,
+      lines.map((line) => line && el("", line)),
+    );
     const x = plot.over.offsetLeft + plot.cursor.left;
     const left = x > box.clientWidth / 2 ? x - tooltip.offsetWidth - 14 : x + 14;
     tooltip.style.left = `${Math.max(0, Math.min(left, box.clientWidth - tooltip.offsetWidth))}px`;
@@ -81,7 +87,11 @@ function markers(marks) {
     const ratio = devicePixelRatio;
     const taken = [];
     ctx.save();
-    Object.assign(ctx, { font: `${11 * ratio}px system-ui, sans-serif`, textAlign: "left", textBaseline: "top" });
+    Object.assign(ctx, {
+      font: `${11 * ratio}px system-ui, sans-serif`,
+      textAlign: "left",
+      textBaseline: "top",
+    });
     ctx.lineWidth = ratio;
     ctx.setLineDash([3 * ratio, 3 * ratio]);
     for (const { x, text, stroke } of marks) {
@@ -109,5 +119,8 @@ function swatch(background) {
 
 /** `entries` are `[text, colour]` pairs. */
 function legend(entries) {
-  return el(".legend", entries.map((entry) => entry && el("span", swatch(entry[1]), entry[0])));
+  return el(
+    ".legend",
+    entries.map((entry) => entry && el("span", swatch(entry[1]), entry[0])),
+  );
 }

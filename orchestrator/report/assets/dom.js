@@ -63,7 +63,15 @@ function masthead(title, facts, redraw) {
   document.title = `${title} · ptebench`;
   return el(
     "header.masthead",
-    el("", el(".brand", "ptebench"), el("h1", title), el(".facts", facts.map((fact) => fact && el("span", fact)))),
+    el(
+      "",
+      el(".brand", "ptebench"),
+      el("h1", title),
+      el(
+        ".facts",
+        facts.map((fact) => fact && el("span", fact)),
+      ),
+    ),
     themeButton(redraw),
   );
 }

@@ -10,9 +10,23 @@ function significant(value, digits = 3) {
 
 // For each kind of figure, its units from the largest down.
 const UNITS = {
-  ms: [[1000, "s"], [1, "ms"], [0.001, "µs"]],
-  bytes: [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]],
-  count: [[1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]],
+  ms: [
+    [1000, "s"],
+    [1, "ms"],
+    [0.001, "µs"],
+  ],
+  bytes: [
+    [2 ** 30, "GiB"],
+    [2 ** 20, "MiB"],
+    [2 ** 10, "KiB"],
+    [1, "B"],
+  ],
+  count: [
+    [1e9, "G"],
+    [1e6, "M"],
+    [1e3, "k"],
+    [1, ""],
+  ],
 };
 
 function unitFor(kind, value) {
@@ -50,7 +64,9 @@ function change(ratio) {
 function durationRange(bounds, like) {
   if (!bounds) return null;
   const [scale, unit] = unitFor("ms", like);
-  return `${significant(bounds[0] / scale)} to ${significant(bounds[1] / scale)}\u00a0${unit}`;
+  const [low, high] = bounds.map((bound) => bound / scale);
+  const digits = significant(low) === significant(high) ? 4 : 3;
+  return `${significant(low, digits)} to ${significant(high, digits)}\u00a0${unit}`;
 }
 
 /** Text in which `backticks` mark a command. */

@@ -27,14 +27,22 @@ function seriesCard(series) {
     name: `${series.title} of ${seriesName(series)}`,
     series: [
       {},
-      { stroke: color("other"), width: 1.5, paths: uPlot.paths.stepped({ align: 1 }), points: { show: false } },
+      {
+        stroke: color("other"),
+        width: 1.5,
+        paths: uPlot.paths.stepped({ align: 1 }),
+        points: { show: false },
+      },
       { stroke: accent, width: 1.5, points: { show: points.length <= 80, size: 5, fill: accent } },
     ],
     scales: {
       x: { range: (_, low, high) => [low - 0.5, high + 0.5] },
       y: { range: () => [Math.min(...values) * 0.96, Math.max(...values) * 1.04 || 1] },
     },
-    axes: [axis({ values: names, incrs: WHOLE_STEPS, space: 85, size: 30, grid: { show: false } }), yAxis(unit)],
+    axes: [
+      axis({ values: names, incrs: WHOLE_STEPS, space: 85, size: 30, grid: { show: false } }),
+      yAxis(unit),
+    ],
     hooks: { draw: [markers(marks)] },
     tip: ({ cursor: { idx } }) => {
       const run = runOf(points[idx]);
@@ -48,7 +56,9 @@ function seriesCard(series) {
 }
 
 function stepsCard(series) {
-  const steps = series.flatMap((one) => one.steps.map((step) => ({ ...step, of: one, at: one.points[step.point] })));
+  const steps = series.flatMap((one) =>
+    one.steps.map((step) => ({ ...step, of: one, at: one.points[step.point] })),
+  );
   const commit = ({ at }) => [el("code", pointName(at)), el("small", runOf(at).subject)];
   const columns = [
     { title: "Figure", text: true, value: ({ of }) => [of.title, el("small", seriesName(of))] },
@@ -57,16 +67,34 @@ function stepsCard(series) {
     { title: "Before", value: (step) => figure(step.of.unit, step.before) },
     { title: "After", value: (step) => figure(step.of.unit, step.after) },
   ];
-  return card("Steps", null, steps.length ? plainTable(columns, steps) : note("No figure has moved to a new level."));
+  return card(
+    "Steps",
+    null,
+    steps.length ? plainTable(columns, steps) : note("No figure has moved to a new level."),
+  );
 }
 
 function runsCard(runs) {
-  const outcome = (failed, run) => (failed ? el("span.toned.bad", `${failed} of ${run.results} failed`) : `${run.results} ok`);
-  const commit = (hash, run) => [hash && el("code", hash.slice(0, 8) + (run.dirty ? "+" : "")), el("small", run.subject)];
+  const outcome = (failed, run) =>
+    failed ? el("span.toned.bad", `${failed} of ${run.results} failed`) : `${run.results} ok`;
+  const commit = (hash, run) => [
+    hash && el("code", hash.slice(0, 8) + (run.dirty ? "+" : "")),
+    el("small", run.subject),
+  ];
   const columns = [
-    { title: "Run", text: true, value: (run) => run.created, show: (time, run) => [utcTime(time), el("small", run.url)] },
+    {
+      title: "Run",
+      text: true,
+      value: (run) => run.created,
+      show: (time, run) => [utcTime(time), el("small", run.url)],
+    },
     { title: "Commit", text: true, value: (run) => run.commit, show: commit },
-    { title: "CI job", text: true, value: (run) => run.ci?.job, show: (job, run) => webLink(run.ci?.url, job) },
+    {
+      title: "CI job",
+      text: true,
+      value: (run) => run.ci?.job,
+      show: (job, run) => webLink(run.ci?.url, job),
+    },
     { title: "Results", value: (run) => run.failed, show: outcome },
   ];
   return card("Runs", null, sortableTable(columns, runs, columns[0]));

@@ -15,8 +15,24 @@ function tableRow(columns, row, kind = "tr") {
 }
 
 function plainTable(columns, rows) {
-  const head = el("thead", el("tr", columns.map((column) => headerCell(column, column.title))));
-  return el(".scroll", el("table", head, el("tbody", rows.map((row) => tableRow(columns, row)))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      columns.map((column) => headerCell(column, column.title)),
+    ),
+  );
+  return el(
+    ".scroll",
+    el(
+      "table",
+      head,
+      el(
+        "tbody",
+        rows.map((row) => tableRow(columns, row)),
+      ),
+    ),
+  );
 }
 
 /** Sorts by a click on a heading. A row's `children` stay beneath it. */
@@ -76,5 +92,8 @@ function shareBar(share, background) {
 /** `[term, description]` pairs; one without a description is left out. */
 function factList(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== false && value !== "");
-  return el("dl", known.map(([term, value]) => [el("dt", term), el("dd", value)]));
+  return el(
+    "dl",
+    known.map(([term, value]) => [el("dt", term), el("dd", value)]),
+  );
 }

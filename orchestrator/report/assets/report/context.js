@@ -27,7 +27,10 @@ function conditionsCard(result) {
     "Conditions",
     null,
     factList([
-      ["Device", device && joined(device.model, device.arch, device.transport, device.simulated && "simulated")],
+      [
+        "Device",
+        device && joined(device.model, device.arch, device.transport, device.simulated && "simulated"),
+      ],
       ["SoC", device?.soc],
       ["OS", device?.os],
       ["Memory", known(device?.memory_bytes, size)],
@@ -41,7 +44,10 @@ function conditionsCard(result) {
       ["Hottest", known(state.max_temperature_c, (celsius) => `${celsius.toFixed(1)} °C`)],
       ["Battery", known(state.min_battery_percent, (charge) => `${charge}%`)],
       ["Other load", known(state.other_load_cores, (cores) => `${cores.toFixed(2)} cores`)],
-      ...digests.map(([name, digest]) => [`Hash of ${name}`, el("code", { title: digest }, digest.slice(0, 16))]),
+      ...digests.map(([name, digest]) => [
+        `Hash of ${name}`,
+        el("code", { title: digest }, digest.slice(0, 16)),
+      ]),
     ]),
   );
 }
@@ -63,7 +69,10 @@ function traceObstacle() {
 function perfettoButtons(result, status) {
   const open = async (path, kind) => {
     const obstacle = traceObstacle();
-    fill(status, obstacle && prose(`${obstacle} Run \`orchestrate view RUN\` on this run's folder or S3 address.`));
+    fill(
+      status,
+      obstacle && prose(`${obstacle} Run \`orchestrate view RUN\` on this run's folder or S3 address.`),
+    );
     if (obstacle) return;
     try {
       await openInPerfetto(fetchTrace(fileUrl(path)), `${resultName(result)}: ${kind}`);
@@ -73,7 +82,10 @@ function perfettoButtons(result, status) {
   };
   return Object.entries(DATA.trace_artifacts).map(([artifact, kind], index) => {
     const path = result.artifacts[artifact];
-    return path && el(index ? "button" : "button.primary", { onclick: () => open(path, kind) }, `Open ${kind} in Perfetto`);
+    return (
+      path &&
+      el(index ? "button" : "button.primary", { onclick: () => open(path, kind) }, `Open ${kind} in Perfetto`)
+    );
   });
 }
 

@@ -8,7 +8,8 @@ function flameTree({ total, names, stacks }) {
   for (const [weight, frames] of stacks) {
     let node = root;
     for (const name of frames.map((index) => names[index])) {
-      if (!node.children.has(name)) node.children.set(name, { name, weight: 0, children: new Map(), parent: node });
+      if (!node.children.has(name))
+        node.children.set(name, { name, weight: 0, children: new Map(), parent: node });
       node = node.children.get(name);
       node.weight += weight;
     }
@@ -24,7 +25,11 @@ function frameColor(name) {
 function flameCard({ flame }) {
   if (!flame?.total) return null;
   const box = el(".flame");
-  const search = el("input", { type: "search", placeholder: "Highlight", "aria-label": "Highlight functions" });
+  const search = el("input", {
+    type: "search",
+    placeholder: "Highlight",
+    "aria-label": "Highlight functions",
+  });
   let focus = flameTree(flame);
 
   function draw() {
@@ -32,7 +37,12 @@ function flameCard({ flame }) {
     let deepest = 0;
     const add = (node, depth, left, width) => {
       const top = `${depth * FRAME_HEIGHT}px`;
-      const style = { top, left: `${left * 100}%`, width: `${width * 100}%`, background: frameColor(node.name) };
+      const style = {
+        top,
+        left: `${left * 100}%`,
+        width: `${width * 100}%`,
+        background: frameColor(node.name),
+      };
       const dim = !node.name.toLowerCase().includes(search.value.toLowerCase());
       const title = `${node.name}: ${percent(node.weight / flame.total)}`;
       frames.push(el(dim ? "button.dim" : "button", { style, title, onclick: () => zoom(node) }, node.name));

@@ -10,7 +10,12 @@ function tiles(result) {
   const { latency_ms: latency, memory } = result;
   const interval = ({ ci95, median }) => ci95 && `95%: ${durationRange(ci95, median)}`;
   const tile = (title, path, show, caption, value = path.split(".").reduce((at, key) => at?.[key], result)) =>
-    el(".tile", el("small", title), el("strong", show(value)), el("small", value == null ? whyMissing(result, path) : caption));
+    el(
+      ".tile",
+      el("small", title),
+      el("strong", show(value)),
+      el("small", value == null ? whyMissing(result, path) : caption),
+    );
   const heap = memory.peak_heap_bytes != null ? `heap ${size(memory.peak_heap_bytes)}` : "in the timing pass";
   const ipc = result.counters.ipc != null ? `, IPC ${significant(result.counters.ipc)}` : "";
   const rss = memory.peak_rss_bytes ?? result.timing_peak_rss_bytes?.median;
@@ -21,7 +26,8 @@ function tiles(result) {
     tile("Load", "load_ms.median", duration, interval(result.load_ms)),
     tile("First inference", "first_inference_ms.median", duration, interval(result.first_inference_ms)),
     tile("Peak RSS", "memory.peak_rss_bytes", size, heap, rss),
-    result.counters.instructions != null && tile("Instructions", "counters.instructions", quantity, `per inference${ipc}`),
+    result.counters.instructions != null &&
+      tile("Instructions", "counters.instructions", quantity, `per inference${ipc}`),
   );
 }
 
@@ -30,13 +36,27 @@ function distributionCard({ histogram, latency_ms: latency }) {
   const place = logarithmic ? Math.log10 : (ms) => ms;
   const middles = counts.map((_, bin) => (place(edges[bin]) + place(edges[bin + 1])) / 2);
   const logTicks = { values: (_, ticks) => ticks.map((tick) => duration(10 ** tick)) };
-  const latencyAxis = logarithmic ? { ...xAxis("ms", "latency, log scale"), ...logTicks } : xAxis("ms", "latency");
-  const marks = ["median", "p90", "p99"].map((text) => ({ x: place(latency[text]), text, stroke: color("text") }));
-  const bars = { fill: color("accent"), width: 0, paths: uPlot.paths.bars({ size: [0.88] }), points: { show: false } };
+  const latencyAxis = logarithmic
+    ? { ...xAxis("ms", "latency, log scale"), ...logTicks }
+    : xAxis("ms", "latency");
+  const marks = ["median", "p90", "p99"].map((text) => ({
+    x: place(latency[text]),
+    text,
+    stroke: color("text"),
+  }));
+  const bars = {
+    fill: color("accent"),
+    width: 0,
+    paths: uPlot.paths.bars({ size: [0.88] }),
+    points: { show: false },
+  };
   const options = {
     name: "Latency distribution",
     series: [{}, bars],
-    scales: { x: { range: () => [edges[0], edges.at(-1)].map(place) }, y: { range: (_, low, high) => [0, high * 1.05] } },
+    scales: {
+      x: { range: () => [edges[0], edges.at(-1)].map(place) },
+      y: { range: (_, low, high) => [0, high * 1.05] },
+    },
     axes: [latencyAxis, figureAxis("count", { size: 48, incrs: WHOLE_STEPS })],
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     hooks: { draw: [markers(marks)] },
@@ -91,7 +111,9 @@ function overTimeCard({ over_time: { points, launches, group } }) {
       axis({ ...heatAxis, values: (_, ticks) => ticks.map((tick) => `${tick} °C`) }),
     ],
     cursor: { y: false, points: { show: false } },
-    hooks: { drawAxes: [markers(launches.slice(1).map(({ start_ms }) => ({ x: start_ms, stroke: color("other") })))] },
+    hooks: {
+      drawAxes: [markers(launches.slice(1).map(({ start_ms }) => ({ x: start_ms, stroke: color("other") })))],
+    },
     tip: ({ cursor: { idx } }) => {
       const launch = launches.findIndex(({ end_ms }) => times[idx] <= end_ms);
       const readings = launches[launch]?.temperatures_c.filter((celsius) => celsius != null) ?? [];

@@ -16,7 +16,14 @@ function markChosenCell() {
 }
 
 async function showDetail() {
-  const index = Math.max(0, DATA.results.findIndex((result) => `#${result.id}` === location.hash));
+  const linked = DATA.results.findIndex((result) => `#${result.id}` === location.hash);
+  const index =
+    linked >= 0
+      ? linked
+      : Math.max(
+          0,
+          DATA.results.findIndex((result) => result.status === "ok"),
+        );
   shownIndex = index;
   const result = await unpack(DATA.details[index]);
   if (index !== shownIndex) return;

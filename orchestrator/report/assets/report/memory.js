@@ -33,10 +33,17 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
     hooks: { draw: [markers(marks)] },
     tip: (plot) => {
       const time = plot.posToVal(plot.cursor.left, "x");
-      const index = Math.max(0, times.findLastIndex((start) => start <= time));
+      const index = Math.max(
+        0,
+        times.findLastIndex((start) => start <= time),
+      );
       const phase = phases.findLast(({ start_ms }) => start_ms <= time);
       const line = (name) => [swatch(categoryColor(name)), `${name} ${size(series[name][index])}`];
-      return [el("strong", size(totals[index])), phase && words(phase.name), ...categories.map(line).reverse()];
+      return [
+        el("strong", size(totals[index])),
+        phase && words(phase.name),
+        ...categories.map(line).reverse(),
+      ];
     },
   };
   const keys = legend(categories.map((name) => [name, categoryColor(name)]));
@@ -71,7 +78,11 @@ function peakCards({ memory }) {
   );
   const moment = `Reached in ${words(peak.phase)}${peak.owner ? `, in ${peak.owner}` : ""}.`;
   const title = `Peak ${memory.rss_peak ? "RSS" : "heap"}: ${size(peak.bytes)}`;
-  return el(".pair", card(title, null, categories, note(moment)), card("Largest blocks at the peak", null, blocks));
+  return el(
+    ".pair",
+    card(title, null, categories, note(moment)),
+    card("Largest blocks at the peak", null, blocks),
+  );
 }
 
 function planChart(arena) {
@@ -82,8 +93,12 @@ function planChart(arena) {
     ctx.save();
     ctx.strokeStyle = color("card");
     for (const tensor of arena.tensors) {
-      const [left, right] = [tensor.first_step, tensor.last_step + 1].map((step) => plot.valToPos(step, "x", true));
-      const [bottom, top] = [tensor.offset, tensor.offset + tensor.bytes].map((at) => plot.valToPos(at, "y", true));
+      const [left, right] = [tensor.first_step, tensor.last_step + 1].map((step) =>
+        plot.valToPos(step, "x", true),
+      );
+      const [bottom, top] = [tensor.offset, tensor.offset + tensor.bytes].map((at) =>
+        plot.valToPos(at, "y", true),
+      );
       const box = [left, top, Math.max(1, right - left), Math.max(1, bottom - top)];
       ctx.fillStyle = colors[tensor.category];
       ctx.fillRect(...box);
@@ -110,7 +125,10 @@ function planChart(arena) {
     hooks: { draw: [drawTensors] },
     tip,
   };
-  return chart(options, [[0, steps], [0, arena.bytes]]);
+  return chart(options, [
+    [0, steps],
+    [0, arena.bytes],
+  ]);
 }
 
 function planCard({ memory, memory_chart: { plan } }) {
@@ -119,7 +137,8 @@ function planCard({ memory, memory_chart: { plan } }) {
     const bound = memory.arenas?.find(({ memory_id }) => memory_id === arena.memory_id);
     const caption = [
       `Arena ${arena.memory_id}: ${size(arena.bytes)}, each tensor at its offset while it lives.`,
-      bound && `At most ${size(bound.lower_bound_bytes)} is live at once, so ${size(bound.waste_bytes)} is waste.`,
+      bound &&
+        `At most ${size(bound.lower_bound_bytes)} is live at once, so ${size(bound.waste_bytes)} is waste.`,
       arena.omitted && `${plural(arena.omitted, "smaller tensor")} not drawn.`,
     ];
     return [planChart(arena), note(caption.filter(Boolean).join(" "))];

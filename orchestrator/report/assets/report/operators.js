@@ -1,6 +1,11 @@
 // Where the time goes: the operator table, and the counters of a whole inference.
 
-const KIND_COLORS = { kernel: "parameter", delegate: "delegate", delegate_operator: "delegate", unattributed: "other" };
+const KIND_COLORS = {
+  kernel: "parameter",
+  delegate: "delegate",
+  delegate_operator: "delegate",
+  unattributed: "other",
+};
 
 function counterFigure(name, value) {
   if (name.includes("_rate")) return percent(value);
@@ -19,7 +24,11 @@ function operatorName(name, row) {
     row.children_omitted > 0 && `${plural(row.children_omitted, "smaller operator")} of this call not shown`,
   ];
   const origin = row.id != null ? `#${row.id}` : row.kind === "delegate_operator" && row.backend;
-  return [name, origin && el("span.muted", ` ${origin}`), details.map((line) => (line ? el("small", line) : null))];
+  return [
+    name,
+    origin && el("span.muted", ` ${origin}`),
+    details.map((line) => (line ? el("small", line) : null)),
+  ];
 }
 
 /** A delegate call's own time, beside its operators, is what they leave unattributed. */
@@ -33,7 +42,11 @@ function withUnattributed(operator) {
 function operatorTable(rows, byType) {
   const counted = (row) => Object.keys(row.counters ?? {}).filter((name) => row.counters[name] != null);
   const bar = (share, row) => shareBar(share, `var(--${KIND_COLORS[row.kind] ?? "delegate"})`);
-  const time = { title: byType ? "Self time" : "Time", value: (row) => row.total_ms ?? row.self_ms, show: duration };
+  const time = {
+    title: byType ? "Self time" : "Time",
+    value: (row) => row.total_ms ?? row.self_ms,
+    show: duration,
+  };
   const order = { title: "Order", value: (row) => (row.id == null ? null : rows.indexOf(row) + 1) };
   const columns = [
     { title: "Operator", text: true, value: (row) => row.name, show: operatorName },
@@ -55,7 +68,12 @@ function operatorsCard(result) {
   if (!profile) return null;
   const box = el(".operators");
   let byType = true;
-  const search = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter operators", oninput: draw });
+  const search = el("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter operators",
+    oninput: draw,
+  });
   function draw() {
     const text = search.value.toLowerCase();
     const matches = (row) => `${row.name} ${row.module ?? ""}`.toLowerCase().includes(text);
@@ -66,7 +84,8 @@ function operatorsCard(result) {
     fill(
       box,
       operatorTable(rows, byType),
-      omitted && note(`${plural(profile.omitted, "smaller operator")} not shown; the operators file has them all.`),
+      omitted &&
+        note(`${plural(profile.omitted, "smaller operator")} not shown; the operators file has them all.`),
     );
   }
   const group = (chosen) => {
@@ -74,11 +93,22 @@ function operatorsCard(result) {
     draw();
   };
   draw();
-  const overhead = result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency`;
+  const overhead =
+    result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency`;
   const fallbacks = profile.fallbacks.map(({ name }) => name).join(", ");
   return card(
     "Operators",
-    [search, chooser("Grouping", [[true, "By type"], [false, "By instance"]], group)],
+    [
+      search,
+      chooser(
+        "Grouping",
+        [
+          [true, "By type"],
+          [false, "By instance"],
+        ],
+        group,
+      ),
+    ],
     legend([
       [`delegated ${percent(profile.delegated_share)}`, "var(--delegate)"],
       [`CPU kernels ${percent(profile.kernel_share)}`, "var(--parameter)"],
@@ -93,7 +123,10 @@ function operatorsCard(result) {
 function countersCard(result) {
   if (!result.settings.passes.includes("counters")) return null;
   const counters = Object.entries(result.counters);
-  const pairs = counters.map(([name, value]) => [words(name), value == null ? null : counterFigure(name, value)]);
+  const pairs = counters.map(([name, value]) => [
+    words(name),
+    value == null ? null : counterFigure(name, value),
+  ]);
   const missing = counters.filter(([, value]) => value == null).map(([name]) => name);
   const reasons = groups(missing, (name) => whyMissing(result, `counters.${name}`)).map(([reason, names]) =>
     note(prose(`No ${names.map(words).join(", ")}: ${reason}`)),

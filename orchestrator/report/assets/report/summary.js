@@ -5,12 +5,16 @@ const VERDICT_TONES = { faster: ".good", slower: ".bad", missing: ".warn" };
 const resultName = (result) => `${result.label} on ${result.device}`;
 const resultLink = (result) => el("a", { href: `#${result.id}` }, resultName(result));
 const failedResults = () => DATA.results.filter((result) => result.status !== "ok");
-const allBudgets = () => DATA.results.flatMap((result) => result.budgets.map((budget) => ({ ...budget, result })));
+const allBudgets = () =>
+  DATA.results.flatMap((result) => result.budgets.map((budget) => ({ ...budget, result })));
 
 function badges() {
   const failed = failedResults().length;
   const passed = DATA.results.length - failed;
-  const count = (verdict) => Object.values(DATA.pairs).flat().filter((c) => c.verdict === verdict).length;
+  const count = (verdict) =>
+    Object.values(DATA.pairs)
+      .flat()
+      .filter((c) => c.verdict === verdict).length;
   const broken = allBudgets().filter((budget) => budget.broken).length;
   const all = [
     [failed, ".bad", `${failed} failed`],
@@ -20,7 +24,10 @@ function badges() {
     [passed, ".good", `${passed} measured`],
     [DATA.warnings.length, ".warn", plural(DATA.warnings.length, "warning")],
   ];
-  return el(".badges", all.map(([number, tone, text]) => number > 0 && el(`span.badge${tone}`, text)));
+  return el(
+    ".badges",
+    all.map(([number, tone, text]) => number > 0 && el(`span.badge${tone}`, text)),
+  );
 }
 
 /** A dead device fails all its models alike, so each error is told once. */
@@ -43,7 +50,8 @@ function warningsCard(title, warnings, unfolded = 3) {
 function intervalBar(comparison, reach) {
   if (comparison.ratio == null) return null;
   const at = (ratio) => Math.min(100, Math.max(0, 50 + (50 * (ratio - 1)) / reach));
-  const span = (kind, low, high) => el(kind, { style: { left: `${at(low)}%`, width: `${at(high) - at(low)}%` } });
+  const span = (kind, low, high) =>
+    el(kind, { style: { left: `${at(low)}%`, width: `${at(high) - at(low)}%` } });
   return el(
     `.interval${VERDICT_TONES[comparison.verdict] ?? ""}`,
     span(".band", 1 / (1 + comparison.threshold), 1 + comparison.threshold),
@@ -56,12 +64,19 @@ function intervalBar(comparison, reach) {
 function pairSection([name, comparisons]) {
   const reach = Math.min(1, Math.max(0.05, ...comparisons.map((c) => 2 * Math.abs((c.ratio ?? 1) - 1))));
   const verdict = (text) => el(`span.badge${VERDICT_TONES[text] ?? ""}`, text);
+  const sides = (c) => (c.base?.value ?? c.new?.value) != null && `${c.base_text} → ${c.new_text}`;
   const estimate = (c) => [el("strong", change(c.ratio)), el("small", c.ci95?.map(change).join(" to "))];
   const columns = [
-    { title: "Metric", text: true, value: (c) => [c.title, el("small", `${c.base_text} → ${c.new_text}`)] },
-    { title: "Change, 95% interval", value: estimate },
+    { title: "Metric", text: true, value: (c) => [c.title, el("small", sides(c))] },
     { title: "Verdict", value: (c) => verdict(c.verdict) },
-    { title: el(".scale", [1 - reach, 1 + reach].map((end) => el("span", change(end)))), value: (c) => intervalBar(c, reach) },
+    { title: "Change", value: estimate },
+    {
+      title: el(
+        ".scale",
+        [1 - reach, 1 + reach].map((end) => el("span", change(end))),
+      ),
+      value: (c) => intervalBar(c, reach),
+    },
   ];
   const remarks = comparisons.flatMap((c) => c.remarks).map((remark) => note(prose(remark)));
   return [el("h4", name), plainTable(columns, comparisons), remarks];
@@ -69,13 +84,17 @@ function pairSection([name, comparisons]) {
 
 function comparisonsCard() {
   const pairs = Object.entries(DATA.pairs);
-  const key = note("A change inside the grey band is too small to matter. For memory and instructions, slower means more.");
+  const key = note(
+    "Each change has its 95% interval. One inside the grey band is too small to matter. " +
+      "For memory and instructions, slower means more.",
+  );
   return pairs.length > 0 && card("Comparisons", null, pairs.map(pairSection), key);
 }
 
 function budgetsCard() {
   const budgets = allBudgets().sort((a, b) => b.broken - a.broken);
-  const state = (text, { broken }) => el(`span.badge${broken ? ".bad" : text === "met" ? ".good" : ""}`, text);
+  const state = (text, { broken }) =>
+    el(`span.badge${broken ? ".bad" : text === "met" ? ".good" : ""}`, text);
   const columns = [
     { title: "Result", text: true, value: (budget) => resultLink(budget.result) },
     { title: "Budget", text: true, value: (budget) => budget.title },
@@ -109,10 +128,21 @@ function overviewTable(metric) {
   const largest = Math.max(...DATA.results.map((result) => result.figures[metric.name] ?? 0));
   const row = (label) => {
     const own = DATA.results.filter((result) => result.label === label);
-    const cells = (device) => own.filter((r) => r.device === device).map((r) => overviewCell(r, metric, largest));
-    return el("tr", el("th", { scope: "row" }, label), devices.map((device) => el("td", cells(device))));
+    const cells = (device) =>
+      own.filter((r) => r.device === device).map((r) => overviewCell(r, metric, largest));
+    return el(
+      "tr",
+      el("th", { scope: "row" }, label),
+      devices.map((device) => el("td", cells(device))),
+    );
   };
-  const head = el("thead", el("tr", ["Model", ...devices].map((title) => el("th", title))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      ["Model", ...devices].map((title) => el("th", title)),
+    ),
+  );
   return el("table.matrix", head, el("tbody", distinct("label").map(row)));
 }
 
@@ -125,5 +155,14 @@ function overviewCard(afterDraw) {
     fill(box, overviewTable(metric));
     afterDraw();
   };
-  return card("Overview", chooser("Metric", metrics.map((metric) => [metric, metric.title]), choose), box, DATA.caveats.map(note));
+  return card(
+    "Overview",
+    chooser(
+      "Metric",
+      metrics.map((metric) => [metric, metric.title]),
+      choose,
+    ),
+    box,
+    DATA.caveats.map(note),
+  );
 }
