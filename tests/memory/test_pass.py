@@ -15,7 +15,7 @@ WEIGHTS = 8 * MIB
 in_group = pytest.mark.xdist_group("memory_pass")
 
 
-def assert_explained(memory):
+def assert_explained(memory, weights=WEIGHTS):
     peak = memory["rss_peak"]
     assert peak["bytes"] == memory["peak_rss_bytes"]
     assert (
@@ -23,9 +23,9 @@ def assert_explained(memory):
     )
     assert min(peak["categories"].values()) >= 0
     assert peak["explained_fraction"] >= 0.95
-    assert peak["categories"]["parameter"] >= WEIGHTS / 2
-    assert peak["categories"]["delegate"] >= WEIGHTS
-    assert peak["blocks"][0]["bytes"] == pytest.approx(4 * MIB, rel=0.02)
+    assert peak["categories"]["parameter"] >= weights / 2
+    assert peak["categories"]["delegate"] >= weights
+    assert peak["blocks"][0]["bytes"] == pytest.approx(weights / 2, rel=0.02)
     assert peak["blocks"][0]["owner"] == "XnnpackBackend init #0"
     assert memory["heap_peak"]["bytes"] == memory["peak_heap_bytes"]
 
@@ -141,7 +141,7 @@ def test_a_damaged_file_fails_the_result_and_keeps_the_peaks(measure_memory, tmp
 def test_it_works_on_the_phone_and_the_board(guest, zoo, orchestrate, tmp_path):
     devices = ("--device", "phone", "--device", "board")
     done = orchestrate(
-        zoo("heavy_weights"),
+        zoo("light_weights"),
         *devices,
         "--passes",
         "memory",
@@ -154,4 +154,4 @@ def test_it_works_on_the_phone_and_the_board(guest, zoo, orchestrate, tmp_path):
     assert [result["device"] for result in results] == ["phone", "board"]
     for result in results:
         assert result["memory"]["heap_exact"]
-        assert_explained(result["memory"])
+        assert_explained(result["memory"], weights=2 * MIB)

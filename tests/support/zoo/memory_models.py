@@ -101,12 +101,21 @@ def with_loop(folder):
     return lower(Function(lambda x: map_rows(lambda row: row.sin().cos(), x) + 1), torch.randn(3, 64))
 
 
+def two_layers(width):
+    layers = nn.Sequential(nn.Linear(width, width), nn.Linear(width, width))
+    return lower(layers, torch.randn(1, width), xnnpack=True)
+
+
 @model
 def heavy_weights(folder):
     """Two layers of 4 MiB, which XNNPACK packs into memory of its own."""
-    return lower(
-        nn.Sequential(nn.Linear(1024, 1024), nn.Linear(1024, 1024)), torch.randn(1, 1024), xnnpack=True
-    )
+    return two_layers(1024)
+
+
+@model
+def light_weights(folder):
+    """Two layers of 1 MiB, for an emulated device."""
+    return two_layers(512)
 
 
 @model
