@@ -46,4 +46,4 @@ targets:
         - $(SRCROOT)/../device_agents/runner/include
         - $(SRCROOT)/../device_agents/runner/src
       SYSTEM_HEADER_SEARCH_PATHS: $(PTEBENCH_HEADERS)
-      OTHER_LDFLAGS: $(inherited) $(PTEBENCH_LIBRARIES)
+      OTHER_LDFLAGS: $(inherited) -lobjc $(PTEBENCH_LIBRARIES)

@@ -15,7 +15,7 @@ from device_agents.contract import Monitor
 from device_agents.errors import UsageError
 
 ABIS = {"aarch64": "arm64-v8a", "x86_64": "x86_64"}
-API_LEVEL = 29  # Android 10: before it, bionic lacks glob or has thread-local storage that calls malloc
+API_LEVEL = 28  # Android 9, the first with glob and aligned_alloc
 NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK", "ANDROID_NDK_ROOT")
 TOOLCHAIN = "build/cmake/android.toolchain.cmake"
 LARGEST_PAGE = 16384

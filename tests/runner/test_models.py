@@ -77,6 +77,12 @@ def test_a_model_that_refuses_all_generated_values_asks_for_real_ones(run_job, z
     assert run_job(zoo("large_indices_only"), tensors=[np.full(4, 1001)]).output().shape == (4, 4)
 
 
+def test_an_abort_in_the_runtime_leaves_its_cause(run_job, zoo):
+    assert run_job(zoo("quantized_table")).output().shape == (4, 4)
+    error = run_job(zoo("quantized_table"), tensors=[np.full(4, 99)], status=1).result["error"]
+    assert error.startswith("ExecuTorch aborted") and "99" in error
+
+
 @pytest.mark.parametrize("name", ["reused_input_memory", "mutated_unplanned_input"])
 def test_every_inference_sees_the_same_input(run_job, zoo, name):
     assert run_job(zoo(name)).result["adapted"] is None

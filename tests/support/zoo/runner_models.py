@@ -76,6 +76,24 @@ def large_indices_only(folder):
     return lower(ShiftedLookup(2), torch.full((4,), 1000))
 
 
+class QuantizedLookup(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("table", torch.ones(4, 4, dtype=torch.int8))
+        self.register_buffer("scales", torch.ones(4))
+
+    def forward(self, indices):
+        return torch.ops.quantized_decomposed.embedding_byte(
+            self.table, self.scales, None, -128, 127, indices
+        )
+
+
+@model
+def quantized_table(folder):
+    """Its kernel aborts on a bad index, where most return an error."""
+    return lower(QuantizedLookup(), torch.zeros(4, dtype=torch.long))
+
+
 @model
 def channels_last(folder):
     """Doubles its input, and returns it in both layouts."""
