@@ -21,26 +21,46 @@ def lab_farm(farm, guest):
     return farm
 
 
+@pytest.fixture
+def ios_tool():
+    return "devicectl"
+
+
+@pytest.fixture
+def on_iphones(farm, iphone, ios_bundle, tmp_path):
+    """The flags for a farm of stand-in iPhones, which are much quicker than the lab's emulated phone."""
+    bundle = ios_bundle()
+    iphone.install(bundle.root / "ptebench.app")
+    farm.platform, farm.udid, farm.phones = "ios", PHONE_UDID, [phone("Apple iPhone 15", "17.4")]
+    farm.host_env = {name: os.environ[name] for name in ("PATH", "STAND_IN_PHONE", "ORCHESTRATE_LEASES")}
+    (tmp_path / "devices.yaml").write_text("devices: {cloud: {url: 'devicefarm://Flagships', platform: ios}}")
+    return (
+        "--device=cloud",
+        f"--runner={bundle.root}",
+        "--out=run",
+        "--json",
+        "--passes=timing",
+        "--launches=1",
+    )
+
+
 def test_a_pool_gives_an_ordinary_run_folder_despite_throttling_and_broken_transfers(
-    orchestrate, lab_farm, tmp_path
+    orchestrate, lab_farm, zoo, tmp_path
 ):
-    lab_farm.phones.append(phone("Galaxy S24 $(id)", "15"))
     lab_farm.throttle, lab_farm.broken_transfers = 1, 8
     lab_farm.forced_result = "FAILED"
-    done = orchestrate(*ON_POOL, "--passes", "timing,trace", "--launches", "1")
+    done = orchestrate(zoo("mlp"), *ON_POOL, "--passes", "timing,trace", "--launches", "1")
 
     document = json.loads(done.stdout)
-    assert [r["variant"]["phone"] for r in document["results"]] == [
-        "Google Pixel 8 (14)",
-        "Galaxy S24 $(id) (15)",
-    ]
-    for result in document["results"]:
-        assert result["device"] == "devicefarm://Flagships"
-        assert result["device_info"]["arch"] == "aarch64"
-        assert result["latency_ms"]["median"] > 0
-        assert (tmp_path / "run" / result["artifacts"]["etdump"]).is_file()
-    assert document["device_farm"][0]["device_minutes"] == 2 * MINUTES_A_JOB
-    assert "2.5 device minutes" in done.stderr
+    [result] = document["results"]
+    assert (result["device"], result["variant"]) == (
+        "devicefarm://Flagships",
+        {"phone": "Google Pixel 8 (14)"},
+    )
+    assert result["device_info"]["arch"] == "aarch64"
+    assert result["latency_ms"]["median"] > 0
+    assert (tmp_path / "run" / result["artifacts"]["etdump"]).is_file()
+    assert document["device_farm"][0]["device_minutes"] == MINUTES_A_JOB
     [request] = lab_farm.requests("ScheduleRun")
     assert (request["projectArn"], request["devicePoolArn"]) == (PROJECT, POOL)
     assert request["executionConfiguration"]["videoCapture"] is False
@@ -58,75 +78,72 @@ def test_both_sides_of_an_ab_run_in_one_job(orchestrate, lab_farm, zoo):
 
 
 def test_work_past_the_size_limit_goes_into_a_second_run_on_the_same_model(
-    orchestrate, lab_farm, zoo, tmp_path
+    orchestrate, farm, on_iphones, zoo, tmp_path
 ):
     for name in "ab":
         shutil.copy(zoo("mlp"), tmp_path / f"{name}.pte")
-    # A case's 2,000 samples take about 12 kB and its other files 4 kB, so only one of the two fits.
-    lab_farm.work_changes = [{"keep_bytes": 28_000}]
-    done = orchestrate("a.pte", "b.pte", *ON_POOL, "--launches", "1", "--iterations", "2000")
+    # A case's 4,000 samples take about 20 kB and its other files 4 kB, so only one of the two fits.
+    farm.work_changes = [{"keep_bytes": 42_000}]
+    done = orchestrate("a.pte", "b.pte", *on_iphones, "--warmup=0", "--iterations=4000")
     assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["ok", "ok"]
-    _, second = lab_farm.requests("ScheduleRun")
+    _, second = farm.requests("ScheduleRun")
     [rule] = second["deviceSelectionConfiguration"]["filters"]
-    assert rule["values"] == [lab_farm.phones[0]["arn"]]
+    assert rule["values"] == [farm.phones[0]["arn"]]
 
 
 def test_a_case_that_outlasts_a_job_fails_and_the_next_is_still_measured(
-    orchestrate, lab_farm, zoo, tmp_path
+    orchestrate, farm, on_iphones, zoo, tmp_path
 ):
-    lab_farm.work_changes = [{"seconds": 0}]
+    farm.work_changes = [{"seconds": 0}]
     (tmp_path / "suite.yaml").write_text(
-        f"models:\n  - {{name: endless, path: {zoo('mlp')}, iterations: 10000000}}\n"
+        f"models:\n  - {{name: endless, path: {zoo('work_200')}, iterations: 10000000}}\n"
         f"  - {{name: short, path: {zoo('mlp')}, iterations: 3}}\n"
     )
-    done = orchestrate(
-        "--device", "devicefarm://Flagships", "--passes=timing", "--launches=1", "--json", status=1
-    )
+    done = orchestrate(*on_iphones, status=1)
     endless, short = json.loads(done.stdout)["results"]
     assert "150 minutes" in endless["error"]
     assert short["status"] == "ok"
 
 
-def test_ctrl_c_stops_the_remote_run_and_resume_schedules_it_again(orchestrate, lab_farm, tmp_path):
-    lab_farm.released.clear()
-    with started(*ON_POOL, "--launches", "1", cwd=tmp_path) as process:
-        wait_until(lambda: lab_farm.requests("GetRun"))
+def test_ctrl_c_stops_the_remote_run_and_resume_schedules_it_again(orchestrate, farm, on_iphones, tmp_path):
+    farm.released.clear()
+    with started(*on_iphones, "--iterations=3", cwd=tmp_path) as process:
+        wait_until(lambda: farm.requests("GetRun"))
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-    assert lab_farm.requests("StopRun") == [{"arn": next(iter(lab_farm.runs))}]
+    assert farm.requests("StopRun") == [{"arn": next(iter(farm.runs))}]
 
-    lab_farm.released.set()
+    farm.released.set()
     document = json.loads(orchestrate("--resume", "run", "--json").stdout)
     assert [run["result"] for run in document["device_farm"]] == ["STOPPED", "PASSED"]
 
 
-def test_resume_reattaches_even_if_the_runs_arn_was_never_written(orchestrate, lab_farm, tmp_path):
-    lab_farm.released.clear()
-    with started(*ON_POOL, "--launches", "1", cwd=tmp_path) as process:
-        wait_until(lambda: lab_farm.requests("GetRun"))
+def test_resume_reattaches_even_if_the_runs_arn_was_never_written(orchestrate, farm, on_iphones, tmp_path):
+    farm.released.clear()
+    with started(*on_iphones, "--iterations=3", cwd=tmp_path) as process:
+        wait_until(lambda: farm.requests("GetRun"))
         process.kill()
     [note] = tmp_path.glob("run/farm/*/scheduled.json")
     note.unlink()
-    lab_farm.released.set()
+    farm.released.set()
     [result] = json.loads(orchestrate("--resume", "run", "--json").stdout)["results"]
     assert result["status"] == "ok"
-    assert len(lab_farm.requests("ScheduleRun")) == 1
+    assert len(farm.requests("ScheduleRun")) == 1
 
 
-@pytest.mark.parametrize("ios_tool", ["devicectl"])
-def test_an_iphone_runs_the_app_that_the_farm_installed(orchestrate, farm, iphone, ios_bundle, tmp_path):
-    bundle = ios_bundle()
-    iphone.install(bundle.root / "ptebench.app")
-    farm.platform, farm.udid, farm.phones = "ios", PHONE_UDID, [phone("Apple iPhone 15", "17.4")]
-    farm.host_env = {name: os.environ[name] for name in ("PATH", "STAND_IN_PHONE", "ORCHESTRATE_LEASES")}
-    (tmp_path / "devices.yaml").write_text("devices: {cloud: {url: 'devicefarm://Flagships', platform: ios}}")
-    done = orchestrate("--device=cloud", "--runner", bundle.root, *QUICK, "--json")
-    assert json.loads(done.stdout)["results"][0]["device_info"]["platform"] == "ios"
+def test_each_iphone_of_a_pool_runs_the_app_that_the_farm_installed(orchestrate, farm, on_iphones):
+    farm.phones.append(phone("iPhone $(id)", "18"))
+    done = orchestrate(*on_iphones, "--iterations=3")
+    results = json.loads(done.stdout)["results"]
+    assert [result["variant"]["phone"] for result in results] == [
+        "Apple iPhone 15 (17.4)",
+        "iPhone $(id) (18)",
+    ]
+    assert {result["device_info"]["platform"] for result in results} == {"ios"}
+    assert f"{2 * MINUTES_A_JOB} device minutes" in done.stderr
     [request] = farm.requests("ScheduleRun")
-    assert (
-        "Payload/ptebench.app/Info.plist"
-        in zipfile.ZipFile(farm.uploads[request["appArn"]]["path"]).namelist()
-    )
+    with zipfile.ZipFile(farm.uploads[request["appArn"]]["path"]) as app:
+        assert "Payload/ptebench.app/Info.plist" in app.namelist()
 
 
 def test_a_job_that_measured_nothing_keeps_its_log_and_is_not_paid_for_twice(orchestrate, farm, tmp_path):
