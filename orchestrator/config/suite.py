@@ -43,7 +43,6 @@ class SuiteModel:
 
 @dataclass(frozen=True)
 class Suite:
-    path: Path
     models: tuple[SuiteModel, ...]
     upload: Node | None  # read only if no flag replaces it, so its variables need not be set
 
@@ -67,7 +66,7 @@ def load_suite(path: Path) -> Suite:
         raise top.get("models", root).error("the suite lists no models", remedy)
     defaults = _options(_shared_fields(top))
     models = tuple(model for entry in top["models"].items() for model in _models(entry, defaults))
-    suite = Suite(path, models, top.get("upload"))
+    suite = Suite(models, top.get("upload"))
     for rule in suite.rules():
         rule.check_models(model.source.name for model in models)
     return suite

@@ -27,12 +27,12 @@ class Attached:
 def attach_inputs(given: Path, program: HostFile, method: str, settings: Settings) -> Attached:
     """`given` is the model as the user named it, and `program` the `.pte` that it is or holds."""
     attached, sidecars = Attached(), Sidecars(given)
-    exported = False
-    if sidecars.metadata.is_file():
+    bundled, exported = is_bundled(given), False
+    if not bundled and sidecars.metadata.is_file():
         attached.attachments[METADATA] = HostFile.of(sidecars.metadata)
         exported = read_metadata(sidecars.metadata)["sha256"] == program.sha256
         exported = exported and method == "forward" and sidecars.inputs.is_file()
-    if not (settings.inputs or exported or is_bundled(given)):
+    if not (settings.inputs or exported or bundled):
         return attached
     from orchestrator.tensors import examples
 

@@ -79,10 +79,10 @@ def test_two_runs_on_one_cache_export_once(first_export):
 def test_a_second_run_exports_nothing_and_imports_no_torch(project, orchestrate, tmp_path):
     assert "from the cache" in orchestrate("export", "net.py:build", "-o", "again.pte", env=project).stdout
     (tmp_path / "suite.yaml").write_text("models: net.py:build")
-    shared_runners = Path(os.environ["ORCHESTRATE_CACHE"])
-    orchestrate(*QUICK, "again.pte")
-    for kept in set(os.listdir(shared_runners)) - {"exports"}:
-        (tmp_path / "cache" / kept).symlink_to(shared_runners / kept)
+    orchestrate(*QUICK, "again.pte")  # builds the runner in the shared cache, unless it is there
+    shared = Path(os.environ["ORCHESTRATE_CACHE"])
+    for kept in set(os.listdir(shared)) - {"exports"}:
+        (tmp_path / "cache" / kept).symlink_to(shared / kept)
     done = orchestrate(*QUICK, env=project)
     assert json.loads(done.stdout)["results"][0]["correctness"]["status"] == "passed"
     assert "Exporting" not in done.stderr

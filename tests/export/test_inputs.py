@@ -104,5 +104,5 @@ def test_inputs_that_do_not_fit_are_refused_in_the_plan(zoo, tmp_path, model, ar
 @pytest.mark.parametrize("content", [b"", b"1,2,3", b"PK\x03\x04cut", b"\x93NUMPY\x01\x00\x76\x00{'descr'"])
 def test_a_file_that_holds_no_arrays(zoo, tmp_path, content):
     (tmp_path / "in.npy").write_bytes(content)
-    with pytest.raises(UsageError, match="numpy.save"):
+    with pytest.raises(UsageError, match=r"numpy\.save"):
         Request([str(zoo("mlp"))], {"inputs": str(tmp_path / "in.npy")}).plan([])

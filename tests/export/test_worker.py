@@ -51,6 +51,15 @@ def bad_shape():
 def no_inputs():
     return nn.ReLU()
 """
+# One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
+WORKER = """
+import os, pathlib, sys
+from orchestrator.export.worker.__main__ import main
+os.environ["PATH"] += os.pathsep + os.path.dirname(sys.executable)
+for folder in sys.argv[1:]:
+    main(pathlib.Path(folder))
+os._exit(0)
+"""
 RUN_HERE = [
     "nets.py:stateful portable fp32",
     "package.nets:linear xnnpack fp16",
@@ -86,7 +95,7 @@ def exports(tmp_path_factory, zoo):
         request = ExportRequest.in_precision(Source.parse(spec, folder), backend, precision)
         work.mkdir()
         (work / REQUEST).write_text(json.dumps(asdict(request)))
-    command = [sys.executable, "-m", "tests.support.export_driver", *works.values()]
+    command = [sys.executable, "-c", WORKER, *works.values()]
     env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2]), "HF_HUB_OFFLINE": "1"}
     subprocess.run(command, cwd=folder, env=env, check=True)
     return works

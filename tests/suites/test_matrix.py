@@ -44,7 +44,7 @@ def test_flags_override_the_file_and_keep_its_excludes(suite_workloads, device):
 
 
 def test_a_rule_cannot_split_a_pool(suite_workloads):
-    with pytest.raises(UsageError, match="any one of 2 devices. Run on all:boards"):
+    with pytest.raises(UsageError, match=r"any one of 2 devices\. Run on all:boards"):
         suite_workloads(MATRIX, devices=("boards",))
 
 

@@ -12,7 +12,7 @@ from tests.support.zoo.exporting import Function, lower, model
 
 @model
 def bundled(folder):
-    """bundled.bpte expects the right outputs, and wrong.bpte ones that are off by 1. Input is channels-last."""
+    """Channels-last. bundled.bpte expects the right outputs, and wrong.bpte ones that are off by 1."""
     inputs = (torch.randn(1, 3, 4, 5).to(memory_format=torch.channels_last), torch.randn(1))
     module = Function(lambda image, offset: (image * 2 + offset, offset > 0))
     program = lower(module, *inputs)
