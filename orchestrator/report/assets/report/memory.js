@@ -2,6 +2,13 @@
 
 const categoryColor = (category) => color(category) || color("other");
 
+/** The longest phases come first, since theirs are the names to keep where two would overlap. */
+function phaseMarks(phases) {
+  return groups(phases, (phase) => phase.name)
+    .map(([name, spans]) => ({ x: spans[0].start_ms, text: words(name), end: spans.at(-1).end_ms }))
+    .sort((a, b) => b.end - b.x - (a.end - a.x));
+}
+
 function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } }) {
   const categories = Object.keys(series).filter((name) => series[name].some(Boolean));
   if (!categories.length) return null;
@@ -19,9 +26,7 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
   });
   const marks = [
     { x: times[peak], text: `peak ${size(totals[peak])}`, stroke: color("text") },
-    ...phases
-      .filter(({ name }, index) => name !== phases[index - 1]?.name)
-      .map(({ name, start_ms }) => ({ x: start_ms, text: words(name) })),
+    ...phaseMarks(phases),
   ];
   const options = {
     name: "Memory timeline",
