@@ -14,7 +14,7 @@ from tests.support.zoo.exporting import Function, lower, model
 def bundled(folder):
     """Channels-last. bundled.bpte expects the right outputs, and wrong.bpte ones that are off by 1."""
     inputs = (torch.randn(1, 3, 4, 5).to(memory_format=torch.channels_last), torch.randn(1))
-    module = Function(lambda image, offset: (image * 2 + offset, offset > 0))
+    module = Function(lambda image, offset: (image + image, offset > 0))
     program = lower(module, *inputs)
     scaled, positive = module(*inputs)
     for name, expected in (("bundled", scaled), ("wrong", scaled + 1)):
