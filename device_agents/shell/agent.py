@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from shlex import quote
 from typing import TypeVar
@@ -11,12 +11,11 @@ from typing import TypeVar
 from device_agents.contract import Batch, Completed, DeviceInfo, DeviceSpec, Job, Monitor, Outcome
 from device_agents.errors import Cancelled, DeviceError
 from device_agents.options import check_spec, size_option
-from device_agents.outcome import judge, signal_name
-from device_agents.shell import postmortem
 from device_agents.shell.cache import DeviceCache
-from device_agents.shell.launch import Ending, Launch
+from device_agents.shell.launch import Launch
 from device_agents.shell.lease import Lease, LeaseLost
 from device_agents.shell.link import Link
+from device_agents.shell.postmortem import Examiner
 from device_agents.shell.probe import PROBE_SCRIPT, Probed, parse_probe
 from device_agents.shell.storage import InPlace, Staged, Storage
 from device_agents.transports import open_transport
@@ -51,7 +50,6 @@ class ShellAgent:
         self._holding: _Holding | None = None
         self._restores: dict[str, str] = {}
         self._applied: dict[str, str] = {}
-        self._oom_kills: int | None = None
 
     @property
     def shell(self) -> "ShellAgent":
@@ -117,9 +115,11 @@ class ShellAgent:
     @cached_property
     def _probed(self) -> Probed:
         reply = self._link.run(PROBE_SCRIPT, self._link.timeout_s)
-        probed = parse_probe(reply.stdout or reply.stderr, self._spec, self._link.transport.name)
-        self._oom_kills = probed.oom_kills
-        return probed
+        return parse_probe(reply.stdout or reply.stderr, self._spec, self._link.transport.name)
+
+    @cached_property
+    def _examiner(self) -> Examiner:
+        return Examiner(self._link, self._probed, self._spec.name)
 
     def _take(self, owner: str) -> _Holding:
         lease = Lease(self._link, self._spec, self._probed.layout)
@@ -170,35 +170,7 @@ class ShellAgent:
             job.out_dir.mkdir(parents=True, exist_ok=True)
         staged = holding.storage.stage(jobs)
         endings = Launch(holding.lease, holding.storage, jobs, together).run(staged)
-        return [self._judge(job, ending) for job, ending in zip(jobs, endings, strict=True)]
-
-    def _judge(self, job: Job, ending: Ending) -> Outcome:
-        platform = self.probe().platform
-        outcome = judge(job, ending.exit_status, platform, timed_out=ending.timed_out)
-        if (outcome.status == "ok" and ending.too_large) or "result.json" in ending.too_large:
-            error = f"The launch wrote more than may be pulled: {', '.join(ending.too_large[:3])}"
-            return replace(
-                outcome, status="error", error=error, remedy="Raise `pull_limit` in the inventory."
-            )
-        if outcome.status not in ("crashed", "timeout"):
-            return outcome
-        try:
-            found = postmortem.read(
-                self._link.run_once(postmortem.SCRIPT, self._link.timeout_s).stdout, ending.pid
-            )
-        except DeviceError:
-            return outcome
-        counted = None not in (found.oom_kills, self._oom_kills) and found.oom_kills != self._oom_kills
-        self._oom_kills = found.oom_kills
-        killed = ending.exit_status is None or signal_name(ending.exit_status, platform) == "SIGKILL"
-        return judge(
-            job,
-            ending.exit_status,
-            platform,
-            timed_out=ending.timed_out,
-            out_of_memory=killed and (found.names_memory or counted),
-            system_log=found.lines,
-        )
+        return [self._examiner.examine(job, ending) for job, ending in zip(jobs, endings, strict=True)]
 
     def _stop_jobs(self) -> None:
         if self._holding is not None:

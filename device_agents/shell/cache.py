@@ -13,7 +13,7 @@ from device_agents.files import HostFile
 from device_agents.options import size_option
 from device_agents.shell.download import download, plan_download
 from device_agents.shell.lease import Lease
-from device_agents.shell.storage import Staged, changed_during_run
+from device_agents.shell.storage import Staged, changed_during_run, free_space
 
 HEADROOM = 16 << 20  # for what a launch writes
 LIGHT_DOWNLOAD = 1 << 20
@@ -31,8 +31,7 @@ class Survey:
     @classmethod
     def parse(cls, output: str) -> "Survey":
         entries = re.findall(r"^(\d+)\s+([0-9a-f]{64})$", output, re.MULTILINE)
-        free = re.search(r"\s\d+\s+\d+\s+(\d+)\s+\d+%", output, re.MULTILINE)
-        return cls({key: int(kib) * 1024 for kib, key in entries}, int(free[1]) * 1024 if free else None)
+        return cls({key: int(kib) * 1024 for kib, key in entries}, free_space(output))
 
 
 class DeviceCache:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from device_agents.errors import TransportError
-from device_agents.shell.lease import Lease
+from device_agents.shell.lease import Lease, LeaseLost
 
 MOST_FILES = 4096
 FILES_PER_CALL = 32
@@ -69,8 +69,13 @@ def plan_download(
 
 
 def download(lease: Lease, files: Sequence[RemoteFile]) -> None:
-    for start in range(0, len(files), FILES_PER_CALL):
-        _pull(lease, files[start : start + FILES_PER_CALL])
+    try:
+        for start in range(0, len(files), FILES_PER_CALL):
+            _pull(lease, files[start : start + FILES_PER_CALL])
+    except LeaseLost:
+        for file in files:  # the launch will be repeated, and must not inherit these
+            file.target.unlink(missing_ok=True)
+        raise
 
 
 def _pull(lease: Lease, files: Sequence[RemoteFile]) -> None:

@@ -1,6 +1,7 @@
 """Gets a job's files to the device, and what it wrote back to the host."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,6 +80,12 @@ class InPlace:
         if status.st_size != file.size or (touched and HostFile.of(file.path).sha256 != file.sha256):
             raise changed_during_run(file)
         self._first_seen[file] = status.st_mtime_ns
+
+
+def free_space(df_output: str) -> int | None:
+    """The bytes available, from what `df -Pk` printed."""
+    row = re.search(r" \d+ +\d+ +(\d+) +\d+%", df_output)
+    return int(row[1]) * 1024 if row else None
 
 
 def changed_during_run(file: HostFile) -> DeviceError:

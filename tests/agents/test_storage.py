@@ -62,13 +62,15 @@ def test_two_devices_may_share_one_cache(rig):
 
 
 @routes("dropbear")
-def test_free_space_is_checked_before_the_push(rig):
+def test_free_space_is_checked_before_a_push_and_after_a_failure(rig):
     shell = rig.open().shell
-    assert shell.run("mkdir -p /tmp/small && mount -t tmpfs -o size=1m small /tmp/small").status == 0
+    assert shell.run("mkdir -p /tmp/small && mount -t tmpfs -o size=17m small /tmp/small").status == 0
     agent = rig.hold(workdir="/tmp/small")
-    with pytest.raises(DeviceError, match=r"has 1\.0 MiB of free space, and 18\.0 MiB are needed"):
+    with pytest.raises(DeviceError, match=r"has 17\.0 MiB of free space, and 18\.0 MiB are needed"):
         rig.launch(agent, "finish", files={"model": rig.file(bytes(2048 * KIB))})
     assert not rig.listener.transfers
+    with pytest.raises(DeviceError, match="The disk of dropbear is full"):
+        rig.launch(agent, "dd if=/dev/zero of=../../filler bs=1M; exit 2")
     agent.close()
     shell.run("umount /tmp/small")
 
