@@ -182,6 +182,6 @@ def _unmet(schema: Json, value: object) -> str | None:
         return f"a value of type {schema['type']}"
     if isinstance(value, str) and (not value or re.search(r"[\x00-\x1f]", value)):
         return "one line of text"
-    if "minimum" in schema and not schema["minimum"] <= value < math.inf:
+    if isinstance(value, int | float) and not schema.get("minimum", 0) <= value < math.inf:
         return f"at least {schema['minimum']}"
     return None

@@ -156,7 +156,7 @@ def _install_script(files: Mapping[str, HostFile]) -> str:
     folders = sorted({path.rpartition("/")[0] for path in files})
     lines = [
         f'cd "$CACHE" && mkdir -p {join(folders)} && cd "$JOBS" || exit',
-        "sweep_jobs; chmod 755 ./*.part; sums=$($SHA256 ./*.part)",
+        "sweep_jobs; prepare_uploads",
     ]
     for index, (path, file) in enumerate(files.items()):
         lines.append(f'install_file {index} "$CACHE"/{quote(path)} {file.sha256} && put {quote(path)}')

@@ -1,3 +1,4 @@
+# shellcheck shell=dash
 # Functions that run on the device, under dash, bash, busybox ash and Android's mksh with toybox.
 # The host sets LEASE (this run's lease folder), JOBS (its job folders), CACHE and TERM_S (the lease's term).
 
@@ -111,8 +112,9 @@ take_lease() {
   trap '' HUP PIPE
   announce "$@" || { release; return 1; }
   for other in "${LEASE%.*}".*; do
-    [ "$other" != "$LEASE" ] && [ ! -L "$other" ] && time_left "$other" || continue
+    if [ "$other" = "$LEASE" ] || [ -L "$other" ] || ! time_left "$other"; then continue; fi
     if [ -O "$other" ] && { [ "$LEFT" -lt 0 ] || [ "$other" = "$4" ]; }; then
+      # shellcheck source=/dev/null
       (. "$other/library" && { stop_group "$LEASE"; release; })
     elif [ "$LEFT" -gt -10 ]; then # another user's scripts are never run: that lease's keeper ends it
       if [ -e "$other/group" ]; then echo held; else echo contended; fi
@@ -165,15 +167,19 @@ report_launch() {
 if command -v sha256sum >/dev/null; then SHA256=sha256sum; else SHA256='shasum -a 256'; fi
 
 # Prints the size and the hash of each regular file under the given folders. Links are not followed.
+# shellcheck disable=SC2086
 list_files() { find "$@" -type f -exec wc -c {} + -exec $SHA256 {} +; }
 
 # Prints the cache's entries with their KiB, the least recently used first, then the free space.
 survey_cache() {
   cd "$CACHE" || return
   entries=$(ls -tr)
+  # shellcheck disable=SC2086
   [ -z "$entries" ] || du -sk -- $entries
   df -Pk .
 }
+
+prepare_uploads() { chmod 755 ./*.part; sums=$($SHA256 ./*.part); }
 
 # Moves upload $1 to $2 if $sums gives it the hash $3. After a lost reply the upload is in place already.
 install_file() {

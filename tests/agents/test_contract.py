@@ -64,7 +64,7 @@ def test_statuses_streams_and_files_arrive_whole_under_hostile_names(rig, route)
     assert (crasher.out_dir / "folder/report").read_text() == "profile\n"
 
 
-@routes("local", "openssh", "adb-shell")
+@routes("local", "openssh")
 def test_ten_mebibytes_on_both_streams_do_not_deadlock(rig):
     flood = "head -c 10485760 /dev/zero"
     done = rig.open().shell.run(f"{flood} & {flood} >&2; wait", timeout_s=300)

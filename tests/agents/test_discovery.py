@@ -1,4 +1,6 @@
 import json
+import os
+from contextlib import closing
 
 import pytest
 
@@ -6,6 +8,7 @@ from device_agents.contract import DeviceSpec
 from device_agents.discovery import diagnose, match
 from device_agents.errors import UsageError
 from device_agents.options import check_spec, size_option
+from device_agents.shell import open_shell_agent
 from tests.support.lab.process import free_port
 
 SYNTHETIC_LISTING = """\
@@ -55,17 +58,23 @@ def test_doctor_hears_of_unusable_phones_and_a_broken_adb(adb):
     assert any("cannot bind" in detail for _, present, detail in diagnose() if not present)
 
 
-def test_devices_lists_what_is_configured_and_connected(orchestrate, guest, tmp_path):
-    devices = {
-        "board": {"url": guest.board.url, **guest.board.options, "tags": ["rack"], "link_timeout": 120},
-        "gone": {"url": f"ssh://127.0.0.1:{free_port()}"},
-    }
+def test_devices_lists_what_is_configured_and_connected(orchestrate, adb, sshd, tmp_path):
+    entry = {"url": sshd.url, **sshd.options, "identity": os.urandom(8).hex()}
+    devices = {"board": {**entry, "tags": ["rack"]}, "gone": {"url": f"ssh://127.0.0.1:{free_port()}"}}
     (tmp_path / "devices.yaml").write_text(json.dumps({"devices": devices}))
-    listed = json.loads(orchestrate("devices", "--json", env=guest.phone.env).stdout)
-    rows = {row["url"]: row for row in listed}
-    assert [rows[url]["state"] for url in ("local", guest.board.url, guest.phone.url)] == ["ready"] * 3
-    assert (rows[guest.phone.url]["model"], rows[guest.phone.url]["os"]) == ("Pixel 8", "Android 14")
-    assert "refused" in rows[devices["gone"]["url"]]["detail"]
+    adb.write_text("#!/bin/sh\necho 'C1  unauthorized usb:1-3'\n")
+    with closing(open_shell_agent(DeviceSpec("board", entry.pop("url"), options=entry))) as holder:
+        holder.acquire("the nightly run")
+        printed = orchestrate("devices", env={"PATH": f"{tmp_path}:{os.defpath}"}).stdout
+    states = [line.split()[:2] for line in printed.splitlines()[1:5]]
+    assert states == [
+        ["local", "ready"],
+        ["board", "busy"],
+        ["gone", "unreachable"],
+        ["adb://C1", "unauthorized"],
+    ]
+    for words in ("rack", "Held by the nightly run", "refused", "accept its USB debugging prompt"):
+        assert words in printed
 
 
 @pytest.mark.parametrize(

@@ -79,16 +79,17 @@ def test_adb_shell_has_no_timeout_of_its_own(rig, monkeypatch):
     assert rig.open().shell.run("sleep 0.1; head -c 300000 /dev/zero", 120).stdout == "\0" * 300_000
 
 
-@routes("adb-program")
+@routes("local")
 def test_an_adb_call_that_never_returns_meets_a_deadline_and_frees_the_device(rig, tmp_path, monkeypatch):
-    wrapper = tmp_path / "bin/adb"
-    wrapper.parent.mkdir()
-    wrapper.write_text(
-        f'#!/bin/sh\ncase "$*" in *"shell -T"*) [ -e {tmp_path}/hang ] && exec sleep 600 ;; esac\n'
-        f'exec {shutil.which("adb")} "$@"\n'
+    """The stand-in for adb runs the device's commands here."""
+    adb = tmp_path / "bin/adb"
+    adb.parent.mkdir()
+    adb.write_text(
+        f'#!/bin/sh\n[ "$4" = -T ] || exit 0\n[ -e {tmp_path}/hang ] && exec sleep 600\nexec sh -c "$7"\n'
     )
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+    adb.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{adb.parent}:{os.environ['PATH']}")
+    rig.spec = replace(rig.spec, url="adb://A1")
     agent = rig.hold(retry_for=0)
     (tmp_path / "hang").touch()
     with pytest.raises(TransportError, match=r"no answer within 0\.1 s"):
