@@ -3,7 +3,6 @@
 import threading
 
 from device_agents.build import resolve_runner
-
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceInfo, Monitor
 from device_agents.errors import Problem

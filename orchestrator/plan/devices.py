@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from device_agents.options import check_spec
-
 from device_agents.contract import DeviceSpec
 from device_agents.errors import UsageError
+from device_agents.options import check_spec
 from orchestrator.text import nearest
 
 Inventory = Mapping[str, DeviceSpec]
