@@ -107,13 +107,15 @@ def test_an_iphone_gives_the_same_run_folder_as_any_device(
 
 
 @pytest.mark.parametrize("ios_tool", ["simctl"])
-def test_a_simulator_needs_no_team_and_its_results_say_so(orchestrate, iphone, own_cache, demo_model):
+def test_a_simulator_needs_no_team_and_its_results_say_so(
+    orchestrate, iphone, own_cache, demo_model, tmp_path
+):
     iphone.set("booted")
-    ran = orchestrate(demo_model, "--device", "iphone15simulator", "--passes", "timing", *BRIEF)
+    once = ("--passes", "timing", "--launches", "1", "--iterations", "2", "--out", "run")
+    ran = orchestrate(demo_model, "--device", "iphone15simulator", *once)
     assert "CODE_SIGNING_ALLOWED=NO" in iphone.calls("xcodebuild")[0]
-    assert '"simulated": true' in ran.stdout and "simulat" in json.dumps(
-        json.loads(ran.stdout)["results"][0]["warnings"]
-    )
+    assert "is simulated" in ran.stdout
+    assert json.loads((tmp_path / "run/result.json").read_text())["results"][0]["device_info"]["simulated"]
 
 
 @on_a_mac

@@ -123,6 +123,15 @@ def test_a_bundle_that_cannot_start_is_refused(host_bundle, changes, cause):
         check_fit(replace(fitting, **changes), PHONE)
 
 
+def test_a_4_kb_bundle_never_reaches_a_16_kb_phone(copied):
+    manifest = copied / "bundle.json"
+    described = {"flavour": "android-ndk", "arch": "aarch64", "alignment": 4096}
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), **described}))
+    assert resolve_runner(replace(PHONE, page_size=4096), "1.6.0", str(copied), Monitor()).root == copied
+    with pytest.raises(BuildError, match="max-page-size=16384"):
+        resolve_runner(PHONE, "1.6.0", str(copied), Monitor())
+
+
 def test_a_32_bit_device_is_refused():
     with pytest.raises(BuildError, match="64-bit"):
         resolve_runner(replace(PHONE, arch="armeabi-v7a"), "1.6.0", None, Monitor())

@@ -2,8 +2,6 @@
 
 import json
 import os
-import plistlib
-import shutil
 import signal
 import sys
 import time
@@ -44,17 +42,20 @@ class Phone:
         return [json.loads(line) for line in lines if all(word in line for word in words)]
 
     def app(self, bundle_id):
-        for info in self.folder.glob("apps/*/*.app/Info.plist"):
-            if plistlib.loads(info.read_bytes())["CFBundleIdentifier"] == bundle_id:
-                return info.parent
-        return None
+        return next(self.folder.glob(f"apps/*/{bundle_id}/*.app"), None)
 
     def install(self, source):
+        # Imported here, as every call of a tool starts Python anew.
+        import plistlib
+        import shutil
+
+        bundle_id = plistlib.loads(Path(source, "Info.plist").read_bytes())["CFBundleIdentifier"]
         shutil.rmtree(self.folder / "apps", ignore_errors=True)
-        app = shutil.copytree(source, self.folder / "apps" / os.urandom(8).hex() / Path(source).name)
+        app = self.folder / "apps" / os.urandom(8).hex() / bundle_id / Path(source).name
+        shutil.copytree(source, app)
         (app / "ptebench").chmod(0o755)
         (self.container / "Documents").mkdir(parents=True, exist_ok=True)
-        return plistlib.loads((app / "Info.plist").read_bytes())["CFBundleIdentifier"]
+        return bundle_id
 
     def receive(self, source, remote):
         """Like the real tools, it makes no folders."""
