@@ -107,9 +107,7 @@ def test_an_iphone_gives_the_same_run_folder_as_any_device(
 
 
 @pytest.mark.parametrize("ios_tool", ["simctl"])
-def test_a_simulator_needs_no_team_and_its_results_say_so(
-    orchestrate, iphone, own_cache, demo_model, tmp_path
-):
+def test_a_simulator_needs_no_team_and_is_marked(orchestrate, iphone, own_cache, demo_model, tmp_path):
     iphone.set("booted")
     once = ("--passes", "timing", "--launches", "1", "--iterations", "2", "--out", "run")
     ran = orchestrate(demo_model, "--device", "iphone15simulator", *once)
