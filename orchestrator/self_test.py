@@ -55,12 +55,19 @@ def _device(result: Json) -> Iterator[str]:
     """Leaves out the device's name and address, which may hold a serial or a host name."""
     if device := result["device_info"]:
         cores = Counter(cpu["core"] or "core" for cpu in device["cpus"])
-        simulated = ", simulated" if device["simulated"] else ""
-        yield f"device    {device['model']}, {device['os']}, by {device['transport']}{simulated}"
-        yield f"chip      {device['soc']}, {device['arch']}, " + " + ".join(
-            f"{n} x {c}" for c, n in cores.items()
-        )
-        yield f"memory    {device['memory_bytes']} bytes, in pages of {device['page_size']}"
+        memory, page = device["memory_bytes"], device["page_size"]
+        facts = {
+            "device": [
+                device["model"],
+                device["os"],
+                f"by {device['transport']}",
+                device["simulated"] and "simulated",
+            ],
+            "chip": [device["soc"], device["arch"], *(f"{count} x {core}" for core, count in cores.items())],
+            "memory": [memory and f"{memory} bytes", page and f"pages of {page} bytes"],
+        }
+        for topic, parts in facts.items():
+            yield f"{topic:<9} {', '.join(filter(None, parts)) or 'unknown'}"
     if runner := result["runner"]:
         tracer = "with" if runner["tracer"] else "without"
         yield f"runner    {runner['flavour']}, ExecuTorch {runner['executorch']} {tracer} the tracer"

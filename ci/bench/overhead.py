@@ -1,12 +1,13 @@
 """The host's own cost, against a bare `python -c pass`."""
 
+import compileall
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from common import ORCHESTRATE, median_ratio, report, timed
+from common import ORCHESTRATE, ROOT, median_ratio, report, timed
 
 ROUNDS = 9
 
@@ -28,7 +29,10 @@ def outside_the_runner():
 
 
 def main():
-    outside_the_runner()  # builds the runner and compiles the modules
+    # As pip does when it installs; a checkout may have no bytecode yet.
+    for package in ("orchestrator", "device_agents"):
+        compileall.compile_dir(ROOT / package, quiet=1)
+    outside_the_runner()  # builds the runner
     print(f"python -c pass: {bare() * 1e3:.1f} ms")
     help_ratio = median_ratio(lambda: timed([*ORCHESTRATE, "--help"])[0], bare, 3 * ROUNDS)
     met = [

@@ -1,6 +1,6 @@
 // Runs a model under ExecuTorch's own ETDumpGen, which is what the trace pass and the converter are held to.
-//   stock_tracer MODEL.pte cost                 prints the slowdown under ETDumpGen, and under an empty tracer
-//   stock_tracer MODEL.pte dump INFERENCES FILE writes an ETDump
+//   stock_tracer MODEL.pte cost                 prints the slowdown under ETDumpGen, and under an empty
+//   tracer stock_tracer MODEL.pte dump INFERENCES FILE writes an ETDump
 #include <executorch/devtools/etdump/etdump_flatcc.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
@@ -74,5 +74,6 @@ int main(int argc, char** argv) {
   }
   for (int left = std::stoi(argv[3]); left > 0; --left) subject.seconds(&stock);
   const auto dump = stock.get_etdump_data();
-  return std::ofstream(argv[4], std::ios::binary).write(static_cast<const char*>(dump.buf), dump.size) ? 0 : 1;
+  return std::ofstream(argv[4], std::ios::binary).write(static_cast<const char*>(dump.buf), dump.size) ? 0
+                                                                                                       : 1;
 }

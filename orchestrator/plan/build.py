@@ -93,7 +93,7 @@ class _Expander:
                     settings=settings,
                     files={**model.files, **attached.files},
                     variant=dict(workload.variant),
-                    job=attached.job,
+                    job={**attached.job, "operators": list(model.operators)},
                     attachments=attached.attachments,
                     budgets=dict(workload.budgets),
                 )

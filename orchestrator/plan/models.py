@@ -17,6 +17,7 @@ from orchestrator.text import nearest
 class CheckedModel:
     path: Path
     methods: Sequence[str]
+    operators: Sequence[str]
     files: dict[str, HostFile]
 
     @classmethod
@@ -25,7 +26,7 @@ class CheckedModel:
         summary = check_program(program)
         data = _data_files(path, set(summary.external_tensors))
         files = {f"data.{index}": HostFile.of(file) for index, file in enumerate(data)}
-        return cls(path, summary.methods, {"model": HostFile.of(program), **files})
+        return cls(path, summary.methods, summary.operators, {"model": HostFile.of(program), **files})
 
     def select(self, wanted: Sequence[str]) -> list[str]:
         if not self.methods:

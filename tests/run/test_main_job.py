@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from orchestrator.formats.pte import check_program
 from tests.support.command import QUICK
 
 
@@ -95,6 +96,15 @@ def test_a_model_that_cannot_run_fails_alone(orchestrate, zoo):
     assert (broken["status"], broken["latency_ms"]["median"]) == ("failed", None)
     assert broken["backends"][0] in broken["error"]
     assert fine["status"] == "ok"
+
+
+def test_a_missing_operator_is_named(orchestrate, zoo):
+    [result] = results(orchestrate(zoo("missing_operator"), "--json", status=1))
+    [custom] = [
+        name for name in check_program(zoo("missing_operator")).operators if not name.startswith("aten::")
+    ]
+    assert f"no kernel for {custom}" in result["error"]
+    assert len(result["failures"]) == 1
 
 
 def test_names_stay_text_and_namesakes_stay_apart(orchestrate, zoo, tmp_path):

@@ -49,17 +49,18 @@ void check_backends(const et::MethodMeta& meta) {
                 backend_remedy(missing.front()));
 }
 
-// The runtime names them only in its log. For a build that has none, the job may list the model's operators.
+// The runtime names them only in its log, which a release build lacks, so the job lists the model's
+// operators. The log still tells of one that has kernels, but none for these dtypes.
 Names missing_operators(const Job& job, const Names& logged) {
   Names missing;
-  for (const std::string& line : logged) {
-    if (line.rfind("Missing operator: [", 0) == 0) add_once(missing, line.substr(line.find("] ") + 2));
-  }
-  if (!missing.empty()) return missing;
   const auto kernels = et::get_registered_kernels();
   for (const Json& name : job["operators"].items()) {
     const auto provides = [&](const et::Kernel& kernel) { return name.as_string() == kernel.name_; };
     if (std::none_of(kernels.begin(), kernels.end(), provides)) add_once(missing, name.as_string());
+  }
+  if (!missing.empty()) return missing;
+  for (const std::string& line : logged) {
+    if (line.rfind("Missing operator: [", 0) == 0) add_once(missing, line.substr(line.find("] ") + 2));
   }
   return missing;
 }

@@ -15,7 +15,8 @@ constexpr int64_t kUsualInferences = 50;
 constexpr int64_t kFewestInferences = 3;
 constexpr size_t kMostEvents = 30'000;
 
-// The median of fewer ratios is at the mercy of noise, so a slow model may run on until the job's `longest_s`.
+// The median of fewer ratios is at the mercy of noise, so a slow model may run on until the job's
+// `longest_s`.
 constexpr size_t kEnoughPairs = 24;
 
 class TracePass {
@@ -34,7 +35,9 @@ class TracePass {
     }
     write_etdump();
     Json result = model_.describe();
-    result.set("traced_ns", traced_ns_).set("untraced_ns", untraced_ns_).set("events_per_inference", events_per_inference_);
+    result.set("traced_ns", traced_ns_)
+        .set("untraced_ns", untraced_ns_)
+        .set("events_per_inference", events_per_inference_);
     return result;
   }
 
@@ -115,7 +118,9 @@ class TracePass {
   std::vector<int64_t> untraced_ns_;
 };
 
-Json run_trace(const Job& job) { return TracePass(job).run(); }
+Json run_trace(const Job& job) {
+  return TracePass(job).run();
+}
 
 const PassRegistration kTrace("trace", run_trace);
 

@@ -20,6 +20,8 @@ template struct Reveal<&Method::event_tracer_>;
 
 }  // namespace
 
-void attach_tracer(Method& method, EventTracer* tracer) { method.*tracer_member() = tracer; }
+void attach_tracer(Method& method, EventTracer* tracer) {
+  method.*tracer_member() = tracer;
+}
 
 }  // namespace ptebench

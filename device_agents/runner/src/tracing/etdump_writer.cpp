@@ -161,6 +161,8 @@ class Serializer {
 
 }  // namespace
 
-std::string serialize_etdump(const std::vector<EventBlock>& blocks) { return Serializer().run(blocks); }
+std::string serialize_etdump(const std::vector<EventBlock>& blocks) {
+  return Serializer().run(blocks);
+}
 
 }  // namespace ptebench

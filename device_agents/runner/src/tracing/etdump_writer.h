@@ -9,8 +9,8 @@
 namespace ptebench {
 
 struct ProfileEvent {
-  std::string name;        // empty for an event that a delegate identifies by number
-  int32_t chain = -1;      // -1 and 0 are the runtime's values outside any instruction
+  std::string name;    // empty for an event that a delegate identifies by number
+  int32_t chain = -1;  // -1 and 0 are the runtime's values outside any instruction
   int32_t instruction = 0;
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;

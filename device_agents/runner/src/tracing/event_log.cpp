@@ -29,7 +29,8 @@ void EventLog::end_profiling(Entry entry) {
   kernel_just_ended_ = entry.event_id == kernel_event_;
   call_just_began_ = false;
   const auto name = static_cast<int32_t>(entry.event_id);
-  records_.push_back({entry.start_time, latest_, entry.chain_id, entry.debug_handle, name, IdType::kNone, 0, 0});
+  records_.push_back(
+      {entry.start_time, latest_, entry.chain_id, entry.debug_handle, name, IdType::kNone, 0, 0});
 }
 
 EventLog::Entry EventLog::start_profiling_delegate(const char* name, DelegateId id) {
@@ -54,7 +55,8 @@ EventLog::Entry EventLog::delegate_entry(const char* name, DelegateId id) {
   return {store(name), chain_id_, debug_handle_, 0, IdType::kStr};
 }
 
-void EventLog::add_delegate_record(const Entry& entry, et_timestamp_t end, const void* metadata, size_t size) {
+void EventLog::add_delegate_record(const Entry& entry, et_timestamp_t end, const void* metadata,
+                                   size_t size) {
   const auto stored_size = static_cast<uint32_t>(metadata ? size : 0);
   records_.push_back({entry.start_time, end, entry.chain_id, entry.debug_handle,
                       static_cast<int32_t>(entry.event_id), entry.delegate_event_id_type,
@@ -62,7 +64,9 @@ void EventLog::add_delegate_record(const Entry& entry, et_timestamp_t end, const
 }
 
 // Callers may free a name as soon as the hook returns, so it is copied.
-uint32_t EventLog::store(const char* name) { return name ? store(name, std::strlen(name) + 1) : store("", 1); }
+uint32_t EventLog::store(const char* name) {
+  return name ? store(name, std::strlen(name) + 1) : store("", 1);
+}
 
 uint32_t EventLog::store(const void* bytes, size_t size) {
   const size_t offset = text_used_;
