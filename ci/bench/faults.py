@@ -18,7 +18,7 @@ from tests.support.fault_trial import Target, Trial
 from tests.support.lab.shared import use_guest, use_s3
 from tests.support.lab.sshd import start_sshd
 
-SHARES = {"sshd": 0.6, "adb": 0.2, "adb-shell": 0.2}  # of the faults; the emulated phone is slow
+SHARES = {"sshd": 0.8, "adb": 0.1, "adb-shell": 0.1}  # of the faults; the emulated phone is slow
 WRONGS = {
     "lost": "finished measurements lost",
     "wrong": "wrong figures or statuses reported",

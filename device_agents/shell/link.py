@@ -105,7 +105,7 @@ class Link:
                 self.transport.disconnect()
                 self.check_cancelled()
                 if expired.is_set():
-                    raise TransportError(f"no answer within {timeout_s:g} s") from error
+                    raise TransportError(f"no answer within {round(timeout_s, 1):g} s") from error
                 raise
             finally:
                 finished.set()
