@@ -65,7 +65,8 @@ def _figure(folder: CaseFolder, launches: list[Launch], device: Json, event: Eve
 
 
 def _details(event: Event, count: Count) -> Json:
-    modes = "uk" if event.base in CLOCKS else event.modes
+    can_split = count.source in ("perf_event", "simpleperf") and event.base not in CLOCKS
+    modes = event.modes if can_split else "uk"
     return {
         "source": count.source,
         "scope": {"u": "user", "k": "kernel", "uk": "user+kernel"}[modes],

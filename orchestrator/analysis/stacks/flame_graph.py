@@ -39,7 +39,7 @@ def flame_graph(stacks: Mapping[Stack, int], title: str, note: str) -> str:
     boxes = list(_boxes(_Box("all", 0, 0, root.samples), root, NARROWEST / scale))
     height = HEADER + (max(box.depth for box in boxes) + 1) * ROW + MARGIN
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {height}">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}">',
         f"<style>{STYLE}</style>",
         '<rect width="100%" height="100%" fill="#fff"/>',
         f'<text class="title" x="{MARGIN}" y="24">{_xml(title)}</text>',
@@ -86,7 +86,8 @@ def _label(name: str, width: float) -> str:
     room = int((width - 6) / CHARACTER_WIDTH)
     if len(name) <= room:
         return name
-    short = name.partition("(")[0].partition("<")[0].rpartition("::")[2] or name
+    short = name.replace("(anonymous namespace)::", "").partition("(")[0]
+    short = short.partition("<")[0].rpartition("::")[2] or name
     if len(short) <= room:
         return short
     return short[: room - 1] + "…" if room >= 4 else ""
