@@ -55,12 +55,12 @@ class FaultProxy:
             self._sockets += [client, server]
         stalled = threading.Event()
         for source, sink, direction in ((client, server, "up"), (server, client, "down")):
-            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self._pump, args=(source, sink, direction, stalled), daemon=True).start()
         return None
 
     def _pump(self, source, sink, direction, stalled):
         with suppress(OSError):
+            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := source.recv(1 << 16)) and not stalled.is_set():
                 passed, fault = self._count(direction, len(data))
                 if fault == "stall":
