@@ -131,14 +131,15 @@ def _record_failures(draft: Draft) -> None:
         unfinished = "The run ended before this was measured in full. Finish it with --resume."
         draft.fail([unfinished, *folder.faults()][-1])
     try:
-        launches = [one for one in folder.launches() if one.outcome["pass"] in folder.case.settings.passes]
+        passes = folder.case.settings.passes
+        launches = [one for one in folder.launches() if one.outcome["pass"] in passes]
+        launches.sort(key=lambda launch: passes.index(launch.outcome["pass"]))  # timing first
         for launch in launches:
             if not launch.ok:
                 failure = _failure(launch)
                 result["failures"].append(failure)
                 draft.fail(f"{failure['pass']} pass: {Problem(failure['error'], failure['remedy'] or '')}")
-        timed = sorted(launches, key=lambda launch: launch.outcome["pass"] != "timing")
-        if first := next((launch.result for launch in timed if launch.ok), None):
+        if first := next((launch.result for launch in launches if launch.ok), None):
             result.update(threads=first.get("threads"), cpus=first.get("cpus"))
             result["hashes"]["inputs"] = first.get("inputs_hash")
             _warn_of_adaptations(draft, first.get("adapted") or {})

@@ -19,7 +19,7 @@ from orchestrator.export.sidecars import MODEL, Sidecars
 
 ENTRY = "entry.json"
 LIBRARIES = ("executorch", "torch", "torchao", "transformers")
-RECIPE = 1  # raise it when the worker would write other files for the same request
+RECIPE = 2  # raise it when the worker would write other files for the same request
 
 
 @functools.cache

@@ -22,6 +22,7 @@ _COPY_AGAIN = "Copy, download or export it again."
 @dataclass(frozen=True)
 class ProgramSummary:
     methods: tuple[str, ...]
+    getters: tuple[str, ...]  # the methods that compute nothing, such as an LLM's `get_max_seq_len`
     program_size: int  # the bytes at the file's start that `read_program` needs
     backends: tuple[str, ...]
     operators: tuple[str, ...]
@@ -39,6 +40,9 @@ def check_program(path: Path) -> ProgramSummary:
         operators = {name for plan in plans for name in pte_methods.operator_names(plan)}
         return ProgramSummary(
             methods=tuple(plan.string(pte_methods.PLAN_NAME) for plan in plans),
+            getters=tuple(
+                plan.string(pte_methods.PLAN_NAME) for plan in filter(pte_methods.is_getter, plans)
+            ),
             program_size=file.program_size,
             backends=tuple(sorted(backends)),
             operators=tuple(sorted(operators)),

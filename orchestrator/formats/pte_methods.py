@@ -30,6 +30,10 @@ def operator_names(plan: Table) -> tuple[str, ...]:
     return tuple(".".join(filter(None, (op.string(0), op.string(1)))) for op in plan.tables(_OPERATORS))
 
 
+def is_getter(plan: Table) -> bool:
+    return not any(chain.vector(_CHAIN_INSTRUCTIONS, 4)[1] for chain in plan.tables(_CHAINS))
+
+
 def external_tensor_names(plan: Table) -> list[str]:
     """Reads only as much of each value as it takes to tell."""
     names = []

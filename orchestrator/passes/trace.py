@@ -40,10 +40,12 @@ def _details(case: Case) -> Json:
         method = read_program(model).methods[case.method]
         for index, (inputs, outputs) in enumerate(operands(method)):
             rows[index] = {"inputs": _shapes(method, inputs), "outputs": _shapes(method, outputs)}
+        if not rows:
+            return {"instructions": rows}
         etrecord = find_etrecord(model)
         if etrecord is None:
-            remedy = f"Save one as {model.stem}.etrecord beside it; `orchestrate export --etrecord` does."
-            return {"instructions": rows, "reason": f"{model.name} has no ETRecord. {remedy}"}
+            remedy = "Save one as NAME.etrecord beside NAME.pte, as `orchestrate export` does."
+            return {"instructions": rows, "reason": f"{case.model} has no ETRecord. {remedy}"}
         for index, origins in read_origins(etrecord, case.method, method.instructions).items():
             rows[index].update(_summarise(origins))
     except UsageError as problem:

@@ -17,6 +17,7 @@ from orchestrator.text import nearest
 class CheckedModel:
     path: Path
     methods: Sequence[str]
+    getters: Sequence[str]
     operators: Sequence[str]
     files: dict[str, HostFile]
 
@@ -26,13 +27,13 @@ class CheckedModel:
         summary = check_program(program)
         data = _data_files(path, set(summary.external_tensors))
         files = {f"data.{index}": HostFile.of(file) for index, file in enumerate(data)}
-        return cls(path, summary.methods, summary.operators, {"model": HostFile.of(program), **files})
+        files = {"model": HostFile.of(program), **files}
+        return cls(path, summary.methods, summary.getters, summary.operators, files)
 
     def select(self, wanted: Sequence[str]) -> list[str]:
-        if not self.methods:
-            raise UsageError(f"{self.path} has no method to run", "Export the model again.")
         if not wanted:
-            return ["forward"] if "forward" in self.methods else list(self.methods)
+            computing = [method for method in self.methods if method not in self.getters]
+            return ["forward"] if "forward" in self.methods else computing or list(self.methods)
         selected: list[str] = []
         for pattern in wanted:
             matches = [pattern] if pattern in self.methods else fnmatch.filter(self.methods, pattern)

@@ -50,6 +50,20 @@ def bad_shape():
 
 def no_inputs():
     return nn.ReLU()
+
+class Cached(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Linear(8, 8)
+        self.register_buffer("keys", torch.zeros(4, 8))
+
+    def forward(self, x, position):
+        earlier = self.keys.sum(0)
+        self.keys.index_copy_(0, position, self.project(x))
+        return self.keys - earlier
+
+def cached():
+    return Cached(), (torch.randn(1, 8), torch.tensor([2]))
 """
 # One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
 WORKER = """
@@ -66,6 +80,7 @@ RUN_HERE = [
     "rows.pt2 xnnpack fp32",
     "hf:image xnnpack int8",
     "hf:text xnnpack int8",
+    "nets.py:cached xnnpack int8",
 ]
 OTHER_PLATFORMS = {
     "nets.py:linear vulkan fp16": "VulkanBackend",

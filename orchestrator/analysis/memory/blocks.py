@@ -23,9 +23,16 @@ _SOURCES = {
     Source.TEMP_ALLOCATOR: ("temp allocator block", MemoryCategory.TEMPORARY),
     Source.INPUT: ("input buffer", MemoryCategory.INPUT),
     Source.SAMPLED: ("rest of the heap, sampled", MemoryCategory.RUNTIME),
+    Source.UNPLANNED_STATE: ("unplanned state", MemoryCategory.STATE),
 }
 # Loading asks for these on the runtime's behalf, whichever delegate was initialised last.
-_NO_OWNER = (Source.PROGRAM_SEGMENT, Source.PLANNED_ARENA, Source.INPUT, Source.SAMPLED)
+_NO_OWNER = (
+    Source.PROGRAM_SEGMENT,
+    Source.PLANNED_ARENA,
+    Source.INPUT,
+    Source.SAMPLED,
+    Source.UNPLANNED_STATE,
+)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Source(IntEnum):
     TEMP_ALLOCATOR = 6
     INPUT = 7
     SAMPLED = 8
+    UNPLANNED_STATE = 9
 
 
 class Log:

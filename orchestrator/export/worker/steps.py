@@ -42,7 +42,8 @@ def export_into(work: Path, request: ExportRequest) -> Json:
     if request.quantize == "int8":
         with step("quantizing"):
             program, scheme = _quantized(program, example, request.backend)
-    with step(f"lowering to {request.backend}"):
+    # Lowering traces the program again, and with gradients it refuses to write a cache in place.
+    with step(f"lowering to {request.backend}"), torch.no_grad():
         lowered = _lower(program, request, sidecars)
     metadata = {
         "format": 1,
@@ -97,9 +98,13 @@ def _quantized(program: Any, example: Example, backend: str) -> tuple[Any, str]:
 
     module = program.module()
     quantizer, scheme = backends.int8_quantizer(backend, module.graph)
+    buffers = list(module.buffers())
     observed = prepare_pt2e(module, quantizer)
+    initial = [buffer.clone() for buffer in buffers]
     with torch.no_grad():
         observed(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
+        for buffer, value in zip(buffers, initial, strict=True):
+            buffer.copy_(value)  # calibration must not advance the state that the program starts from
     converted = convert_pt2e(observed)
     if not any("quantize" in str(node.target) for node in converted.graph.nodes):
         raise UsageError(f"{backend}'s quantizer found nothing to quantize", "Export it without int8.")

@@ -1,5 +1,6 @@
 #include "core/files.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -16,18 +17,32 @@ namespace {
       cause == ENOSPC ? "Free some space on the device: `orchestrate clean` removes old files." : "");
 }
 
-}  // namespace
-
-std::string read_file(const std::string& path) {
+template <typename Take>
+void read_blocks(const std::string& path, Take take) {
   std::FILE* file = std::fopen(path.c_str(), "rb");
   if (!file) throw Failure("cannot read " + path + ": " + std::strerror(errno));
-  std::string content;
   char block[16384];
-  while (const size_t count = std::fread(block, 1, sizeof block, file)) content.append(block, count);
+  while (const size_t count = std::fread(block, 1, sizeof block, file)) take(block, count);
   const int cause = std::ferror(file) ? errno : 0;
   std::fclose(file);
   if (cause) throw Failure("cannot read " + path + ": " + std::strerror(cause));
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  std::string content;
+  read_blocks(path, [&](const char* block, size_t count) { content.append(block, count); });
   return content;
+}
+
+size_t read_file_into(const std::string& path, void* data, size_t room) {
+  size_t size = 0;
+  read_blocks(path, [&](const char* block, size_t count) {
+    if (size < room) std::memcpy(static_cast<char*>(data) + size, block, std::min(count, room - size));
+    size += count;
+  });
+  return size;
 }
 
 void write_file(const std::string& path, const void* data, size_t size) {

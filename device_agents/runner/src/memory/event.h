@@ -29,6 +29,7 @@ enum class Source : uint8_t {
   TempAllocator,
   Input,
   Sampled,  // all the heap that no other block accounts for, where allocations cannot be watched
+  UnplannedState,
 };
 
 enum class Phase : uint8_t { ProgramLoad, MethodLoad, FirstInference, SteadyState, Finished };

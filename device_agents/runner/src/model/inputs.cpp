@@ -53,6 +53,15 @@ std::vector<int32_t> strides_for(const std::vector<int32_t>& sizes, const std::v
   return strides;
 }
 
+void read_values(const std::string& path, const std::string& name, const Buffer& row_major) {
+  const size_t size = read_file_into(path, row_major.data(), row_major.size());
+  if (size != row_major.size()) {
+    throw Failure(name + " has " + std::to_string(size) + " bytes, but its shape needs " +
+                      std::to_string(row_major.size()),
+                  kInputsRemedy);
+  }
+}
+
 }  // namespace
 
 class Inputs::TensorInput {
@@ -69,10 +78,18 @@ class Inputs::TensorInput {
   }
 
   Tensor tensor() { return Tensor(&impl_); }
-  size_t bytes() const { return data_.size() + original_.size(); }
 
-  void fill(const std::string& row_major) {
-    copy_from_row_major(reinterpret_cast<const uint8_t*>(row_major.data()), tensor());
+  // `write` gets room for the values in row-major order. The usual layout needs no copy, which would count
+  // towards the peak memory.
+  template <typename Write>
+  void fill(Write write) {
+    if (std::is_sorted(dim_order_.begin(), dim_order_.end())) {
+      write(data_);
+    } else {
+      const Buffer row_major(data_.size());
+      write(row_major);
+      copy_from_row_major(row_major.data(), tensor());
+    }
     if (original_.data()) std::memcpy(original_.data(), data_.data(), data_.size());
   }
 
@@ -128,28 +145,25 @@ void Inputs::add_tensor(const Job& job, size_t index, const Json& given) {
 
   tensors_.push_back(std::make_unique<TensorInput>(*info, choose_sizes(*info, given["shape"], name)));
   const Tensor tensor = tensors_.back()->tensor();
-  std::string row_major;
-  if (given["role"].is_null()) {
-    row_major.resize(tensor.nbytes());
-    // Counted among tensors, so that one more scalar argument does not change them.
-    const uint64_t seed = static_cast<uint64_t>(job["seed"].int_or(0)) * 0x10001 + tensors_.size();
-    const bool zeroed = job["zero_input"].int_or(-1) == static_cast<int64_t>(index);
-    const std::string integers = zeroed ? "zeros" : job["integer_inputs"].string_or("mixed");
-    generate(tensor.scalar_type(), seed, integers, tensor.numel(),
-             reinterpret_cast<uint8_t*>(row_major.data()));
-    has_generated_tensors_ = true;
-    if (is_integer(tensor.scalar_type())) generated_integers_.push_back(static_cast<int64_t>(index));
-  } else {
-    row_major = read_file(job.file(given["role"].as_string()));
-    if (row_major.size() != tensor.nbytes()) {
-      throw Failure(name + " has " + std::to_string(row_major.size()) + " bytes, but its shape needs " +
-                        std::to_string(tensor.nbytes()),
-                    kInputsRemedy);
+  tensors_.back()->fill([&](const Buffer& row_major) {
+    if (given["role"].is_null()) {
+      generate_values(job, index, tensor, row_major.data());
+    } else {
+      read_values(job.file(given["role"].as_string()), name, row_major);
     }
-  }
-  hash_ = fnv1a(hash_, row_major);
-  tensors_.back()->fill(row_major);
+    hash_ = fnv1a(hash_, {reinterpret_cast<const char*>(row_major.data()), row_major.size()});
+  });
   values_[index] = EValue(tensor);
+}
+
+void Inputs::generate_values(const Job& job, size_t index, const Tensor& tensor, uint8_t* row_major) {
+  // Counted among tensors, so that one more scalar argument does not change them.
+  const uint64_t seed = static_cast<uint64_t>(job["seed"].int_or(0)) * 0x10001 + tensors_.size();
+  const bool zeroed = job["zero_input"].int_or(-1) == static_cast<int64_t>(index);
+  const std::string integers = zeroed ? "zeros" : job["integer_inputs"].string_or("mixed");
+  generate(tensor.scalar_type(), seed, integers, tensor.numel(), row_major);
+  has_generated_tensors_ = true;
+  if (is_integer(tensor.scalar_type())) generated_integers_.push_back(static_cast<int64_t>(index));
 }
 
 void Inputs::restore() {
@@ -171,12 +185,6 @@ Json Inputs::other_integers(const Job& job) const {
       std::upper_bound(generated_integers_.begin(), generated_integers_.end(), job["zero_input"].int_or(-1));
   if (next == generated_integers_.end() || generated_integers_.size() == 1) return nullptr;
   return Json::object({{"zero_input", *next}});
-}
-
-size_t Inputs::bytes() const {
-  size_t total = 0;
-  for (const auto& tensor : tensors_) total += tensor->bytes();
-  return total;
 }
 
 std::string Inputs::hash() const {

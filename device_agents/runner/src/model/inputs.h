@@ -23,7 +23,6 @@ class Inputs {
   Json other_integers(const Job& job) const;
 
   bool has_generated_tensors() const { return has_generated_tensors_; }
-  size_t bytes() const;
   std::string hash() const;
   Json describe() const;
 
@@ -31,6 +30,7 @@ class Inputs {
   class TensorInput;
 
   void add_tensor(const Job& job, size_t index, const Json& given);
+  void generate_values(const Job& job, size_t index, const Tensor& tensor, uint8_t* row_major);
 
   executorch::runtime::Method& method_;
   std::vector<EValue> values_;

@@ -10,6 +10,7 @@
 #include "model/inputs.h"
 #include "model/load_errors.h"
 #include "model/outputs.h"
+#include "model/state.h"
 #include "os/clock.h"
 
 namespace ptebench {
@@ -42,6 +43,7 @@ void Model::load() {
   load_program();
   allocate_planned_memory();
   load_method();
+  allocate_unplanned_state();
   create_inputs();
 }
 
@@ -120,6 +122,11 @@ void Model::load_method() {
   method_load_ns_ += now_ns() - start;
 }
 
+void Model::allocate_unplanned_state() {
+  job_.enter_phase("allocate_unplanned_state");
+  unplanned_state_ = allocate_mutable_buffers(*method_);
+}
+
 void Model::create_inputs() {
   job_.enter_phase("create_inputs");
   unplanned_outputs_ = allocate_unplanned_outputs(*method_);
@@ -131,8 +138,13 @@ void Model::create_inputs() {
   take_logged_errors();  // what loading survived would only blur the cause of a failed inference
 }
 
+void Model::reset_state() {
+  copy_buffers(initial_state_, planned_);
+  for (const Buffer& buffer : unplanned_state_) std::memset(buffer.data(), 0, buffer.size());
+}
+
 void Model::set_inputs() {
-  if (reset_state_every_ > 0 && inferences_ % reset_state_every_ == 0) copy_buffers(initial_state_, planned_);
+  if (reset_state_every_ > 0 && inferences_ % reset_state_every_ == 0) reset_state();
   inputs_->restore();
 }
 
@@ -172,10 +184,6 @@ void Model::fail_inference(et::Error error) const {
     throw Retry(failure, Json::object({{"reset_state_every", inferences_}}));
   }
   throw failure;
-}
-
-size_t Model::input_bytes() const {
-  return inputs_->bytes();
 }
 
 Json Model::describe() const {

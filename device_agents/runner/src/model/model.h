@@ -30,11 +30,12 @@ class Model {
   explicit Model(const Job& job, ModelHooks hooks = {});
   ~Model();
 
-  // The four steps below, in order. Each enters the phase of its own name, and the first three are timed.
+  // The five steps below, in order. Each enters the phase of its own name, and the first three are timed.
   void load();
   void load_program();  // the .pte and any .ptd
   void allocate_planned_memory();
   void load_method();
+  void allocate_unplanned_state();
   void create_inputs();  // and memory for unplanned outputs
 
   // One inference is set_inputs(), then execute(). Neither allocates or makes a system call of its own.
@@ -52,12 +53,11 @@ class Model {
 
   executorch::runtime::Method& method() { return *method_; }
   const std::vector<Buffer>& planned_buffers() const { return planned_; }
-  const std::vector<Buffer>& unplanned_outputs() const { return unplanned_outputs_; }
-  size_t input_bytes() const;
 
  private:
   executorch::runtime::DataLoader* open(const std::string& role);
   void load_external_data();
+  void reset_state();
   [[noreturn]] void fail_inference(executorch::runtime::Error error) const;
 
   const Job& job_;
@@ -74,7 +74,7 @@ class Model {
   std::optional<executorch::runtime::HierarchicalAllocator> planned_allocator_;
   std::unique_ptr<executorch::runtime::MemoryAllocator> method_allocator_, temp_allocator_;
   std::optional<executorch::runtime::MemoryManager> memory_;
-  std::vector<Buffer> unplanned_outputs_;
+  std::vector<Buffer> unplanned_state_, unplanned_outputs_;
   std::optional<executorch::runtime::Method> method_;
   std::unique_ptr<Inputs> inputs_;
   std::vector<Buffer> initial_state_;

@@ -36,6 +36,10 @@ void load(Model& model, RuntimeHooks& hooks) {
   Recorder::instance().enter(Phase::MethodLoad);
   hooks.allocate_planned_memory(model);
   model.load_method();
+  {
+    const SourceScope scope(Source::UnplannedState);
+    model.allocate_unplanned_state();
+  }
   const SourceScope scope(Source::Input);
   model.create_inputs();
 }

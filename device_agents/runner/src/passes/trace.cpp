@@ -55,6 +55,7 @@ class TracePass {
     log_.end_profiling(entry);
     model_.allocate_planned_memory();
     model_.load_method();
+    model_.allocate_unplanned_state();
     model_.create_inputs();
     log_.keep_as_block("Default");
   }
