@@ -9,24 +9,30 @@ from device_agents.errors import UsageError
 from orchestrator import provenance
 from orchestrator.config.settings import Settings
 from orchestrator.farm.rounds import FARM
+from orchestrator.pipeline import check_delivery
 from orchestrator.plan.build import case_id, new_run_id
-from orchestrator.plan.model import Case, Pair, Plan
-from orchestrator.runfolder import RunFolder
+from orchestrator.plan.model import Case, Delivery, Pair, Plan
+from orchestrator.runfolder import RunFolder, sole_writer
 
 UNKNOWN_MODEL = "(unknown)"
 
 
-def merge(runs: Sequence[RunFolder], absent: Sequence[str], out: Path, command: Sequence[str]) -> RunFolder:
+def merge(
+    runs: Sequence[RunFolder], absent: Sequence[str], out: Path, command: Sequence[str], delivery: Delivery
+) -> RunFolder:
     """`absent` names the runs that were asked for and are not there."""
     runs = list({run.plan.run_id: run for run in runs}.values())
     sources: dict[str, Path] = {}
     cases: list[Case] = []
     pairs: list[Pair] = []
+    arrived = {case.device for run in runs for case in run.plan.cases if case.files}
     for run in runs:
+        # A case without files is an earlier merge's mark for missing work, which may have come since.
+        kept = [case for case in run.plan.cases if case.files or case.device not in arrived]
         # Two hosts may each have a device of one name, such as `local`.
-        clash = any(case.id in sources for case in run.plan.cases)
-        renamed = {case.id: _from_run(case, run) if clash else case for case in run.plan.cases}
-        sources |= {renamed[case.id].id: run.of(case).raw for case in run.plan.cases}
+        clash = any(case.id in sources for case in kept)
+        renamed = {case.id: _from_run(case, run) if clash else case for case in kept}
+        sources |= {renamed[case.id].id: run.of(case).raw for case in kept}
         cases += renamed.values()
         pairs += [Pair(renamed[pair.base].id, renamed[pair.new].id) for pair in run.plan.pairs]
     missing = _missing(runs, absent)
@@ -41,7 +47,9 @@ def merge(runs: Sequence[RunFolder], absent: Sequence[str], out: Path, command: 
         pairs=tuple(pairs),
         provenance={**origin, "merged_from": [run.plan.run_id for run in runs]},
     )
-    merged = RunFolder.create(out, plan)
+    check_delivery(replace(plan, delivery=delivery))
+    with sole_writer(out):
+        merged = RunFolder.create(out, plan)
     for case in cases:
         _copy(sources[case.id], merged.of(case).raw)
     for run in runs:
@@ -74,6 +82,8 @@ def _missing(runs: Sequence[RunFolder], absent: Sequence[str]) -> list[Case]:
     ]
     if not expected:
         indexes = {shard["index"] for shard in shards}
+        # An earlier merge has already accounted for each of its shards.
+        counts = counts if all(run.plan.devices for run in runs) else set()
         lost = [f"shard {i}/{count}" for count in counts for i in range(1, count + 1) if i not in indexes]
         expected = [(UNKNOWN_MODEL, name, {}) for name in lost or absent]
     cases = (

@@ -16,7 +16,7 @@ from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute
 from orchestrator.plan.model import Delivery, Plan
 from orchestrator.report.html import write_report
-from orchestrator.runfolder import RunFolder
+from orchestrator.runfolder import RunFolder, sole_writer
 
 DEFAULT_WAIT_SECONDS = 600.0
 
@@ -26,6 +26,7 @@ class Finished:
     run: RunFolder
     document: Json
     interrupted: bool = False
+    advice: str = ""  # how to go on after the interruption
     notes: list[str] = field(default_factory=list)  # where the results went
     problems: list[Problem] = field(default_factory=list)  # deliveries that failed
 
@@ -38,8 +39,9 @@ class Finished:
 
 def start(plan: Plan, out: Path | None, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
     check_delivery(plan)
-    run = RunFolder.create(out or Path("runs") / plan.run_id, plan)
-    return _carry_out(run, plan.delivery, display, wait)
+    path = out or Path("runs") / plan.run_id
+    with sole_writer(path):
+        return _carry_out(RunFolder.create(path, plan), plan.delivery, display, wait)
 
 
 def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
@@ -53,9 +55,10 @@ def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_
         trace_url=asked.trace_url or planned.trace_url,
         export_perfetto=asked.export_perfetto or planned.export_perfetto,
     )
-    _check_files_unchanged(run)
-    check_delivery(replace(run.plan, delivery=delivery))
-    return _carry_out(run, delivery, display, wait)
+    with sole_writer(run.path):
+        _check_files_unchanged(run)
+        check_delivery(replace(run.plan, delivery=delivery))
+        return _carry_out(run, delivery, display, wait)
 
 
 def check_delivery(plan: Plan) -> None:
@@ -80,6 +83,17 @@ def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
     """Everything that follows the measurements."""
     finished = Finished(run, analyse(run))
     write_report(run, finished.document)
+    try:
+        _deliver(finished, delivery, display)
+    except KeyboardInterrupt:
+        finished.interrupted = True
+        again = f" `{_upload_command(run, delivery.upload)}` finishes the upload." if delivery.upload else ""
+        finished.advice = f"Interrupted after everything was measured.{again}"
+    return finished
+
+
+def _deliver(finished: Finished, delivery: Delivery, display: Display) -> None:
+    run = finished.run
     if delivery.trace_url:
         from orchestrator.publish.trace_url import write_traces
 
@@ -89,8 +103,8 @@ def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
     if delivery.upload:
         from orchestrator.publish.s3 import upload_run
 
-        display.announce(f"uploading to {delivery.upload}")
-        again = shlex.join(["orchestrate", "upload", str(run.path), delivery.upload])
+        display.say(f"uploading to {delivery.upload}")
+        again = _upload_command(run, delivery.upload)
         with _delivering(finished, f"The run is safe in {run.path}; `{again}` repeats the upload."):
             finished.notes.append(f"Uploaded: {upload_run(run, delivery.upload)}")
     if delivery.export_perfetto and delivery.shared_at and not finished.problems:
@@ -98,10 +112,13 @@ def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
 
         with _delivering(finished):
             finished.notes += share_traces(run, finished.document, delivery.shared_at)
-    return finished
 
 
-def resume_command(run: RunFolder) -> str:
+def _upload_command(run: RunFolder, url: str) -> str:
+    return shlex.join(["orchestrate", "upload", str(run.path), url])
+
+
+def _resume_command(run: RunFolder) -> str:
     return shlex.join(["orchestrate", f"--resume={run.path}"])
 
 
@@ -116,9 +133,14 @@ def _carry_out(run: RunFolder, delivery: Delivery, display: Display, wait: float
         raise Problem(
             f"The host's disk is full ({error})" if full else f"The run stopped: {error}",
             f"What was measured is safe. {'Free some space' if full else 'Mend that'}, "
-            f"then run `{resume_command(run)}`.",
+            f"then run `{_resume_command(run)}`.",
         ) from error
-    finished.interrupted = not completed
+    except KeyboardInterrupt:
+        display.say(f"`{_resume_command(run)}` finishes the run.")
+        raise
+    if not completed:
+        finished.interrupted = True
+        finished.advice = f"Interrupted. `{_resume_command(run)}` finishes the run."
     return finished
 
 

@@ -1,14 +1,18 @@
 """The run folder's layout. Raw files are only ever added; everything else can be rebuilt from them."""
 
+import fcntl
 import json
+import os
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from device_agents.contract import Json
-from device_agents.errors import UsageError
+from device_agents.errors import Problem, UsageError
 from device_agents.files import write_atomically
 from orchestrator.plan.model import FORMAT, Case, Plan
 
@@ -29,6 +33,39 @@ def read_json(path: Path) -> Json:
     if not isinstance(document, dict):
         raise ValueError(f"{path.name} does not hold a JSON object")
     return document
+
+
+def _read_note(path: Path) -> Json:
+    try:
+        return read_json(path)
+    except ValueError as error:
+        remedy = f"Restore it, or delete {path.parent} and measure that case again with --resume."
+        raise Problem(f"{path} is damaged ({error})", remedy) from error
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Keeps other runs out of a folder, which it creates. The system frees the lock of a killed run."""
+    with ExitStack() as stack:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(path, os.O_RDONLY)
+        except OSError as error:
+            raise _unwritable(path, error) from error
+        stack.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Another run is still writing to {path}", "Let it finish, or choose another --out."
+            ) from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
+        yield
+
+
+def _unwritable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot write to {path}: {error.strerror}", "Choose another --out.")
 
 
 @dataclass(frozen=True)
@@ -81,7 +118,7 @@ class CaseFolder:
 
     def note(self, name: str) -> Json | None:
         path = self.raw / f"{name}.json"
-        return read_json(path) if path.exists() else None
+        return _read_note(path) if path.exists() else None
 
     def add_note(self, name: str, note: Json) -> None:
         """Record a fact that no launch holds. The first note of a name stands."""
@@ -99,7 +136,7 @@ class CaseFolder:
 
     def faults(self) -> list[str]:
         """What kept the case from being done, oldest first."""
-        return [read_json(path)["error"] for path in sorted(self.raw.glob("fault-*.json"))]
+        return [_read_note(path)["error"] for path in sorted(self.raw.glob("fault-*.json"))]
 
     def add_fault(self, error: str) -> None:
         self.add_note(f"fault-{len(self.faults()):03d}", {"error": error})
@@ -125,10 +162,12 @@ class RunFolder:
             raise UsageError(
                 f"{path} already holds a run", "Choose another --out, or finish that run with --resume."
             )
+        if (path / REPORT).exists():
+            raise UsageError(f"{path} holds a {REPORT}, which a run would replace", "Choose another --out.")
         try:
             write_atomically(path / PLAN, dump_json(plan.to_json()))
         except OSError as error:
-            raise UsageError(f"Cannot write to {path}: {error.strerror}", "Choose another --out.") from error
+            raise _unwritable(path, error) from error
         return cls(path, plan)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Users' and devices' text, made safe for where it goes."""
 
+import os
 import re
 from collections.abc import Iterable
 
@@ -9,6 +10,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """Shows control characters instead of letting a terminal obey them. Keeps tabs and newlines."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def discard_output(descriptor: int) -> None:
+    """For a stream whose reader has left: later writes, and Python's last flush, then succeed."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
 
 
 def slug(text: str, limit: int = 40) -> str:

@@ -3,15 +3,14 @@
 import argparse
 import importlib
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 from typing import NoReturn
 
 from device_agents.errors import Cancelled, Problem, UsageError
 from orchestrator import exit_status
-from orchestrator.text import nearest, printable
+from orchestrator.cli.signals import stop_on_signals
+from orchestrator.text import discard_output, nearest, printable
 from orchestrator.version import VERSION
 
 # A command's module is imported only when it runs, which keeps start-up short.
@@ -44,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
     """Runs a command line. Returns its exit status, and the problem that ended it, if one did."""
-    signal.signal(signal.SIGTERM, _interrupt)
+    stop_on_signals()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -58,8 +57,7 @@ def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
         print("Interrupted.", file=sys.stderr)
         return exit_status.INTERRUPTED, None
     except BrokenPipeError:
-        # The reader left, as `head` does; keep Python's last flush from complaining too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output(sys.stdout.fileno())  # the reader left, as `head` does
         return exit_status.FAILED, None
     except OSError as error:
         return exit_status.FAILED, Problem(
@@ -111,7 +109,3 @@ def _refuse_misspelt_command(word: str) -> None:
 def _command_list() -> str:
     rows = (f"  {name:<9} {summary}" for name, summary in COMMANDS.items())
     return "\n".join(["commands (`orchestrate COMMAND --help` describes one):", *rows])
-
-
-def _interrupt(_number: int, _frame: FrameType | None) -> None:
-    raise KeyboardInterrupt

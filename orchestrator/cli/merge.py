@@ -3,7 +3,6 @@
 import argparse
 import glob
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import pipeline
@@ -30,9 +29,7 @@ def run(args: argparse.Namespace) -> int:
     runs = [one for group in found.values() for one in group]
     absent = [location for location, group in found.items() if not group]
     delivery = options.delivery(args)
-    for one in runs[:1]:
-        pipeline.check_delivery(replace(one.plan, delivery=delivery))
-    merged = merge(runs, absent, args.out, args.command_line)
+    merged = merge(runs, absent, args.out, args.command_line, delivery)
     return show(pipeline.conclude(merged, delivery, for_standard_error()), args.json)
 
 

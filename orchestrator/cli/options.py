@@ -1,6 +1,7 @@
 """The flags that `run` and `ab` share."""
 
 import argparse
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -109,7 +110,9 @@ def delivery(args: argparse.Namespace, suite_upload: str | None = None) -> Deliv
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser()
+    if not text:  # an unset shell variable, which would otherwise mean the current folder
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(os.path.expanduser(text))
 
 
 def setting_parser(name: str) -> Callable[[str], Any]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 
 from device_agents.contract import Json
+from device_agents.errors import UsageError
 from orchestrator import pipeline
 from orchestrator.cli import options
 from orchestrator.execute.display import for_standard_error
@@ -19,7 +20,9 @@ def start_or_resume(args: argparse.Namespace, make_plan: Callable[[], Plan]) -> 
     wait = pipeline.DEFAULT_WAIT_SECONDS if args.wait is None else args.wait
     if args.resume is None:
         return show(pipeline.start(make_plan(), args.out, display, wait), args.json)
-    if options.overrides(args) or getattr(args, "targets", None):
+    if args.out and args.out.resolve() != args.resume.resolve():
+        raise UsageError("--resume finishes a run in its own folder", "Leave out --out.")
+    if options.overrides(args) or args.targets or args.devices:
         print("note: --resume keeps the models, devices and settings of the stored plan", file=sys.stderr)
     return show(pipeline.resume(args.resume, options.delivery(args), display, wait), args.json)
 
@@ -35,7 +38,7 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
     for problem in finished.problems:
         print(f"error: {printable(str(problem))}", file=sys.stderr)
     if finished.interrupted:
-        print(f"Interrupted. `{pipeline.resume_command(finished.run)}` finishes the run.", file=sys.stderr)
+        print(printable(finished.advice), file=sys.stderr)
     return finished.exit_status
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 
+from device_agents.errors import UsageError
 from orchestrator.cli import options
 
 
@@ -23,6 +24,10 @@ def run(args: argparse.Namespace) -> int:
     from orchestrator.plan.request import Request
 
     request = Request(args.targets, options.overrides(args), args.devices, options.delivery(args), args.shard)
+    if args.dry_run and args.resume:
+        raise UsageError(
+            "--dry-run cannot preview --resume", "`orchestrate report DIR` shows what a run lacks."
+        )
     if args.dry_run:
         from orchestrator.cli.dry_run import print_plan
 

@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from orchestrator.execute.monitor import DeviceMonitor
-from orchestrator.text import printable
+from orchestrator.text import discard_output, printable
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -17,7 +18,11 @@ class Display:
 
     redraws = False
 
-    def announce(self, line: str) -> None: ...
+    def announce(self, line: str) -> None:
+        """A device's progress, which a live table shows in its own way."""
+
+    def say(self, line: str) -> None:
+        """News of the whole run, while no table is shown."""
 
     def redraw(self, monitors: Sequence[DeviceMonitor]) -> None: ...
 
@@ -26,14 +31,23 @@ class Display:
 
 class PlainDisplay(Display):
     def announce(self, line: str) -> None:
-        sys.stderr.write(printable(line) + "\n")
+        self.say(line)
+
+    def say(self, line: str) -> None:
+        with _reader_may_leave():
+            sys.stderr.write(printable(line) + "\n")
 
 
-class LiveDisplay(Display):
+class LiveDisplay(PlainDisplay):
     redraws = True
 
     def __init__(self) -> None:
         self._live: Live | None = None
+        self._closed = False
+
+    def announce(self, line: str) -> None:
+        if self._closed:  # such as a farm run that could not be stopped
+            self.say(line)
 
     def redraw(self, monitors: Sequence[DeviceMonitor]) -> None:
         from rich.console import Console
@@ -51,18 +65,30 @@ class LiveDisplay(Display):
             done, total = monitor.transferred or (monitor.steps_done, monitor.steps)
             bar = ProgressBar(total, done, width=12)
             table.add_row(Text(printable(monitor.name)), bar, Text(printable(monitor.text)), _left(monitor))
-        if self._live is None:
-            self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
-            self._live.start()
-        self._live.update(table, refresh=True)
+        with _reader_may_leave():
+            if self._live is None:
+                self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+                self._live.start()
+            self._live.update(table, refresh=True)
 
     def close(self) -> None:
+        self._closed = True
         if self._live is not None:
-            self._live.stop()
+            with _reader_may_leave():
+                self._live.stop()
 
 
 def for_standard_error() -> Display:
     return LiveDisplay() if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else PlainDisplay()
+
+
+@contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """Ctrl-C also ends a `tee`. Progress that nobody reads must not stop a run or its clean-up."""
+    try:
+        yield
+    except OSError:
+        discard_output(sys.stderr.fileno())
 
 
 def _left(monitor: DeviceMonitor) -> str:

@@ -1,6 +1,5 @@
 """Runs every device at once, and stops them all cleanly when the user or the host gives up."""
 
-import sys
 import threading
 import time
 import traceback
@@ -53,7 +52,7 @@ class _Engine:
             self._watch()
         except KeyboardInterrupt:
             self._display.close()
-            print("Stopping, and releasing the devices. Interrupt again to leave at once.", file=sys.stderr)
+            self._display.say("Stopping, and releasing the devices. Interrupt again to leave at once.")
             self._cancel()
             deadline = time.monotonic() + STOP_SECONDS
             for finished in self._finished:
@@ -76,9 +75,11 @@ class _Engine:
 
     def _watch(self) -> None:
         for finished in self._finished:
-            while not finished.wait(REDRAW_SECONDS if self._display.redraws else None):
-                with self._gate.enter(exclusive=False):
-                    self._display.redraw(self._monitors)
+            while not finished.is_set():
+                if self._display.redraws:
+                    with self._gate.enter(exclusive=False, brief=True):
+                        self._display.redraw(self._monitors)
+                finished.wait(REDRAW_SECONDS if self._display.redraws else None)
 
     def _cancel(self) -> None:
         self._stop.set()

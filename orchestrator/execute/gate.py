@@ -20,12 +20,14 @@ class HostGate:
         self._queue: list[_Ticket] = []
 
     @contextmanager
-    def enter(self, *, exclusive: bool) -> Iterator[None]:
+    def enter(self, *, exclusive: bool, brief: bool = False) -> Iterator[None]:
+        """`brief` work joins other work at once, even if a measurement is waiting for that to end."""
         ticket = _Ticket(exclusive, threading.get_ident())
         try:
             with self._changed:
                 if all(other.thread != ticket.thread for other in self._queue):
-                    self._queue.append(ticket)
+                    joins = brief and bool(self._queue) and not self._queue[0].exclusive
+                    self._queue.insert(0 if joins else len(self._queue), ticket)
                     self._changed.wait_for(lambda: self._admits(ticket))
             yield
         finally:

@@ -56,8 +56,12 @@ class DeviceMonitor(Monitor):
     def measuring(self, on_host: bool) -> AbstractContextManager[object]:
         return self._gate.enter(exclusive=True) if on_host else nullcontext()
 
+    @property
+    def cancelled(self) -> bool:
+        return self._stop.is_set()
+
     def check_cancelled(self) -> None:
-        if self._stop.is_set():
+        if self.cancelled:
             raise Cancelled
 
     def sleep(self, seconds: float) -> None:

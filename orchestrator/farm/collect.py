@@ -1,8 +1,10 @@
 """Brings a finished farm run's files into the run folder, whatever its result."""
 
+import hashlib
 import shutil
 import threading
 import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -96,7 +98,8 @@ def _expand_over_phones(run_path: Path, device: str, phones: Sequence[str]) -> R
 
 
 def _id_on(case_id: str, phone: str) -> str:
-    return f"{case_id}.{slug(phone, 64)}"
+    """The hash keeps apart names that share a slug, such as a Galaxy S24 and an S24+."""
+    return f"{case_id}.{slug(phone)}-{hashlib.sha256(phone.encode()).hexdigest()[:8]}"
 
 
 def _download(farm: DeviceFarm, job: Json, folder: Path) -> None:
@@ -124,7 +127,7 @@ def unpack(archive: Path, target: Path) -> bool:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     with opened.open(member) as source, path.open("wb") as stream:
                         shutil.copyfileobj(source, stream)
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, zlib.error, EOFError):
         shutil.rmtree(target, ignore_errors=True)
         return False
     return True

@@ -10,7 +10,7 @@ from pathlib import Path
 from device_agents.contract import DeviceInfo, Json
 from device_agents.devicefarm.service import DeviceFarm
 from device_agents.devicefarm.target import Target, one_model
-from device_agents.errors import Cancelled, DeviceError, Problem
+from device_agents.errors import DeviceError, Problem
 from orchestrator.execute.engine import pending_units
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
@@ -47,10 +47,12 @@ class _FarmDevice:
             while pending := self._pending_by_phone():
                 for started in [self._schedule(phone, units) for phone, units in pending.items()]:
                     self._give_up_on(self._finish(started))
-        except Cancelled:
-            for one in self._open_rounds():
-                self._stop(one)
-            raise
+        finally:
+            # Also when a call failed just as the user interrupted.
+            if self._monitor.cancelled:
+                for one in self._open_rounds():
+                    if one.has("scheduled"):
+                        self._stop(one.note("scheduled")["arn"])
 
     def _open_rounds(self) -> list[Round]:
         return [one for one in rounds(self._run.path, self._monitor.name) if not one.has("collected")]
@@ -66,12 +68,12 @@ class _FarmDevice:
         """What an earlier attempt left undone is scheduled again, so its failures are not final."""
         if not one.has("scheduled"):
             # The process died around `schedule_run`, which may or may not have got through.
-            runs = self._farm.listing("list_runs", "runs", arn=self._target.project)
-            arn = next((run["arn"] for run in runs if run["name"] == one.path.name), None)
-            if arn is None:
+            runs = self._runs_of(one)
+            if not runs:
                 one.add_note("collected", {"phones": {}})
                 return
-            one.add_note("scheduled", {"arn": arn})
+            one.add_note("scheduled", {"arn": runs[0]["arn"]})
+            self._stop_twins(one)
         self._monitor.phase(f"reattaching to {one.note('scheduled')['arn']}")
         with suppress(_NoJobs):
             self._finish(one)
@@ -93,10 +95,21 @@ class _FarmDevice:
         one = Round.plan(
             self._run.path, {"name": name, "device": self._monitor.name, PHONE: phone, "units": ids}
         )
-        one.add_note(
-            "scheduled", {"arn": self._farm.call("schedule_run", name=name, **request)["run"]["arn"]}
-        )
+        answer = self._farm.call("schedule_run", name=name, **request)
+        one.add_note("scheduled", {"arn": answer["run"]["arn"]})
+        if answer["ResponseMetadata"]["RetryAttempts"]:
+            self._stop_twins(one)
         return one
+
+    def _runs_of(self, one: Round) -> list[Json]:
+        runs = self._farm.listing("list_runs", "runs", arn=self._target.project)
+        return [run for run in runs if run["name"] == one.path.name]
+
+    def _stop_twins(self, one: Round) -> None:
+        """`schedule_run` is not idempotent: an attempt whose answer was lost may have started a run too."""
+        for run in self._runs_of(one):
+            if run["arn"] != one.note("scheduled")["arn"] and run.get("status") != "COMPLETED":
+                self._stop(run["arn"])
 
     def _upload(self, cases: Sequence[Case]) -> Json:
         """Returns the arguments of `schedule_run` that name the uploads."""
@@ -174,14 +187,12 @@ class _FarmDevice:
                     self._given_up.add(case.id)
                     self._run.of(case).add_fault(job.reason)
 
-    def _stop(self, one: Round) -> None:
-        if one.has("scheduled"):
-            arn = one.note("scheduled")["arn"]
-            try:
-                self._farm.call("stop_run", arn=arn)
-                self._monitor.phase(f"stopped {arn}")
-            except Problem as problem:
-                self._monitor.phase(f"could not stop {arn}, which may still cost money: {problem.message}")
+    def _stop(self, arn: str) -> None:
+        try:
+            self._farm.call("stop_run", arn=arn)
+            self._monitor.phase(f"stopped {arn}")
+        except Problem as problem:
+            self._monitor.phase(f"could not stop {arn}, which may still cost money: {problem.message}")
 
 
 class _NoJobs(DeviceError):

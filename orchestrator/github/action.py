@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.errors import UsageError
+from device_agents.errors import Problem, UsageError
 from orchestrator import exit_status
 from orchestrator.cli.main import attempt, complain
 from orchestrator.github import commands
@@ -35,6 +35,9 @@ def main() -> int:
         document = read_json(out / RESULT)
         summary = render(document)
         _annotate(document)
+        if status == exit_status.FAILED and exit_status.of_document(document) != status and not problem:
+            problem = Problem("The results could not be delivered", "The step's log says why.")
+            summary += f"\n**{problem}**\n"
         regressed = bool(exit_status.regressions(document) or exit_status.broken_budgets(document))
         outputs |= {
             "run": str(out),

@@ -131,14 +131,21 @@ def test_resume_reattaches_even_if_the_runs_arn_was_never_written(orchestrate, f
     assert len(farm.requests("ScheduleRun")) == 1
 
 
+def test_a_run_that_a_lost_answer_started_twice_is_paid_for_once(farm, on_iphones, tmp_path):
+    farm.lose_answer_to = "ScheduleRun"
+    farm.released.clear()
+    with started(*on_iphones, cwd=tmp_path) as process:
+        wait_until(lambda: farm.requests("GetRun") or process.poll())
+    twin, kept = farm.runs
+    assert (farm.requests("StopRun"), farm.requests("GetRun")[0]) == ([{"arn": twin}], {"arn": kept})
+
+
 def test_each_iphone_of_a_pool_runs_the_app_that_the_farm_installed(orchestrate, farm, on_iphones):
-    farm.phones.append(phone("iPhone $(id)", "18"))
+    farm.phones = [phone("iPhone $(id)", "18"), phone("iPhone $(id)+", "18")]
     done = orchestrate(*on_iphones, "--iterations=3")
     results = json.loads(done.stdout)["results"]
-    assert [result["variant"]["phone"] for result in results] == [
-        "Apple iPhone 15 (17.4)",
-        "iPhone $(id) (18)",
-    ]
+    assert [result["variant"]["phone"] for result in results] == ["iPhone $(id) (18)", "iPhone $(id)+ (18)"]
+    assert results[0]["device_state"] != results[1]["device_state"]
     assert {result["device_info"]["platform"] for result in results} == {"ios"}
     assert f"{2 * MINUTES_A_JOB} device minutes" in done.stderr
     [request] = farm.requests("ScheduleRun")

@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from tests.support.command import QUICK, ROOT
+from tests.support.s3_spy import spy_on
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"] if "id" in step}
@@ -149,6 +150,16 @@ def test_a_model_slower_than_the_base_branchs_fails_the_job(step, zoo, tmp_path)
     done = step(models="models/added.pte", base_ref="main", args=shlex.join(QUICK))
     assert done.status == 0
     assert [line.partition("::main")[0] for line in done.commands] == ["::warning title=No base model"]
+
+
+def test_a_failed_upload_is_annotated(step, s3, zoo):
+    with spy_on(s3.endpoint) as proxy:
+        proxy.spoil = lambda _path, body: body[::-1]
+        env = {**s3.env, "AWS_ENDPOINT_URL_S3": proxy.url, "AWS_MAX_ATTEMPTS": "1"}
+        done = step(env=env, models=zoo("mlp"), upload=f"s3://{s3.bucket}/spoilt", args=shlex.join(QUICK))
+    assert done.status == 1
+    assert "could not be delivered" in done.commands[0]
+    assert "could not be delivered" in done.summary
 
 
 def test_inputs_and_names_stay_data(step, zoo, tmp_path):

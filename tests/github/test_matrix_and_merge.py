@@ -62,7 +62,7 @@ def test_shards_merge_into_one_run_and_a_lost_one_is_named(orchestrate, zoo, tmp
     assert json.loads(orchestrate("merge", "shards", "--out=whole", "--json").stdout)["results"] == parts
     assert (tmp_path / "whole/report.html").is_file()
 
-    shutil.rmtree(tmp_path / "shards/b")
+    shutil.move(tmp_path / "shards/b", tmp_path / "late")
     kept, lost = json.loads(orchestrate("merge", "shards/*", "--out=part", "--json", status=1).stdout)[
         "results"
     ]
@@ -71,6 +71,9 @@ def test_shards_merge_into_one_run_and_a_lost_one_is_named(orchestrate, zoo, tmp
     assert lost["error"].startswith("missing")
     assert "already holds a run" in orchestrate("merge", "shards", "--out=part", status=2).stderr
     assert "merged" in orchestrate("--resume=part", status=2).stderr
+    assert (
+        json.loads(orchestrate("merge", "part", "late", "--out=mended", "--json").stdout)["results"] == parts
+    )
 
 
 def test_plain_runs_merge_too_and_an_absent_one_fails_the_job(orchestrate, zoo):

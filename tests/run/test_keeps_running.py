@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ import pytest
 from orchestrator.execute.gate import HostGate
 from tests.support.command import QUICK, ROOT, started, wait_until
 from tests.support.needs import unavailable
+from tests.support.s3_spy import spy_on
 
 ENDLESS = ("--passes=timing", "--threads=1", "--launches=1", "--time-budget=500", "--iterations=10000000")
 
@@ -79,11 +81,12 @@ def test_a_busy_device_names_its_holder_and_a_tag_takes_the_free_one(orchestrate
             assert waiter.wait(60) == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_stops_the_runner_and_leaves_a_readable_run(orchestrate, zoo, tmp_path, number):
     with started(zoo("work_200"), *ENDLESS, "--out=run", cwd=tmp_path, start_new_session=True) as process:
         runner = wait_until(lambda: runner_of(process))
         os.killpg(process.pid, number)
+        assert any("Stopping" in line for line in process.stderr)
         assert process.wait(60) == 130
         assert "--resume" in process.stderr.read()
     stat = Path(f"/proc/{runner}/stat")
@@ -91,6 +94,74 @@ def test_an_interruption_stops_the_runner_and_leaves_a_readable_run(orchestrate,
     [result] = json.loads((tmp_path / "run/result.json").read_text())["results"]
     assert (result["status"], result["failures"], result["latency_ms"]["median"]) == ("failed", [], None)
     orchestrate(zoo("mlp"), *QUICK, "--wait=0")
+
+
+def test_a_signal_that_is_delivered_twice_interrupts_once():
+    script = """
+import signal
+from orchestrator.cli.signals import stop_on_signals
+stop_on_signals()
+try:
+    signal.raise_signal(signal.SIGTERM)
+except KeyboardInterrupt:
+    signal.raise_signal(signal.SIGTERM)
+    print("cleaned up")
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout == "cleaned up\n"
+
+
+def test_a_run_outlives_the_reader_of_its_progress(zoo, tmp_path):
+    with started(zoo("mlp"), *QUICK, "--json", cwd=tmp_path) as process:
+        process.stderr.close()
+        assert json.load(process.stdout)["results"][0]["status"] == "ok"
+        assert process.wait(60) == 0
+
+
+def test_a_folder_has_one_writer_at_a_time(orchestrate, zoo, tmp_path):
+    with started(zoo("work_200"), *ENDLESS, "--out=run", cwd=tmp_path) as process:
+        wait_until(lambda: runner_of(process))
+        assert "still writing" in orchestrate("--resume=run", "--wait=0", status=2).stderr
+        assert not (tmp_path / "run/result.json").exists()
+        process.terminate()
+        process.wait(60)
+
+
+def test_nothing_is_silently_dropped_or_replaced(orchestrate, zoo, tmp_path):
+    assert "own folder" in orchestrate("--resume=run", "--out=other", status=2).stderr
+    assert "cannot preview" in orchestrate("--resume=run", "--dry-run", status=2).stderr
+    assert "empty" in orchestrate("--out=", status=2).stderr
+    assert "no plan.json" in orchestrate("--resume=~nobody-at-all/run", status=2).stderr
+    (tmp_path / "report.html").write_text("mine")
+    orchestrate(zoo("mlp"), *QUICK, "--out=.", status=2)
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(orchestrate, zoo, tmp_path):
+    orchestrate(zoo("mlp"), *QUICK, "--out=run")
+    [note] = tmp_path.glob("run/cases/*/raw/device.json")
+    note.write_text("")
+    assert "device.json is damaged" in orchestrate("--resume=run", status=1).stderr
+    shutil.rmtree(note.parent)
+    orchestrate("--resume=run")
+
+
+def test_an_interrupted_upload_still_shows_the_results(s3, zoo, tmp_path):
+    def interrupt(_path, body):
+        if not sent.is_set():
+            sent.set()
+            process.terminate()
+        return body
+
+    sent = threading.Event()
+    with spy_on(s3.endpoint) as proxy:
+        proxy.spoil = interrupt
+        flags = (*QUICK, "--json", "--out=run", f"--upload=s3://{s3.bucket}/cut")
+        env = {**s3.env, "AWS_ENDPOINT_URL_S3": proxy.url}
+        with started(zoo("mlp"), *flags, cwd=tmp_path, env=env) as process:
+            output, log = process.communicate(timeout=60)
+    assert (process.returncode, json.loads(output)["results"][0]["status"]) == (130, "ok"), log
+    assert f"`orchestrate upload run s3://{s3.bucket}/cut`" in log
 
 
 def test_after_a_kill_resume_does_only_what_is_missing(orchestrate, zoo, tmp_path):
@@ -179,3 +250,21 @@ def test_host_work_waits_for_a_measurement_and_the_next_measurement_for_it():
     for thread in threads:
         thread.join()
     assert order == ["the measurement's own work", "push", "second measurement"]
+
+
+def test_the_display_is_not_held_up_by_a_measurement_that_is_only_waiting():
+    gate, order = HostGate(), []
+
+    def enter(name, **kind):
+        with gate.enter(**kind):
+            order.append(name)
+
+    measurement = threading.Thread(target=enter, args=("measurement",), kwargs={"exclusive": True})
+    redraw = threading.Thread(target=enter, args=("redraw",), kwargs={"exclusive": False, "brief": True})
+    with gate.enter(exclusive=False):
+        measurement.start()
+        wait_until(lambda: len(gate._queue) == 2)
+        redraw.start()
+        redraw.join(10)
+    measurement.join()
+    assert order == ["redraw", "measurement"]

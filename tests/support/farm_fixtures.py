@@ -29,6 +29,9 @@ class _Handler(BaseHTTPRequestHandler):
             farm.faults.append(f"{name}: {refusal}")
             return self._json(400, {"__type": refusal.args[0], "message": refusal.args[1]})
         farm.faults += violations(answer, operation.output_shape)
+        if name == farm.lose_answer_to:
+            farm.lose_answer_to = None
+            return self._json(503, {})
         return self._json(200, answer)
 
     def do_PUT(self):

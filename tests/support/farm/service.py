@@ -33,6 +33,7 @@ class Farm:
         self.calls = []
         self.faults = []  # what the product did that the real service would not accept
         self.throttle = 0  # so many of the next calls
+        self.lose_answer_to = None  # an operation, once
         self.broken_transfers = 0
         self.rejected_upload = None
         self.forced_result = None
