@@ -1,21 +1,27 @@
 """`--dry-run`: the plan, with nothing exported, downloaded or connected to."""
 
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache
+from pathlib import Path
 
+from device_agents.build import check_request
 from device_agents.contract import Json
 from orchestrator import exit_status
 from orchestrator.plan.devices import configured, expand
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.request import Request
+from orchestrator.plan.workload import Workload
 from orchestrator.report.text import table, wrap
 from orchestrator.runfolder import dump_json
+from orchestrator.tensors.attach import attach_inputs
 
 
 def print_plan(request: Request, as_json: bool) -> int:
     workloads, delivery = request.workloads(dry_run=True)
     read = cache(CheckedModel.read)
+    _check_as_a_run_would(workloads, read)
     entries = [
         {
             "model": workload.name,
@@ -50,6 +56,16 @@ def print_plan(request: Request, as_json: bool) -> int:
         lines += wrap(f"Upload to {delivery.upload}")
     print("\n".join(lines))
     return exit_status.DONE
+
+
+def _check_as_a_run_would(workloads: Sequence[Workload], read: Callable[[Path], CheckedModel]) -> None:
+    for runner in dict.fromkeys((one.settings.executorch, one.settings.runner) for one in workloads):
+        check_request(*runner)
+    for workload in workloads:
+        if workload.exists and workload.settings.inputs:
+            model = read(workload.path)
+            for method in model.select(workload.methods):
+                attach_inputs(workload.path, model.files["model"], method, workload.settings)
 
 
 def _row(entry: Json) -> tuple[str, ...]:

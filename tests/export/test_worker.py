@@ -64,6 +64,10 @@ class Cached(nn.Module):
 
 def cached():
     return Cached(), (torch.randn(1, 8), torch.tensor([2]))
+
+def vocoder():
+    features = nn.Linear(4, 1)(torch.randn(1, 2, 4)).expand(1, 2, 8)
+    return nn.utils.weight_norm(nn.Conv1d(2, 2, 3)), features
 """
 # One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
 WORKER = """
@@ -81,6 +85,7 @@ RUN_HERE = [
     "hf:image xnnpack int8",
     "hf:text xnnpack int8",
     "nets.py:cached xnnpack int8",
+    "nets.py:vocoder portable fp32",
 ]
 OTHER_PLATFORMS = {
     "nets.py:linear vulkan fp16": "VulkanBackend",

@@ -129,3 +129,11 @@ def test_a_budget_that_was_not_measured_is_no_pass(orchestrate, suite_file, zoo)
     suite_file(f"models: {zoo('missing_backend')}\npasses: timing\nbudgets: {{latency: 1 min}}")
     [result] = json.loads(orchestrate("--json", status=1).stdout)["results"]
     assert [(budget["value"], budget["broken"]) for budget in result["budgets"]] == [(None, None)]
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [("--executorch", "not an ExecuTorch version"), ("--runner", "absent"), ("--inputs", "Cannot read")],
+)
+def test_a_dry_run_refuses_what_a_run_would(orchestrate, flag, cause):
+    assert cause in orchestrate("--dry-run", flag, "absent", status=2).stderr

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
@@ -47,7 +48,17 @@ def from_function(source: Source) -> Example:
             known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
             raise UsageError(f"{source.location} has no `{name}`", suggestion(name, known[:30], "names"))
         found = getattr(found, name)
-    return _example(found(), source)
+    example = _example(found(), source)
+    args, kwargs = pytree.tree_map_only(torch.Tensor, _standalone, (example.args, example.kwargs))
+    return Example(example.module, args, kwargs)
+
+
+def _standalone(tensor: Any) -> Any:
+    """An example is often a view or another model's output, and a device gets only its values."""
+    channels_last = tensor.is_contiguous(memory_format=torch.channels_last) and not tensor.is_contiguous()
+    return tensor.detach().clone(
+        memory_format=torch.channels_last if channels_last else torch.contiguous_format
+    )
 
 
 def _import_file(path: Path) -> ModuleType:

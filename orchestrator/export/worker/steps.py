@@ -31,7 +31,7 @@ def export_into(work: Path, request: ExportRequest) -> Json:
     read, modules = cache.fingerprints(paths, folder), set(sys.modules)
     with step("running the model in eager PyTorch"), torch.no_grad():
         # On copies, since a model may change its state or its inputs.
-        outputs = copy.deepcopy(example.module)(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
+        outputs = _copy_of(example.module)(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
     if request.dtype == "fp16" and request.backend not in backends.CONVERT_TO_FP16_THEMSELVES:
         example = _in_half_precision(example)
     _save_tensors(sidecars.inputs, (example.args, example.kwargs))
@@ -75,6 +75,15 @@ def _load(source: Source) -> tuple[Example, set[Path]]:
     with noting_reads() as paths:
         example = sources.from_function(source)
     return example, paths
+
+
+def _copy_of(module: Any) -> Any:
+    """`deepcopy` refuses a tensor that was computed from parameters, such as `weight_norm` keeps."""
+    kept = (
+        value for part in module.modules() for value in (*vars(part).values(), *part.buffers(recurse=False))
+    )
+    computed = (value for value in kept if isinstance(value, torch.Tensor) and not value.is_leaf)
+    return copy.deepcopy(module, {id(tensor): tensor.detach().clone() for tensor in computed})
 
 
 def _in_half_precision(example: Example) -> Example:
