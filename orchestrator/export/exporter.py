@@ -46,7 +46,7 @@ def _check_installed(request: ExportRequest) -> None:
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise UsageError(
             f"Exporting needs {', '.join(missing)}, which this Python lacks",
-            "Install the export extra: pip install 'ptebench[export]'",
+            "Install the export extra, in a clone of ptebench: pip install '.[export]'",
         )
 
 

@@ -39,7 +39,8 @@ def step(doing: str) -> Iterator[None]:
 def describe_failure(error: BaseException) -> Json:
     if isinstance(error, Problem):
         return {"error": error.message, "remedy": error.remedy}
-    return {"error": _cause(error), "remedy": "Check the export extra: pip install 'ptebench[export]'."}
+    remedy = "Check the export extra, in a clone of ptebench: pip install '.[export]'."
+    return {"error": _cause(error), "remedy": remedy}
 
 
 def _chain(error: BaseException) -> list[BaseException]:
