@@ -1,6 +1,7 @@
 """Drives the runner's CMake project."""
 
 import json
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,8 +26,8 @@ def compile_runner(options: Mapping[str, str], folder: Path, scratch: Path, reme
     settings = {"CMAKE_MAKE_PROGRAM": build_tool("ninja"), "CMAKE_BUILD_TYPE": "Release", **options}
     configure: list[str | Path] = [cmake, "-S", source, "-B", build, "-G", "Ninja"]
     configure += [f"-D{name}={value}" for name, value in settings.items()]
-    if not (RUNNER_SOURCES.parents[1] / "pyproject.toml").exists():
-        # Outside a checkout, a newer compiler's new warning must not stop a user.
+    if not os.environ.get("PTEBENCH_WARNINGS_AS_ERRORS"):
+        # A newer compiler's new warning should fail the project's tests, and not stop a user.
         configure.append("--compile-no-warning-as-error")
 
     run_tool(configure, "CMake could not configure the runner", remedy)
