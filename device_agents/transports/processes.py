@@ -4,7 +4,7 @@ import os
 import selectors
 import signal
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from device_agents.errors import DeviceError, TransportError
@@ -15,7 +15,15 @@ class Processes:
     def __init__(self) -> None:
         self._running: set[subprocess.Popen[bytes]] = set()
 
-    def run(self, command: Sequence[str], stdout: Sink, stderr: Sink, stdin: Iterable[bytes] = ()) -> int:
+    def run(
+        self,
+        command: Sequence[str],
+        stdout: Sink,
+        stderr: Sink,
+        stdin: Iterable[bytes] = (),
+        on_silence: Callable[[], None] = lambda: None,
+    ) -> int:
+        """`on_silence` is called after each second without output."""
         pipe = subprocess.PIPE
         try:
             # A session of its own keeps the terminal's Ctrl-C from it: stopping is the agent's job.
@@ -27,7 +35,7 @@ class Processes:
         self._running.add(process)
         with process:
             try:
-                _pump(process, stdout, stderr, stdin)
+                _pump(process, stdout, stderr, stdin, on_silence)
                 status = process.wait()
             except BaseException:
                 _kill(process)
@@ -49,7 +57,13 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _pump(process: "subprocess.Popen[bytes]", stdout: Sink, stderr: Sink, stdin: Iterable[bytes]) -> None:
+def _pump(
+    process: "subprocess.Popen[bytes]",
+    stdout: Sink,
+    stderr: Sink,
+    stdin: Iterable[bytes],
+    on_silence: Callable[[], None],
+) -> None:
     assert process.stdin and process.stdout and process.stderr
     chunks, unsent = iter(stdin), memoryview(b"")
     os.set_blocking(process.stdin.fileno(), False)
@@ -61,6 +75,8 @@ def _pump(process: "subprocess.Popen[bytes]", stdout: Sink, stderr: Sink, stdin:
             ready = selector.select(timeout=1)
             if not ready and process.poll() is not None:
                 return  # something that it left in the background still holds the pipes
+            if not ready:
+                on_silence()
             for key, _ in ready:
                 if key.fileobj is not process.stdin:
                     if data := os.read(key.fd, CHUNK):

@@ -13,7 +13,7 @@ from device_agents.errors import DeviceError, TransportError
 from device_agents.transports.adb.program import STATE_REMEDIES
 from device_agents.transports.wire import Wire
 
-USB_REMEDY = "Install Android's platform-tools for the adb program, or `pip install 'ptebench[usb]'`."
+USB_REMEDY = "Install Android's platform-tools for the adb program, or `pip install 'adb-shell[usb]'`."
 USB_SLICE_S = 0.5  # libusb's calls cannot be interrupted, so they are kept short
 
 

@@ -4,16 +4,19 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from shlex import quote
 
 from device_agents.errors import DeviceError, TransportError
 from device_agents.options import adb_endpoint
-from device_agents.transports.base import Capture, Sink, Transport
+from device_agents.transports.base import Capture, Progress, Sink, Transport, write_failed
 from device_agents.transports.processes import Processes
 
 ENDED = "ptebench-status"
+PROGRESS_INTERVAL_S = 4.0  # each look costs the device a process
 STATE_REMEDIES = {
     "unauthorized": "Unlock the phone and accept its USB debugging prompt.",
     "no permissions": "Install Android's udev rules and join the plugdev group.",
@@ -60,6 +63,33 @@ class AdbProgramTransport(Transport):
             raise refusal(self._serial, errors.text)
         stderr(re.sub(rb"\A(\* daemon .*\n)+", b"", said))
         return status
+
+    def push(self, source: Path, target: str, progress: Progress) -> None:
+        """`adb push` is faster than a shell's input, but silent: the file's growth shows its progress."""
+        if not os.access(source, os.R_OK):
+            raise DeviceError(f"Cannot read {source}")
+        self._connect()
+        arrived, asked = 0, time.monotonic()
+
+        def watch() -> None:
+            nonlocal arrived, asked
+            if time.monotonic() - asked < min(PROGRESS_INTERVAL_S, self._ping_s):
+                return
+            size = Capture()
+            self.stream(f"stat -c %s {quote(target)}", size, Capture())
+            asked = time.monotonic()
+            if size.data.strip().isdigit() and int(size.data) != arrived:
+                arrived = int(size.data)
+                progress(arrived)
+
+        said = Capture()
+        command = [self._program, "-s", self._serial, "push", str(source.resolve()), target]
+        if self._processes.run(command, said, said, on_silence=watch) == 0:
+            progress(source.stat().st_size)
+        elif failure := re.search(r": (remote .*)", said.text):
+            raise write_failed(source, failure[1])
+        else:
+            raise refusal(self._serial, said.text)
 
     def disconnect(self) -> None:
         self._is_suspect = True
