@@ -43,7 +43,7 @@ def fewest_for_anytime_interval(alpha: float) -> int:
 
 def _too_lopsided(heads: int, tosses: int, alpha: float) -> bool:
     """By Ville's inequality, a fair coin ever gets here with probability at most `alpha`."""
-    return (tosses + 1) * math.comb(tosses, heads) / 2**tosses <= alpha
+    return (tosses + 1) * math.comb(tosses, heads) / (1 << tosses) <= alpha
 
 
 def unpaired_ratio_interval(base: Sequence[float], new: Sequence[float], alpha: float) -> Interval | None:

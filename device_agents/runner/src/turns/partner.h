@@ -22,7 +22,7 @@ class Partner {
   // Tells a waiting side to run its pass again, as this one is about to.
   void start_over();
 
-  // Waits until both sides have had their last turn. Returns result keys that show how they shared the device.
+  // Waits for the last turn of either side. Returns result keys that show how they shared the device.
   Json finish();
 
  private:
