@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 
 from common import report
 
-from orchestrator.cli.main import main as orchestrate
+from orchestrator.cli.main import attempt
 from tests.support.zoo import model_path
 
 SECONDS_ALLOWED = 20
@@ -48,9 +48,11 @@ def command(*words):
     """The real command, in this process. Only the timing pass bears on a latency verdict."""
     output, errors = io.StringIO(), io.StringIO()
     with tempfile.TemporaryDirectory() as out, redirect_stdout(output), redirect_stderr(errors):
-        status = orchestrate([*map(str, words), "--passes", "timing", "--out", out, "--json"])
+        status, problem = attempt([*map(str, words), "--passes", "timing", "--out", out, "--json"])
     if status not in (0, 3):
-        sys.exit(f"orchestrate exited with {status}:\n{errors.getvalue()}{output.getvalue()[:3000]}")
+        sys.exit(
+            f"orchestrate exited with {status}: {problem}\n{errors.getvalue()}{output.getvalue()[:3000]}"
+        )
     return json.loads(output.getvalue())
 
 

@@ -1,7 +1,6 @@
 """The programs that a build calls: where they are, and how their failures read."""
 
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -22,7 +21,7 @@ def normal_arch(name: str) -> str:
 
 
 def host_arch() -> str:
-    return normal_arch(platform.machine())
+    return normal_arch(os.uname().machine)
 
 
 def host_system() -> str:

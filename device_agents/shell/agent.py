@@ -15,6 +15,7 @@ from device_agents.shell.cache import DeviceCache
 from device_agents.shell.launch import Launch
 from device_agents.shell.lease import Lease, LeaseLost
 from device_agents.shell.link import Link
+from device_agents.shell.local_launch import LocalLaunch
 from device_agents.shell.postmortem import Examiner
 from device_agents.shell.probe import PROBE_SCRIPT, Probed, parse_probe
 from device_agents.shell.storage import InPlace, Staged, Storage
@@ -169,7 +170,8 @@ class ShellAgent:
         for job in jobs:
             job.out_dir.mkdir(parents=True, exist_ok=True)
         staged = holding.storage.stage(jobs)
-        endings = Launch(holding.lease, holding.storage, jobs, together).run(staged)
+        launch = LocalLaunch if self._spec.scheme == "local" else Launch
+        endings = launch(holding.lease, holding.storage, jobs, together).run(staged)
         return [self._examiner.examine(job, ending) for job, ending in zip(jobs, endings, strict=True)]
 
     def _stop_jobs(self) -> None:

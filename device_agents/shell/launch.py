@@ -46,9 +46,11 @@ class Launch:
         self._together = together
         self._folder = f"{lease.jobs}/launch.{os.urandom(6).hex()}"
         self._indices = [str(index) for index in range(len(jobs))]
+        self._allowed_s = max(job.timeout_s for job in jobs) + GRACE_S
+        self._afterwards_s = AFTER_S if any(job.after or job.prefix for job in jobs) else 0
 
     def run(self, staged: Sequence[Staged]) -> list[Ending]:
-        report, timed_out = self._wait(self._start_script(staged))
+        report, timed_out = self._carry_out(staged)
         records, _, listing = report.partition("== files\n")
         numbers = {name: int(value) for name, value in re.findall(r"^(\w+\.\d+) (\d{1,9})$", records, re.M)}
         too_large = self._storage.collect(self._folder, listing, [job.out_dir for job in self._jobs])
@@ -59,11 +61,14 @@ class Launch:
             endings.append(Ending(status, numbers.get(f"pid.{index}"), unfinished, left_behind))
         return endings
 
-    def _wait(self, start: str) -> tuple[str, bool]:
-        """Waits in short calls, which renew the lease and show a stalled link while the runner is silent."""
+    def _carry_out(self, staged: Sequence[Staged]) -> tuple[str, bool]:
+        """Returns the launch's records, and whether it ran out of time.
+
+        It waits in short calls, which renew the lease and show a stalled link while the runner is silent.
+        """
+        start = self._start_script(staged)
         folder, timeout_s = quote(self._folder), self._lease.link.timeout_s
-        allowed_s = max(job.timeout_s for job in self._jobs) + GRACE_S
-        afterwards_s = AFTER_S if any(job.after or job.prefix for job in self._jobs) else 0
+        allowed_s, afterwards_s = self._allowed_s, self._afterwards_s
         exited = " && ".join(f"[ -s {folder}/status.{index} ]" for index in self._indices)
         longest_s = min(LONGEST_WAIT_S, self._lease.term_s / 3)
         deadline = None
@@ -86,15 +91,18 @@ class Launch:
         listing = self._storage.listing_script(self._indices)
         return f"report_launch {quote(self._folder)}; echo '== files'; cd {quote(self._folder)} && {listing}"
 
-    def _start_script(self, staged: Sequence[Staged]) -> str:
-        """Starts the launch unless an earlier attempt did, and clears away the launches before it."""
-        folder = quote(self._folder)
+    def _files(self, staged: Sequence[Staged]) -> dict[str, str]:
         files = {"launch.sh": self._launch_script(staged)}
         for index, job, places in zip(self._indices, self._jobs, staged, strict=True):
             shared = {"shared_dir": f"{self._folder}/shared"} if self._together else {}
             files[f"{index}/job.json"] = json.dumps(
                 {**job.spec, "id": job.id, "files": places.files, **shared}
             )
+        return files
+
+    def _start_script(self, staged: Sequence[Staged]) -> str:
+        """Starts the launch unless an earlier attempt did, and clears away the launches before it."""
+        folder, files = quote(self._folder), self._files(staged)
         steps = [
             f"mkdir -p {' '.join(f'{folder}/{name}' for name in ['shared', *self._indices])}",
             *(f"put {quote(text)} >{folder}/{name}" for name, text in files.items()),

@@ -1,11 +1,12 @@
 """Flags timings that were not steady. No sample is ever deleted."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.statistics.summaries import median
+from orchestrator.analysis.statistics.summaries import median, quantile
 
 _NOTICEABLE = 0.05
 _FEWEST_SAMPLES = 12
@@ -20,9 +21,10 @@ def check(draft: Draft, results: Sequence[Json]) -> None:
     launches = [result["latency_ns"] for result in results if min(result.get("latency_ns") or [0]) > 0]
     if not launches:
         return
-    _check_between_launches(draft, [median(launch) for launch in launches])
+    ordered = [sorted(launch) for launch in launches]
+    _check_between_launches(draft, [quantile(launch, 0.5) for launch in ordered])
     _check_within_launches(draft, [launch for launch in launches if len(launch) >= _FEWEST_SAMPLES])
-    _check_outliers(draft, launches)
+    _check_outliers(draft, ordered)
 
 
 def _check_between_launches(draft: Draft, medians: Sequence[float]) -> None:
@@ -65,12 +67,13 @@ def _check_within_launches(draft: Draft, launches: Sequence[Sequence[float]]) ->
 
 
 def _check_outliers(draft: Draft, launches: Sequence[Sequence[float]]) -> None:
+    """Each launch's samples are sorted."""
     outliers = 0
     for launch in launches:
-        centre = median(launch)
-        spread = median(abs(sample - centre) for sample in launch)
+        centre = quantile(launch, 0.5)
+        spread = median([abs(sample - centre) for sample in launch])
         fence = max(centre + _OUTLIER_DEVIATIONS * spread, centre * _OUTLIER_FACTOR)
-        outliers += sum(sample > fence for sample in launch)
+        outliers += len(launch) - bisect_right(launch, fence)
     samples = sum(map(len, launches))
     if outliers > 1 and outliers > _OUTLIER_SHARE * samples:
         draft.warn(

@@ -1,6 +1,7 @@
 """Load time, first inference and latency, from the timing pass. The unit of statistics is the launch."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
@@ -30,8 +31,9 @@ def analyse(draft: Draft) -> None:
 
 
 def _latency(draft: Draft, launches: Sequence[Sequence[float]]) -> Json:
-    pooled = sorted(sample for launch in launches for sample in launch)
-    summary = _over_launches(draft, "latency_ms", [median(launch) for launch in launches])
+    ordered = [sorted(launch) for launch in launches]
+    pooled = sorted(chain.from_iterable(ordered))  # only merges them
+    summary = _over_launches(draft, "latency_ms", [quantile(launch, 0.5) for launch in ordered])
     if summary["median"] == 0:
         draft.warn(
             "clock_resolution",

@@ -1,6 +1,7 @@
 """Picks the command, and turns failures into messages and exit statuses."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -35,9 +36,11 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
     status, problem = attempt(sys.argv[1:] if argv is None else argv)
     if problem:
         complain(problem)
+    gc.freeze()  # spares the interpreter's last collection, which frees nothing that exiting won't
     return status
 
 

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from device_agents.contract import Json
@@ -31,7 +31,7 @@ def timed_launches(folder: CaseFolder) -> list[TimedLaunch]:
 
 
 def pooled(launches: Sequence[TimedLaunch]) -> list[float]:
-    return sorted(sample for launch in launches for sample in launch.latency_ns)
+    return sorted(chain.from_iterable(launch.latency_ns for launch in launches))
 
 
 def histogram(launches: Sequence[TimedLaunch]) -> Json:
