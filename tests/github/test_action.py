@@ -108,7 +108,7 @@ def test_no_script_interpolates_an_expression():
 
 
 def test_install_then_run_on_the_lab_and_upload(step, guest, s3, zoo):
-    install = step("install", env={"PYTHONPATH": ""})
+    install = step("install", env={"PYTHONPATH": "", "PIP_COMPILE": "0"})
     assert install.status == 0, install.log
     done = step(
         installed=install.outputs,
