@@ -49,10 +49,10 @@ def little_cpus(cpus: Sequence[Cpu]) -> list[int]:
 
 
 def fastest_cpus(cpus: Sequence[Cpu], count: int) -> list[int]:
-    """Among equals the last ones, since the first core takes most interrupts."""
+    """The fastest first. Among equals the last ones, since the first core takes most interrupts."""
     speeds, little = _speeds(cpus), little_cpus(cpus)
     ranked = sorted(speeds, key=lambda index: (index not in little, speeds[index], index))
-    return sorted(ranked[-count:])
+    return ranked[::-1][:count]
 
 
 def _speeds(cpus: Sequence[Cpu]) -> dict[int, int]:

@@ -136,13 +136,17 @@ class _Pair:
         return f"together they need about {needed / 1e6:.0f} MB, and {available / 1e6:.0f} MB is available"
 
     def _pin(self, results: Sequence[Json]) -> None:
-        """Unless the user chose, both sides get the same cores: the fastest, one for each thread."""
+        """Both sides get the same cores: the fastest of those allowed, one for each thread."""
         allowed = [cpu for cpu in self._session.info.cpus if cpu.index in (results[0].get("cpus") or ())]
-        if self._settings.cpus or not allowed or self._session.info.platform not in ("linux", "android"):
+        if not allowed or self._session.info.platform not in ("linux", "android"):
             return
         cpus = fastest_cpus(allowed, max(result["threads"] for result in results))
         for own, result in zip(self._own, results, strict=True):
-            own.update(cpus=cpus, threads=result["threads"])
+            threads = result["threads"]
+            if not self._settings.cpus:
+                own.update(cpus=sorted(cpus), threads=threads)
+            if threads <= len(cpus):
+                own["thread_cpus"] = cpus[:threads]
 
 
 def _run_on_same_inputs(session: Session, base: Case, new: Case, launches: Sequence[Launch]) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import signal
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -149,13 +149,29 @@ def test_a_model_that_cannot_load_fails_alone(ab):
     assert {one["verdict"] for one in document["comparisons"]} == {"missing"}
 
 
-def test_a_side_whose_partner_is_killed_ends_at_once(zoo, tmp_path):
-    model = shutil.copy(zoo("work_100"), tmp_path)
-    flags = ("--passes", "timing", "--threads", 1, "--iterations", 5_000_000, "--out", "run", "--json")
+@contextmanager
+def endless_pair(model, threads, folder):
+    """Gives the command, and the process id of a side that has begun its turns."""
+    flags = ("--passes", "timing", "--threads", threads, "--iterations", 5_000_000, "--out", "run", "--json")
     marker = os.urandom(8).hex()
-    with started("ab", model, model, *flags, cwd=tmp_path, env={"TEST_MARKER": marker}) as command:
-        wait_until(lambda: len(list(tmp_path.glob("run/cases/*/raw/.timing-000.partial"))) == 2)
-        os.kill(wait_until(lambda: measuring_runner(marker)), signal.SIGKILL)
+    with started("ab", model, model, *flags, cwd=folder, env={"TEST_MARKER": marker}) as command:
+        wait_until(lambda: len(list(folder.glob("run/cases/*/raw/.timing-000.partial"))) == 2)
+        yield command, wait_until(lambda: measuring_runner(marker))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="this needs two cores")
+def test_each_thread_keeps_to_a_core_of_its_own(zoo, tmp_path):
+    with endless_pair(zoo("work_100"), 2, tmp_path) as (command, side):
+        one, other = (os.sched_getaffinity(int(thread)) for thread in os.listdir(f"/proc/{side}/task"))
+        command.terminate()
+        command.communicate(timeout=60)
+    assert len(one) == len(other) == 1
+    assert one != other
+
+
+def test_a_side_whose_partner_is_killed_ends_at_once(zoo, tmp_path):
+    with endless_pair(zoo("work_100"), 1, tmp_path) as (command, side):
+        os.kill(side, signal.SIGKILL)
         document = json.loads(command.communicate(timeout=60)[0])
     errors = sorted((result["error"] for result in document["results"]), key=lambda error: "SIGKILL" in error)
     assert "the other side of the pair ended" in errors[0]

@@ -11,6 +11,9 @@ namespace ptebench {
 void pin_to_cpus(const std::vector<int>& cpus);
 std::vector<int> allowed_cpus();
 
+// Keeps one of `thread_ids()`, or the calling thread for 0, on one CPU. False if the system refuses.
+bool pin_thread(int64_t thread, int cpu);
+
 // Every thread of the process. The runner starts none of its own, so after the first inference these are the
 // calling thread, the pool's and the delegates'.
 std::vector<int64_t> thread_ids();

@@ -21,6 +21,10 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
+bool pin_thread(int64_t, int) {
+  return false;
+}
+
 // Nothing here can be counted by thread.
 std::vector<int64_t> thread_ids() {
   return {};

@@ -38,6 +38,13 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
+bool pin_thread(int64_t thread, int cpu) {
+  cpu_set_t wanted;
+  CPU_ZERO(&wanted);
+  if (cpu >= 0 && cpu < CPU_SETSIZE) CPU_SET(cpu, &wanted);
+  return sched_setaffinity(static_cast<pid_t>(thread), sizeof wanted, &wanted) == 0;
+}
+
 std::vector<int64_t> thread_ids() {
   std::vector<int64_t> ids;
   DIR* tasks = opendir("/proc/self/task");

@@ -4,6 +4,7 @@
 
 #include "core/loop.h"
 #include "core/pass.h"
+#include "core/threads.h"
 #include "model/model.h"
 #include "os/clock.h"
 #include "os/process.h"
@@ -30,9 +31,14 @@ Json run_paired(const Job& job) {
   static Partner partner(job);  // outlives a Retry
   Model model(job);
   std::vector<int64_t> warmup_ns, untimed_ns, latency_ns, turn_starts_ns, turn_ends_ns;
+  std::vector<int> thread_cpus;
   take_turn(partner, static_cast<int>(job["loads_first"].as_int()), [&] {
     model.load();
-    warmup_ns = warm_up(job, model.first_inference(), [&] { return model.infer(); });
+    const int64_t first_ns = model.first_inference();
+    // The threads sleep between turns, and the kernel often wakes two of them on one core. Not earlier,
+    // because the threads that a delegate starts would inherit a single core.
+    thread_cpus = spread_threads(job);
+    warmup_ns = warm_up(job, first_ns, [&] { return model.infer(); });
     job.enter_phase("inference");
   });
 
@@ -56,6 +62,7 @@ Json run_paired(const Job& job) {
   result.set("warmup_ns", warmup_ns).set("untimed_ns", untimed_ns).set("latency_ns", latency_ns);
   result.set("turn_inferences", timed).set("order", job["order"]).set("loads_first", job["loads_first"]);
   result.set("turn_starts_ns", turn_starts_ns).set("turn_ends_ns", turn_ends_ns);
+  result.set("thread_cpus", thread_cpus);
   return result;
 }
 
