@@ -64,7 +64,11 @@ def analyse(run: RunFolder) -> Json:
 def _analyse_case(folder: CaseFolder) -> Json:
     draft = Draft(folder, _empty_result(folder))
     passes = folder.case.settings.passes
-    _record_failures(draft)
+    try:
+        _record_failures(draft)
+        _record_setup(draft)
+    except Problem as damaged_note:
+        draft.fail(str(damaged_note))
     for name, needed in ANALYSERS:
         if needed is None or needed in passes:
             _apply(name, draft)
@@ -89,8 +93,6 @@ def _apply(name: str, draft: Draft) -> None:
 
 def _empty_result(folder: CaseFolder) -> Json:
     case = folder.case
-    runner, model = folder.note("runner"), folder.note("model")
-    self_timing = runner and runner["tracer"] and model and "XnnpackBackend" in model["backends"]
     return {
         "id": case.id,
         "label": case.label,
@@ -101,8 +103,8 @@ def _empty_result(folder: CaseFolder) -> Json:
         "status": "ok",
         "error": None,
         "warnings": [],
-        "caveats": [XNNPACK_CAVEAT] if self_timing else [],
-        "backends": model and model["backends"],
+        "caveats": [],
+        "backends": None,
         "load_ms": {"median": None},
         "first_inference_ms": {"median": None},
         "latency_ms": dict.fromkeys(("median", "p90", "p99", "min", "mean", "ci95")),
@@ -115,14 +117,23 @@ def _empty_result(folder: CaseFolder) -> Json:
         "hashes": {
             **{role: file.sha256 for role, file in case.files.items()},
             "inputs": None,
-            "runner": runner and runner["sha256"],
+            "runner": None,
         },
-        "runner": runner,
-        "device_info": folder.note("device"),
+        "runner": None,
+        "device_info": None,
         "threads": None,
         "cpus": None,
         "settings": {**asdict(case.settings), "passes": list(case.settings.passes)},
     }
+
+
+def _record_setup(draft: Draft) -> None:
+    result = draft.result
+    runner, model, device = map(draft.folder.note, ("runner", "model", "device"))
+    result.update(runner=runner, backends=model and model["backends"], device_info=device)
+    result["hashes"]["runner"] = runner and runner["sha256"]
+    if runner and runner["tracer"] and model and "XnnpackBackend" in model["backends"]:
+        result["caveats"].append(XNNPACK_CAVEAT)
 
 
 def _record_failures(draft: Draft) -> None:

@@ -14,12 +14,21 @@ from orchestrator.report.terminal import render
 from orchestrator.runfolder import dump_json
 from orchestrator.text import printable
 
+_PASS_OF_SETTING = {
+    "counters": "counters",
+    "counter_source": "counters",
+    "profile_details": "trace",
+    "memory_events": "memory",
+}
+
 
 def start_or_resume(args: argparse.Namespace, make_plan: Callable[[], Plan]) -> int:
     display = for_standard_error()
     wait = pipeline.DEFAULT_WAIT_SECONDS if args.wait is None else args.wait
     if args.resume is None:
-        return show(pipeline.start(make_plan(), args.out, display, wait), args.json)
+        plan = make_plan()
+        _warn_of_idle_flags(args, plan)
+        return show(pipeline.start(plan, args.out, display, wait), args.json)
     if args.out and args.out.resolve() != args.resume.resolve():
         raise UsageError("--resume finishes a run in its own folder", "Leave out --out.")
     if options.overrides(args) or args.targets or args.devices:
@@ -40,6 +49,14 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
     if finished.interrupted:
         print(printable(finished.advice), file=sys.stderr)
     return finished.exit_status
+
+
+def _warn_of_idle_flags(args: argparse.Namespace, plan: Plan) -> None:
+    planned = {name for case in plan.cases for name in case.settings.passes}
+    for setting in options.overrides(args):
+        if (needed := _PASS_OF_SETTING.get(setting)) and needed not in planned:
+            flag = f"--{setting.replace('_', '-')}"
+            print(f"warning: {flag} has no effect without the {needed} pass; see --passes", file=sys.stderr)
 
 
 def _farm_costs(document: Json) -> list[str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.demo import DEMO_MODEL
 from orchestrator.execute.gate import HostGate
 from tests.support.command import QUICK, ROOT, started, wait_until
 from tests.support.needs import unavailable
@@ -138,12 +139,21 @@ def test_nothing_is_silently_dropped_or_replaced(orchestrate, zoo, tmp_path):
 
 
 def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(orchestrate, zoo, tmp_path):
-    orchestrate(zoo("mlp"), *QUICK, "--out=run")
-    [note] = tmp_path.glob("run/cases/*/raw/device.json")
+    orchestrate(zoo("mlp"), DEMO_MODEL, *QUICK, "--out=run")
+    [note] = tmp_path.glob("run/cases/mlp-*/raw/device.json")
     note.write_text("")
-    assert "device.json is damaged" in orchestrate("--resume=run", status=1).stderr
+    damaged, sound = json.loads(orchestrate("--resume=run", "--json", status=1).stdout)["results"]
+    assert "device.json is damaged" in damaged["error"]
+    assert sound["status"] == "ok"
     shutil.rmtree(note.parent)
     orchestrate("--resume=run")
+
+
+def test_a_flag_whose_pass_is_left_out_is_named(orchestrate, zoo):
+    flags = (*QUICK, "--profile-details", "--counters=page-faults")
+    said = orchestrate(zoo("mlp"), *flags, "--passes=timing,counters").stderr
+    assert "--profile-details has no effect without the trace pass" in said
+    assert "--counters has no effect" not in said
 
 
 def test_an_interrupted_upload_still_shows_the_results(s3, zoo, tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from device_agents.contract import Json
+from device_agents.errors import Problem
 from orchestrator.analysis.statistics.summaries import median
 from orchestrator.analysis.verdicts.answers import compare_answers, deny_wrong_winner
 from orchestrator.analysis.verdicts.entry import Sides, warning
@@ -26,7 +27,7 @@ def compare_pairs(run: RunFolder, results: Mapping[str, Json]) -> list[Json]:
         base, new = results[pair.base], results[pair.new]
         try:
             comparisons += _compare(folders[pair.base], folders[pair.new], base, new, alpha)
-        except (ValueError, LookupError, TypeError, FileNotFoundError) as error:
+        except (Problem, ValueError, LookupError, TypeError, FileNotFoundError) as error:
             damage = f"The raw files of the pair are damaged ({error!r}). Measure it again."
             new.update(status="failed", error=new["error"] or damage)
             sides = Sides(base, new, "turns", folders[pair.new].case.settings.threshold, alpha)
