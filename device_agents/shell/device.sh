@@ -92,9 +92,16 @@ release() {
   rm -rf "$JOBS" "$LEASE"
 }
 
-# The keeper ends the lease of a holder that has gone silent. $2 is the holder's process, if it is here.
+# The keeper ends the lease of a holder that has gone silent. $1 is the holder's process, if it is here.
 keep() {
-  while time_left "$LEASE" && [ "$LEFT" -ge 0 ] && { [ -z "$2" ] || kill -0 "$2"; }; do sleep "$1"; done
+  while time_left "$LEASE" && [ "$LEFT" -ge 0 ]; do
+    if [ -n "$1" ]; then
+      kill -0 "$1" || break
+      sleep 1
+    else
+      sleep $((1 + (LEFT < TERM_S ? LEFT : TERM_S))) # no renewal makes the lease end sooner than that
+    fi
+  done
   echo "0 $boot" 1<>"$LEASE/expiry"
   undo_all
   rm -rf "$JOBS" "$LEASE"
@@ -107,7 +114,7 @@ announce() (
 )
 
 # Each contender announces itself in a folder of its own and then looks for others, so two never both win.
-# Arguments: this library, the owner, the holder's address, a lease known to be dead, and keep's two.
+# Arguments: this library, the owner, the holder's address, a lease known to be dead, and keep's own.
 take_lease() {
   trap '' HUP PIPE
   announce "$@" || { release; return 1; }
@@ -125,7 +132,7 @@ take_lease() {
     fi
   done
   mkdir -p "$JOBS" "$CACHE" || { release; return 1; }
-  is_running "$LEASE" || detach "$LEASE" sh -c '. ./library && keep "$@"' ptebench-keeper "$5" "$6"
+  is_running "$LEASE" || detach "$LEASE" sh -c '. ./library && keep "$@"' ptebench-keeper "$5"
   echo taken
 }
 

@@ -143,9 +143,9 @@ class Lease:
         return library + Path(__file__).with_name("device.sh").read_text()
 
     def _take_script(self, owner: str, dead: str) -> str:
-        nap_s, watched = (1, str(os.getpid())) if self._is_local else (min(5, self.term_s // 2), "")
+        watched = str(os.getpid()) if self._is_local else ""
         address = f"{_process_space()} {os.getpid()}"
-        arguments = join([_one_line(owner), address, dead, str(nap_s), watched])
+        arguments = join([_one_line(owner), address, dead, watched])
         return f'library={quote(self._library())}\neval "$library"\ntake_lease "$library" {arguments}'
 
 
