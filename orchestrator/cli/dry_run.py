@@ -46,7 +46,7 @@ def print_plan(request: Request, as_json: bool) -> int:
     if as_json:
         sys.stdout.write(dump_json({"plan": entries, "upload": delivery.upload}))
         return exit_status.DONE
-    lines = table([("model", "variant", "method", "device", "passes"), *map(_row, entries)], "<<<<<")
+    lines = _tables(entries)
     lines.append(f"{len(entries)} to measure, on {len(names)} device{'s' * (len(names) != 1)}.")
     if absent := {workload.path for workload in workloads if not workload.exists}:
         lines.append(f"{len(absent)} to export or download first.")
@@ -68,7 +68,16 @@ def _check_as_a_run_would(workloads: Sequence[Workload], read: Callable[[Path], 
                 attach_inputs(workload.path, model.files["model"], method, workload.settings)
 
 
-def _row(entry: Json) -> tuple[str, ...]:
-    variant = " ".join(f"{key}={value}" for key, value in entry["variant"].items())
-    passes = ",".join(entry["settings"]["passes"])
-    return entry["model"], variant, entry["method"] or "-", entry["device"], passes
+def _tables(entries: Sequence[Json]) -> list[str]:
+    """One for each set of passes, so that the names have the line's width."""
+    by_passes: dict[str, list[Json]] = {}
+    for entry in entries:
+        by_passes.setdefault(", ".join(entry["settings"]["passes"]), []).append(entry)
+    lines = []
+    for passes, group in by_passes.items():
+        axes = dict.fromkeys(axis for entry in group for axis in entry["variant"])
+        header = ("model", *axes, "method", "device")
+        cells = ({**entry, **entry["variant"]} for entry in group)
+        rows = [[cell.get(column) or "-" for column in header] for cell in cells]
+        lines += [f"Passes: {passes}", *table([header, *rows], "<" * len(header)), ""]
+    return lines

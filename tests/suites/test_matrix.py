@@ -137,3 +137,12 @@ def test_a_budget_that_was_not_measured_is_no_pass(orchestrate, suite_file, zoo)
 )
 def test_a_dry_run_refuses_what_a_run_would(orchestrate, flag, cause):
     assert cause in orchestrate("--dry-run", flag, "absent", status=2).stderr
+
+
+def test_the_printed_plan_names_each_variant_in_full(orchestrate, tmp_path):
+    (tmp_path / "suite.yaml").write_text(
+        "models: [{export: 'hf:owner/classifier'}]\nprecisions: [fp32, int8]\nthreads: 4\n"
+    )
+    rows = [line.split() for line in orchestrate("--dry-run").stdout.splitlines()]
+    assert ["model", "backend", "precision", "threads", "method", "device"] in rows
+    assert ["classifier", "xnnpack", "int8", "4", "-", "local"] in rows
