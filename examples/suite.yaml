@@ -3,7 +3,7 @@
 # Exports two Hugging Face models for XNNPACK in fp32 and int8, measures them on this machine, and
 # checks their outputs against eager PyTorch:
 #
-#   pip install '.[export]'     # in a clone of ptebench
+#   pip install '.[export]' torch==2.13.0 executorch==1.5.1     # in a clone of ptebench
 #   orchestrate examples/suite.yaml
 models:
   - export: hf:microsoft/resnet-50
