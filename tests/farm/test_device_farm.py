@@ -82,8 +82,8 @@ def test_work_past_the_size_limit_goes_into_a_second_run_on_the_same_model(
 ):
     for name in "ab":
         shutil.copy(zoo("mlp"), tmp_path / f"{name}.pte")
-    # A case's 4,000 samples take about 20 kB and its other files 4 kB, so only one of the two fits.
-    farm.work_changes = [{"keep_bytes": 42_000}]
+    # 4,000 samples of three to six digits take 16 to 28 kB, and other files 5 kB: one case fits, never two.
+    farm.work_changes = [{"keep_bytes": 35_000}]
     done = orchestrate("a.pte", "b.pte", *on_iphones, "--warmup=0", "--iterations=4000")
     assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["ok", "ok"]
     _, second = farm.requests("ScheduleRun")
