@@ -51,8 +51,8 @@ def little_cpus(cpus: Sequence[Cpu]) -> list[int]:
 def fastest_cpus(cpus: Sequence[Cpu], count: int) -> list[int]:
     """The fastest first. Among equals the last ones, since the first core takes most interrupts."""
     speeds, little = _speeds(cpus), little_cpus(cpus)
-    ranked = sorted(speeds, key=lambda index: (index not in little, speeds[index], index))
-    return ranked[::-1][:count]
+    ranked = sorted(speeds, key=lambda index: (index not in little, speeds[index], index), reverse=True)
+    return ranked[:count]
 
 
 def _speeds(cpus: Sequence[Cpu]) -> dict[int, int]:

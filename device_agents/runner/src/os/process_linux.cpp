@@ -10,19 +10,26 @@
 #include "os/process.h"
 
 namespace ptebench {
+namespace {
+
+// Whether the thread now runs on exactly these CPUs.
+bool set_affinity(pid_t thread, const std::vector<int>& cpus) {
+  cpu_set_t wanted, granted;
+  CPU_ZERO(&wanted);
+  for (const int cpu : cpus) {
+    if (cpu < 0 || cpu >= CPU_SETSIZE) return false;
+    CPU_SET(cpu, &wanted);
+  }
+  // The kernel silently leaves out CPUs that are offline or outside the cpuset.
+  return sched_setaffinity(thread, sizeof wanted, &wanted) == 0 &&
+         sched_getaffinity(thread, sizeof granted, &granted) == 0 && CPU_EQUAL(&wanted, &granted);
+}
+
+}  // namespace
 
 void pin_to_cpus(const std::vector<int>& cpus) {
   const std::vector<int> before = allowed_cpus();
-  cpu_set_t wanted, granted;
-  CPU_ZERO(&wanted);
-  bool in_range = true;
-  for (const int cpu : cpus) {
-    in_range = in_range && cpu >= 0 && cpu < CPU_SETSIZE;
-    if (in_range) CPU_SET(cpu, &wanted);
-  }
-  // The kernel silently leaves out CPUs that are offline or outside the cpuset.
-  if (!in_range || sched_setaffinity(0, sizeof wanted, &wanted) != 0 ||
-      sched_getaffinity(0, sizeof granted, &granted) != 0 || !CPU_EQUAL(&wanted, &granted)) {
+  if (!set_affinity(0, cpus)) {
     throw Failure("cannot run on CPUs " + Json(cpus).dump() + ": this process may use " + Json(before).dump(),
                   "Choose --cpus among those.");
   }
@@ -39,10 +46,7 @@ std::vector<int> allowed_cpus() {
 }
 
 bool pin_thread(int64_t thread, int cpu) {
-  cpu_set_t wanted;
-  CPU_ZERO(&wanted);
-  if (cpu >= 0 && cpu < CPU_SETSIZE) CPU_SET(cpu, &wanted);
-  return sched_setaffinity(static_cast<pid_t>(thread), sizeof wanted, &wanted) == 0;
+  return set_affinity(static_cast<pid_t>(thread), {cpu});
 }
 
 std::vector<int64_t> thread_ids() {
