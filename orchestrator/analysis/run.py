@@ -1,6 +1,8 @@
 """Builds `result.json`, and every other derived file, from a run folder's raw files."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
 from device_agents.contract import Json
@@ -64,11 +66,9 @@ def analyse(run: RunFolder) -> Json:
 def _analyse_case(folder: CaseFolder) -> Json:
     draft = Draft(folder, _empty_result(folder))
     passes = folder.case.settings.passes
-    try:
+    with _failing_on_damage(draft, "The case's notes"):
         _record_failures(draft)
         _record_setup(draft)
-    except Problem as damaged_note:
-        draft.fail(str(damaged_note))
     for name, needed in ANALYSERS:
         if needed is None or needed in passes:
             _apply(name, draft)
@@ -80,15 +80,19 @@ def _analyse_case(folder: CaseFolder) -> Json:
 
 def _apply(name: str, draft: Draft) -> None:
     analyser = importlib.import_module(f"orchestrator.analysis.{name}")
-    try:
+    with _failing_on_damage(draft, f"The raw files for the {name} analysis"):
         analyser.analyse(draft)
+
+
+@contextmanager
+def _failing_on_damage(draft: Draft, files: str) -> Iterator[None]:
+    """Raw files come from a device, or from storage: one bad file must not cost the other results."""
+    try:
+        yield
     except Problem as problem:
         draft.fail(str(problem))
     except (ValueError, LookupError, TypeError, ArithmeticError, FileNotFoundError) as error:
-        # Raw files come from a device, or from storage: one bad file must not cost the other results.
-        draft.fail(
-            f"The raw files for the {name} analysis are damaged ({error!r}). Measure this model again."
-        )
+        draft.fail(f"{files} are damaged ({error!r}). Measure this model again.")
 
 
 def _empty_result(folder: CaseFolder) -> Json:

@@ -149,6 +149,15 @@ def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(orchestrate,
     orchestrate("--resume=run")
 
 
+def test_a_note_that_lacks_a_key_fails_its_case_alone(orchestrate, zoo, tmp_path):
+    orchestrate(zoo("mlp"), DEMO_MODEL, *QUICK, "--out=run")
+    [note] = tmp_path.glob("run/cases/mlp-*/raw/model.json")
+    note.write_text('{"other": 1}')
+    damaged, sound = json.loads(orchestrate("--resume=run", "--json", status=1).stdout)["results"]
+    assert "notes are damaged" in damaged["error"]
+    assert sound["status"] == "ok"
+
+
 def test_a_flag_whose_pass_is_left_out_is_named(orchestrate, zoo):
     flags = (*QUICK, "--profile-details", "--counters=page-faults")
     said = orchestrate(zoo("mlp"), *flags, "--passes=timing,counters").stderr
