@@ -55,7 +55,6 @@ bool Partner::turn_of(int side) {
   const int previous = running_;
   running_ = side;
   if (previous == side_ && side != side_) {
-    let_threads_fall_asleep();
     send(kYourTurn);
   } else if (previous != kNobody && previous != side_ && side == side_) {
     receive();
@@ -89,6 +88,7 @@ void Partner::let_threads_fall_asleep() {
 }
 
 void Partner::send(int64_t message) {
+  let_threads_fall_asleep();  // any message wakes the other side
   if (write(socket_, &message, sizeof message) != sizeof message) throw other_side_ended();
 }
 
