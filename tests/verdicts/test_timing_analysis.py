@@ -111,5 +111,10 @@ def test_a_change_to_only_some_inferences_is_not_called_the_same(verdicts_of):
 
 
 def test_a_side_that_spins_while_it_waits_is_flagged(verdicts_of):
-    latency = verdicts_of(steady(1), steady(1, waiting_ns=100, waiting_cpu_ns=90))["latency"]
-    assert codes(latency) == ["busy_while_waiting"]
+    spinning = steady(1, order="0110", waiting_ns=1_600_000, waiting_cpu_ns=1_400_000)
+    assert codes(verdicts_of(steady(1), spinning)["latency"]) == ["busy_while_waiting"]
+
+
+def test_the_cost_of_sleeping_through_short_turns_is_not_flagged(verdicts_of):
+    sleeping = steady(1, order="0110", waiting_ns=1_600_000, waiting_cpu_ns=160_000)
+    assert codes(verdicts_of(steady(1), sleeping)["latency"]) == []

@@ -14,6 +14,7 @@ from orchestrator.runfolder import CaseFolder, RunFolder
 
 DESIGN_NOTE = "pairing"
 _BUSY_WHILE_WAITING = 0.05  # of one core
+_SLEEP_AND_WAKE_NS = 100_000  # CPU time allowed for each round, since sleeping is not free
 
 LaunchPairs = list[tuple[Json, Json]]
 
@@ -93,6 +94,11 @@ def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Json:
     return entry
 
 
+def _cores_busy_while_waiting(result: Json) -> float:
+    beyond_sleeping_ns = result["waiting_cpu_ns"] - _SLEEP_AND_WAKE_NS * len(result.get("order", ""))
+    return float(beyond_sleeping_ns / max(1, result["waiting_ns"]))
+
+
 def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Json]:
     if obstacle and pairs:
         return [
@@ -103,7 +109,7 @@ def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Json]:
             )
         ]
     for name, results in zip(("base", "new"), zip(*pairs, strict=True), strict=False):
-        cores = median(result["waiting_cpu_ns"] / max(1, result["waiting_ns"]) for result in results)
+        cores = median(_cores_busy_while_waiting(result) for result in results)
         if cores > _BUSY_WHILE_WAITING:
             return [
                 warning(
