@@ -53,7 +53,8 @@ def orchestrate(tmp_path):
             text=True,
         )
         assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed, f"{done.stdout}\n{done.stderr}"
         return done
 
     return run

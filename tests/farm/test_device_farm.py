@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.farm.collect import unpack
 from tests.support.apple.phone import PHONE_UDID
-from tests.support.command import QUICK, started, wait_until
+from tests.support.command import ANY_VERDICT, QUICK, started, wait_until
 from tests.support.farm.service import MINUTES_A_JOB, POOL, PROJECT, phone
 
 ON_POOL = ("--device", "devicefarm://Flagships", "--out", "run", "--json", *QUICK)
@@ -70,7 +70,7 @@ def test_a_pool_gives_an_ordinary_run_folder_despite_throttling_and_broken_trans
 
 
 def test_both_sides_of_an_ab_run_in_one_job(orchestrate, lab_farm, zoo):
-    done = orchestrate("ab", zoo("mlp"), zoo("mlp"), *ON_POOL)
+    done = orchestrate("ab", zoo("mlp"), zoo("mlp"), *ON_POOL, status=ANY_VERDICT)
     latency = next(c for c in json.loads(done.stdout)["comparisons"] if c["metric"] == "latency")
     assert latency["design"] == "turns"
     assert latency["ratio"] > 0

@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import orchestrator
-from tests.support.command import QUICK
+from tests.support.command import ANY_VERDICT, QUICK
 
 SCHEMA = json.loads((Path(orchestrator.__file__).parent / "schemas/result.schema.json").read_text())
 
@@ -39,7 +39,7 @@ def test_a_suite_with_a_budget_stacks_and_a_failure_validates(orchestrate, zoo, 
 
 def test_a_comparison_validates(orchestrate, zoo):
     document = json.loads(
-        orchestrate("ab", zoo("mlp"), zoo("mlp"), *QUICK, "--threshold=50%", "--json").stdout
+        orchestrate("ab", zoo("mlp"), zoo("mlp"), *QUICK, "--json", status=ANY_VERDICT).stdout
     )
     assert document["comparisons"]
     check(document)

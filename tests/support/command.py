@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 QUICK = ("--passes", "timing", "--launches", "2", "--iterations", "5", "--warmup", "1", "--threads", "1")
+ANY_VERDICT = (0, 3)  # exit statuses: two pairs of launches can already show `slower`, at times by chance
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from orchestrator.plan.build import build_plan
 from orchestrator.plan.model import Delivery
 from orchestrator.plan.workload import Workload
 from orchestrator.runfolder import RunFolder
-from tests.support.command import started, wait_until
+from tests.support.command import ANY_VERDICT, started, wait_until
 from tests.support.synthetic_launches import codes
 
 SHORT = ("--threads", 1, "--iterations", 30, "--warmup", 2)
@@ -60,7 +60,7 @@ def test_a_slower_model_exits_3_and_its_operator_is_named(ab, tmp_path):
     assert len(base[0]["cpus"]) == 1
 
 
-def test_the_sides_take_turns_in_the_planned_order_and_sleep_between_them(ab, tmp_path):
+def test_the_sides_take_turns_in_the_planned_order(ab, tmp_path):
     document = ab("work_100", None, "--base-threads", 2, "--new-threads", 3)
     assert [result["variant"]["threads"] for result in document["results"]] == ["2", "3"]
     assert [result["threads"] for result in document["results"]] == [2, 3]
@@ -74,9 +74,15 @@ def test_the_sides_take_turns_in_the_planned_order_and_sleep_between_them(ab, tm
     )
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(turns))
     assert "".join(str(side) for _, _, side in turns[::2]) == sides[0]["order"]
-    for result in sides:
-        assert len(result["latency_ns"]) == 30
-        assert result["waiting_cpu_ns"] < 0.05 * result["waiting_ns"]
+    assert [len(result["latency_ns"]) for result in sides] == [30, 30]
+
+
+def test_a_waiting_sides_thread_pool_sleeps(ab):
+    # The warning rests on the median launch, so one disturbed launch cannot decide this.
+    document = ab("work_100", None, "--base-threads", 2, "--new-threads", 3, launches=9, status=ANY_VERDICT)
+    latency = document["comparisons"][0]
+    assert (latency["design"], latency["launches"]) == ("turns", [9, 9])
+    assert "busy_while_waiting" not in codes(latency)
 
 
 def test_different_answers_are_reported(ab):
@@ -94,7 +100,7 @@ def test_an_answer_beyond_the_given_tolerance_fails_and_cannot_win(ab):
 
 
 def test_infinities_cannot_win(ab):
-    document = ab("slow_doubling", "dividing_by_zero", "--threshold", "30%", launches=8)
+    document = ab("slow_doubling", "dividing_by_zero", launches=8, status=ANY_VERDICT)
     assert "non_finite_outputs" in codes(document["results"][1])
     assert document["comparisons"][0]["verdict"] == "inconclusive"
     assert "NaN or infinity" in document["comparisons"][0]["reason"]
@@ -205,8 +211,8 @@ def test_resume_keeps_whole_pairs_and_repeats_half_of_one(ab, orchestrate, tmp_p
 
 
 def test_the_time_budget_ends_sampling(ab):
-    latency = ab("doubling", "doubling", "--time-budget", "1ms", "--threshold", "90%", launches=None)
-    assert latency["comparisons"][0]["launches"] == [2, 2]
+    document = ab("doubling", "doubling", "--time-budget", "1ms", launches=None, status=ANY_VERDICT)
+    assert document["comparisons"][0]["launches"] == [2, 2]
 
 
 def test_instructions_are_counted_on_a_phone(ab, guest):
