@@ -138,22 +138,29 @@ def test_nothing_is_silently_dropped_or_replaced(orchestrate, zoo, tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
 
 
-def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(orchestrate, zoo, tmp_path):
-    orchestrate(zoo("mlp"), DEMO_MODEL, *QUICK, "--out=run")
-    [note] = tmp_path.glob("run/cases/mlp-*/raw/device.json")
-    note.write_text("")
-    damaged, sound = json.loads(orchestrate("--resume=run", "--json", status=1).stdout)["results"]
+@pytest.fixture
+def resume_with_note(orchestrate, zoo, tmp_path):
+    """Overwrites a note of the first of two cases. Gives the note's path, and both results after resuming."""
+
+    def resume(name, text):
+        orchestrate(zoo("mlp"), DEMO_MODEL, *QUICK, "--out=run")
+        [note] = tmp_path.glob(f"run/cases/mlp-*/raw/{name}")
+        note.write_text(text)
+        return note, json.loads(orchestrate("--resume=run", "--json", status=1).stdout)["results"]
+
+    return resume
+
+
+def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(resume_with_note, orchestrate):
+    note, (damaged, sound) = resume_with_note("device.json", "")
     assert "device.json is damaged" in damaged["error"]
     assert sound["status"] == "ok"
     shutil.rmtree(note.parent)
     orchestrate("--resume=run")
 
 
-def test_a_note_that_lacks_a_key_fails_its_case_alone(orchestrate, zoo, tmp_path):
-    orchestrate(zoo("mlp"), DEMO_MODEL, *QUICK, "--out=run")
-    [note] = tmp_path.glob("run/cases/mlp-*/raw/model.json")
-    note.write_text('{"other": 1}')
-    damaged, sound = json.loads(orchestrate("--resume=run", "--json", status=1).stdout)["results"]
+def test_a_note_that_lacks_a_key_fails_its_case_alone(resume_with_note):
+    _, (damaged, sound) = resume_with_note("model.json", '{"other": 1}')
     assert "notes are damaged" in damaged["error"]
     assert sound["status"] == "ok"
 
