@@ -35,5 +35,5 @@ def test_a_stored_runs_raw_files_give_the_figures_that_it_stored(orchestrate, tm
         assert new["status"] == "ok"
         assert [figure for figure in FIGURES if not holds(new[figure], old[figure])] == []
         assert all((run / new["artifacts"][artifact]).is_file() for artifact in old["artifacts"])
-    verdicts = [{key: one[key] for key in ("metric", "ratio", "verdict")} for one in then["comparisons"]]
-    assert holds(now["comparisons"], verdicts)
+    kept = ("metric", "ratio", "ci95", "confidence", "verdict")
+    assert holds(now["comparisons"], [{key: one[key] for key in kept} for one in then["comparisons"]])
