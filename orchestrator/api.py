@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from device_agents.errors import Problem, UsageError
-from orchestrator import exit_status, pipeline
 from orchestrator.analysis.memory import read_timeline
 from orchestrator.analysis.memory.timeline import (
     MemoryAction,
@@ -16,14 +15,16 @@ from orchestrator.analysis.memory.timeline import (
     MemoryEvent,
     MemoryTimeline,
 )
+from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.text import nearest
 from orchestrator.config.setting_values import SETTINGS, parse_setting
 from orchestrator.execute.display import Display
+from orchestrator.pipeline import run as pipeline
+from orchestrator.pipeline.documents import current_document
 from orchestrator.plan.model import Delivery
 from orchestrator.plan.request import Request
 from orchestrator.publish.fetch import open_run
-from orchestrator.report.document import current_document
 from orchestrator.runfolder import CaseFolder, RunFolder
-from orchestrator.text import nearest
 
 __all__ = [
     "Comparison",

@@ -17,7 +17,7 @@ from common import ORCHESTRATE, report
 from device_agents.build.sdk import fetch_sdk
 from device_agents.build.tools import find_compiler, host_arch
 from device_agents.contract import Monitor
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.demo import DEMO_MODEL
 
 CPU = str(max(os.sched_getaffinity(0)))

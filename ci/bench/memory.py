@@ -20,7 +20,7 @@ REAL_MODELS = {"resnet50": "hf:microsoft/resnet-50", "minilm": "hf:sentence-tran
 PLAN_MODELS = ("plan_branchy", "plan_delegated", "plan_stateful", "plan_dynamic")
 ANALYSE = """
 import sys, pathlib
-from orchestrator.analysis.run import analyse
+from orchestrator.pipeline.documents import analyse
 from orchestrator.runfolder import RunFolder
 assert analyse(RunFolder.open(pathlib.Path(sys.argv[1])))["results"][0]["status"] == "ok"
 """

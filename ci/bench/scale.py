@@ -14,7 +14,7 @@ from common import ORCHESTRATE, report, timed
 
 from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import Monitor
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.demo import DEMO_MODEL
 from tests.support.lab.sshd import start_sshd
 

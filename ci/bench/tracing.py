@@ -13,7 +13,7 @@ from common import ORCHESTRATE, ROOT, median_ratio, report, timed
 from device_agents.build.sdk import fetch_sdk
 from device_agents.build.tools import host_arch, host_system
 from device_agents.contract import Monitor
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from tests.support.zoo import model_path
 
 EVENTS = 100_000

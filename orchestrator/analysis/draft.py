@@ -1,6 +1,6 @@
 """One entry of `results`, while the analysers fill it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,3 +34,6 @@ class Draft:
         """The first error stands."""
         self.result["status"] = "failed"
         self.result["error"] = self.result["error"] or error
+
+
+Analyser = Callable[[Draft], None]

@@ -68,7 +68,8 @@ def _warn_of_non_finite(draft: Draft, outputs: list[Json]) -> None:
 
 
 def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Json:
-    from orchestrator.tensors.arrays import read_arrays, read_outputs
+    from orchestrator.readings.outputs import read_outputs
+    from orchestrator.tensors.arrays import read_arrays
     from orchestrator.tensors.difference import compare_outputs
 
     expected = list(read_arrays(folder.attachment(REFERENCE)).values())

@@ -1,30 +1,20 @@
 """Builds `result.json`, and every other derived file, from a run folder's raw files."""
 
-import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.files import write_atomically
-from orchestrator.analysis.draft import Draft
-from orchestrator.farm.rounds import usage
+from orchestrator.analysis import budgets, conditions, outputs
+from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.plan.model import FORMAT
 from orchestrator.runfolder import RESULT, CaseFolder, Launch, RunFolder, dump_json
+from orchestrator.runfolder.farm_rounds import usage
 from orchestrator.version import VERSION
 
-# In order, each with the pass that it needs. One is imported only when it has work.
-ANALYSERS = (
-    ("timing", "timing"),
-    ("conditions", None),
-    ("outputs", None),
-    ("counters", "counters"),
-    ("profile", "trace"),
-    ("memory", "memory"),
-    ("stacks", "stacks"),
-    ("budgets", None),
-)
+Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
 FIGURES_BY_PASS = {
     "timing": ("load_ms", "first_inference_ms", "latency_ms"),
     "trace": ("trace_overhead",),
@@ -38,10 +28,10 @@ XNNPACK_CAVEAT = (
 )
 
 
-def analyse(run: RunFolder) -> Json:
+def analyse(run: RunFolder, analysers: Analysers) -> Json:
     """Writes `result.json` and returns it."""
     plan = run.plan
-    results = {case.id: _analyse_case(run.of(case)) for case in plan.cases}
+    results = {case.id: _analyse_case(run.of(case), analysers) for case in plan.cases}
     comparisons: list[Json] = []
     if plan.pairs:
         from orchestrator.analysis.verdicts import compare_pairs
@@ -63,25 +53,29 @@ def analyse(run: RunFolder) -> Json:
     return document
 
 
-def _analyse_case(folder: CaseFolder) -> Json:
+def _analyse_case(folder: CaseFolder, analysers: Analysers) -> Json:
     draft = Draft(folder, _empty_result(folder))
     passes = folder.case.settings.passes
     with _failing_on_damage(draft, "The case's notes"):
         _record_failures(draft)
         _record_setup(draft)
-    for name, needed in ANALYSERS:
-        if needed is None or needed in passes:
-            _apply(name, draft)
+    _apply("conditions", conditions.analyse, draft)
+    _apply("outputs", outputs.analyse, draft)
+    for name, load in analysers.items():
+        if name in passes:
+            _apply(name, load(), draft)
+    _apply("budgets", budgets.analyse, draft)
     if draft.tracks and passes != ("timing",):
-        _apply("trace_file", draft)
+        from orchestrator.analysis import trace_file
+
+        _apply("trace file", trace_file.analyse, draft)
     _explain_gaps(draft)
     return draft.result
 
 
-def _apply(name: str, draft: Draft) -> None:
-    analyser = importlib.import_module(f"orchestrator.analysis.{name}")
+def _apply(name: str, analyser: Analyser, draft: Draft) -> None:
     with _failing_on_damage(draft, f"The raw files for the {name} analysis"):
-        analyser.analyse(draft)
+        analyser(draft)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.statistics.summaries import median, quantile
+from orchestrator.statistics.summaries import median, quantile
 
 _NOTICEABLE = 0.05
 _FEWEST_SAMPLES = 12

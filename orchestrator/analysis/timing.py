@@ -5,8 +5,8 @@ from itertools import chain
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.statistics.intervals import median_interval
-from orchestrator.analysis.statistics.summaries import mean, median, quantile
+from orchestrator.statistics.intervals import median_interval
+from orchestrator.statistics.summaries import mean, median, quantile
 
 NS_PER_MS = 1e6
 _ONCE_A_LAUNCH = {"load_ms": "load_ns", "first_inference_ms": "first_inference_ns"}

@@ -8,11 +8,11 @@ from contextlib import closing
 from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceBusy, Problem
 from device_agents.shell import open_shell_agent
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.text import printable
 from orchestrator.cli.options import add_device_options
 from orchestrator.config.inventory import load_inventory
 from orchestrator.plan.devices import expand, resolve
-from orchestrator.text import printable
 
 NOTHING_KEPT = {"ios": "delete the app to remove its files", "devicefarm": "the farm wipes its own devices"}
 
@@ -42,7 +42,7 @@ def _clean(spec: DeviceSpec) -> bool:
             freed = agent.clean()
     except Problem as problem:
         later = ". Try again when that run has ended." if isinstance(problem, DeviceBusy) else ""
-        print(printable(f"error: {spec.name} was not cleaned: {problem}{later}"), file=sys.stderr)
+        print(printable(f"error: {spec.name} was not cleaned: {problem}{later}", lines=True), file=sys.stderr)
         return False
     print(printable(f"{spec.name}: freed {freed / 2**20:,.1f} MiB"))
     return True

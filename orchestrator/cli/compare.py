@@ -5,11 +5,11 @@ import sys
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.quantities import parse_percentage
+from orchestrator.catalogue.settings import Settings
 from orchestrator.cli import options
 from orchestrator.cli.ab import add_threshold_option
-from orchestrator.config.settings import Settings
-from orchestrator.config.units import parse_percentage
 from orchestrator.publish.fetch import RUN_HELP, open_run
 
 DEFAULT_DRIFT = 0.15
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 def _compare(args: argparse.Namespace) -> Json:
     """The new run's result document, with its comparisons against the base."""
     from orchestrator.analysis.verdicts.unpaired import compare_results
-    from orchestrator.report.document import current_document
+    from orchestrator.pipeline.documents import current_document
 
     new_run = open_run(args.new)
     base, new = (

@@ -11,9 +11,10 @@ from device_agents.discovery import Connected, connected, short_name
 from device_agents.errors import Problem
 from device_agents.registry import open_agent
 from device_agents.shell import ShellAgent
+from orchestrator.catalogue.text import printable
 from orchestrator.cli.options import add_inventory_option
 from orchestrator.config.inventory import load_inventory
-from orchestrator.report.text import columns, printable
+from orchestrator.report.layout import columns
 
 PROBE_SECONDS = 5
 MOST_AT_ONCE = 32

@@ -11,10 +11,10 @@ from pathlib import Path
 from device_agents import build, discovery
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
 from orchestrator.cli import options
 from orchestrator.config.inventory import load_inventory
-from orchestrator.report.text import wrap
+from orchestrator.report.layout import wrap
 from orchestrator.version import VERSION
 
 # What is checked, whether it is there, and either a detail or how to get it.
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.device_names:
-        from orchestrator.self_test import self_test
+        from orchestrator.pipeline.self_test import self_test
 
         report, status = self_test(options.overrides(args), args.devices, args.command_line)
         print(report)

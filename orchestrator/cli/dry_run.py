@@ -8,12 +8,12 @@ from pathlib import Path
 
 from device_agents.build import check_request
 from device_agents.contract import Json
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
 from orchestrator.plan.devices import configured, expand
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.request import Request
 from orchestrator.plan.workload import Workload
-from orchestrator.report.text import table, wrap
+from orchestrator.report.layout import table, wrap
 from orchestrator.runfolder import dump_json
 from orchestrator.tensors.attach import attach_inputs
 

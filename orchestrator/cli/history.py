@@ -5,12 +5,11 @@ from itertools import islice
 
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir, write_atomically
+from orchestrator.catalogue.text import printable, slug
 from orchestrator.cli import options
-from orchestrator.publish.location import Location
 from orchestrator.report.metrics import METRICS
-from orchestrator.report.text import printable
 from orchestrator.runfolder import dump_json
-from orchestrator.text import slug
+from orchestrator.storage.location import Location
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from orchestrator.publish.catalog import newest_first
-    from orchestrator.publish.client import connect, explained
     from orchestrator.report.history.render import render_page, render_text
     from orchestrator.report.history.series import build_history
+    from orchestrator.storage.client import connect, explained
 
     if args.last < 1:
         raise UsageError(f"--last must be at least 1, not {args.last}")

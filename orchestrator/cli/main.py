@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from device_agents.errors import Cancelled, Problem, UsageError
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.text import nearest, printable
 from orchestrator.cli.signals import stop_on_signals
-from orchestrator.text import discard_output, nearest, printable
+from orchestrator.execute.streams import discard_output
 from orchestrator.version import VERSION
 
 # A command's module is imported only when it runs, which keeps start-up short.
@@ -69,7 +70,7 @@ def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
 
 
 def complain(problem: Problem) -> None:
-    print(printable(f"error: {problem.message}\n{problem.remedy}".rstrip()), file=sys.stderr)
+    print(printable(f"error: {problem.message}\n{problem.remedy}".rstrip(), lines=True), file=sys.stderr)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
 from orchestrator.cli import options
-from orchestrator.github.matrix import job_matrix
+from orchestrator.plan.job_matrix import job_matrix
 from orchestrator.plan.request import Request
 
 

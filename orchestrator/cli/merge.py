@@ -5,11 +5,11 @@ import glob
 import os
 from pathlib import Path
 
-from orchestrator import pipeline
 from orchestrator.cli import options
 from orchestrator.cli.outcome import show
 from orchestrator.execute.display import for_standard_error
-from orchestrator.merge import merge
+from orchestrator.pipeline import run as pipeline
+from orchestrator.pipeline.merge import merge
 from orchestrator.publish.fetch import open_run
 from orchestrator.runfolder import PLAN, RunFolder
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.errors import UsageError
-from orchestrator.config.settings import DEFAULT_EXECUTORCH, PASSES, Settings
-from orchestrator.config.units import parse_duration
+from orchestrator.catalogue.quantities import parse_duration
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH, PASSES, Settings
 from orchestrator.plan.model import Delivery
 
 _DEFAULTS = Settings()

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from orchestrator import pipeline
+from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
 from orchestrator.execute.display import for_standard_error
+from orchestrator.pipeline import run as pipeline
 from orchestrator.plan.model import Plan
 from orchestrator.report.terminal import render
 from orchestrator.runfolder import dump_json
-from orchestrator.text import printable
 
 _PASS_OF_SETTING = {
     "counters": "counters",
@@ -45,7 +45,7 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
         print(printable(note), file=sys.stderr if as_json else sys.stdout)
     sys.stdout.flush()
     for problem in finished.problems:
-        print(f"error: {printable(str(problem))}", file=sys.stderr)
+        print(f"error: {printable(problem, lines=True)}", file=sys.stderr)
     if finished.interrupted:
         print(printable(finished.advice), file=sys.stderr)
     return finished.exit_status

@@ -5,11 +5,10 @@ import sys
 from collections.abc import Callable
 
 from device_agents.contract import Json
-from orchestrator.analysis.run import analyse
 from orchestrator.cli import options
+from orchestrator.pipeline.documents import analyse, current_document, refreshed_document
 from orchestrator.publish.fetch import RUN_HELP, open_run
 from orchestrator.report import html, markdown, terminal
-from orchestrator.report.document import current_document, refreshed_document
 from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
 from orchestrator.runfolder import RunFolder, dump_json
 

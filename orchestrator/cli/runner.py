@@ -15,8 +15,8 @@ from device_agents.build.wheel_runner import host_runner, portable_runner
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Monitor
 from device_agents.errors import UsageError
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
-from orchestrator.text import printable
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.text import printable
 
 TARGETS_OF_FLAG = {
     "arch": ("portable", "android"),
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="ptebench-build-") as scratch:
         bundle = _build(args, version, arch, Path(scratch))
         export_bundle(bundle, folder)
-        print(printable("\n".join(_summary(bundle, folder))), file=sys.stderr)
+        print(printable("\n".join(_summary(bundle, folder)), lines=True), file=sys.stderr)
     print(folder)
     return 0
 

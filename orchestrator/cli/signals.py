@@ -7,7 +7,7 @@ import stat
 import time
 from types import FrameType
 
-from orchestrator.text import discard_output
+from orchestrator.execute.streams import discard_output
 
 # `timeout`, `sudo` and a closing terminal deliver one request twice, which is no wish to skip the clean-up.
 ECHO_SECONDS = 0.5

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from device_agents.errors import Problem, UsageError
-from orchestrator.text import printable
+from orchestrator.catalogue.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
             f"{moved:,} delegate events are on a clock of their own, whose unit may differ. "
             "They have their own thread, and start with their call."
         )
-    print(printable("\n".join(lines)), file=sys.stderr)
+    print(printable("\n".join(lines), lines=True), file=sys.stderr)
     return 0
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from orchestrator.report.document import current_document
+from orchestrator.pipeline.documents import current_document
 from orchestrator.report.html import write_report
 from orchestrator.runfolder import REPORT, RunFolder
 

@@ -7,10 +7,10 @@ import sys
 from urllib.parse import quote
 
 from device_agents.errors import UsageError
+from orchestrator.catalogue.text import printable
+from orchestrator.pipeline.documents import current_document
 from orchestrator.publish.fetch import RUN_HELP, open_run
-from orchestrator.report.document import current_document
 from orchestrator.report.html import render
-from orchestrator.report.text import printable
 from orchestrator.report.traces import OPENER, opener_link, traces_of
 
 

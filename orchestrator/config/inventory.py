@@ -7,6 +7,7 @@ from device_agents.contract import DeviceSpec
 from device_agents.errors import UsageError
 
 VARIABLE = "ORCHESTRATE_DEVICES"
+EVERY = "all:"  # before a tag: each device that carries it, instead of any one
 _NAMES = ("devices.yaml", "devices.yml")
 
 

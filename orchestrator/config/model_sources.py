@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from device_agents.files import HostFile
-from orchestrator.config.node import Node, composed, lower_scheme, without_secrets
+from device_agents.redaction import without_secrets
+from orchestrator.catalogue.text import nearest
+from orchestrator.config.node import Node, composed, lower_scheme
 from orchestrator.config.suite_keys import MODEL_KEYS, SOURCE_KEYS
 from orchestrator.config.values import read_value
-from orchestrator.downloads import Download
 from orchestrator.export.request import Source
-from orchestrator.text import nearest
+from orchestrator.storage.downloads import Download
 
 MODEL_SUFFIXES = (".pte", ".bpte")
 _EXPORT_SPEC = re.compile(r"hf:.*|.*\.pt2|.*\.py|.*:[\w.]+", re.IGNORECASE)

@@ -9,17 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
+from device_agents.redaction import without_secrets
+from orchestrator.catalogue.text import suggestion
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}\n]*))?\}")
-# Words that people reach for, and that look nothing like the valid ones.
-_SYNONYMS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("dtype", "dtypes", "quantize", "quantization"), ("precisions", "precision")),
-    **dict.fromkeys(("file", "model", "glob", "source"), ("models", "path")),
-    **dict.fromkeys(("spec", "hf"), ("export",)),
-    **dict.fromkeys(("host", "address", "serial"), ("url",)),
-    **dict.fromkeys(("memory", "rss"), ("peak_memory",)),
-    "checksum": ("sha256",),
-}
 
 
 class FileError(UsageError):
@@ -135,24 +128,8 @@ def spelled_as(written: str, valid: Collection[str]) -> str | None:
     return next((word for word in valid if folded(word) == folded(written)), None)
 
 
-def suggestion(written: str, valid: Collection[str], plural: str) -> str:
-    import difflib
-
-    listing = f"Valid {plural}: {', '.join(valid)}."
-    nearest = [word for word in _SYNONYMS.get(written.casefold(), ()) if word in valid]
-    nearest += difflib.get_close_matches(written.casefold()[:100], valid, n=1, cutoff=0.5)
-    return f"Did you mean `{nearest[0]}`? {listing}" if nearest else listing
-
-
 def lower_scheme(address: str) -> str:
     """Puts a URL's scheme, `Local` and `ALL:` in the one letter case that the rest of the program knows."""
     head, colon, rest = address.partition(":")
     is_keyword = address.lower() == "local" or address.lower().startswith("all:")
     return head.lower() + colon + rest if is_keyword or rest.startswith("//") else address
-
-
-def without_secrets(text: str) -> str:
-    """Drops the password, query and fragment of each URL in a message."""
-    text = re.sub(r"(https?://)[^/\s]*@", r"\1", text, flags=re.IGNORECASE)
-    text = re.sub(r"(://[^/\s:]*):[^/\s]*@", r"\1@", text)
-    return re.sub(r"(://[^\s?#]*)[?#][^\s'\"`]*", r"\1", text)

@@ -6,10 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from device_agents.contract import DeviceSpec
-from orchestrator.config.node import Node, suggestion
+from orchestrator.catalogue.text import suggestion
+from orchestrator.config.inventory import EVERY
+from orchestrator.config.node import Node
 from orchestrator.config.suite_keys import LIMITS, RULES, SELECTORS
 from orchestrator.config.values import read_fields
-from orchestrator.plan.devices import EVERY
 
 
 @dataclass(frozen=True)

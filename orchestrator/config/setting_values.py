@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from orchestrator.catalogue.settings import PASSES
 from orchestrator.config.node import Node
-from orchestrator.config.settings import PASSES
 from orchestrator.config.values import Schema, read_value, several
 
 _WEEK = 7 * 24 * 3600
@@ -82,7 +82,7 @@ def read_setting(name: str, node: Node) -> Any:
     if name == "passes":
         return tuple(known for known in PASSES if known in value)
     if name == "counters":
-        from orchestrator.config.events import check_events
+        from orchestrator.catalogue.events import check_events
 
         with node.blamed():
             return check_events(value)

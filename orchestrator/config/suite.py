@@ -13,7 +13,7 @@ from orchestrator.config.suite_keys import AXES, MODEL_KEYS, OPTIONS, SUITE_KEYS
 from orchestrator.config.values import read_value
 from orchestrator.config.yaml_file import read_yaml
 from orchestrator.export.request import Source
-from orchestrator.publish.location import Location
+from orchestrator.storage.location import Location
 
 EXPORT_AXES = ("backends", "precisions")
 

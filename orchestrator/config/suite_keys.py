@@ -1,6 +1,6 @@
 """The keys of a suite. The reader and the published JSON Schema both come from these tables."""
 
-from orchestrator.budgets import BUDGETS
+from orchestrator.catalogue.budgets import BUDGETS
 from orchestrator.config.setting_values import SETTINGS
 from orchestrator.config.values import Schema, several
 from orchestrator.export.request import BACKENDS, PRECISIONS, SPEC_FORMS

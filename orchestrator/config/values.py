@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.config import units
-from orchestrator.config.node import Node, composed, spelled_as, suggestion
+from orchestrator.catalogue import quantities
+from orchestrator.catalogue.text import suggestion
+from orchestrator.config.node import Node, composed, spelled_as
 
 Schema = Mapping[str, Any]
 
@@ -20,13 +21,13 @@ _BOUNDS = (
 )
 # By `format`, else by `type`.
 _PARSERS: dict[str, Callable[[str], float]] = {
-    "integer": units.parse_integer,
-    "number": units.parse_number,
-    "seconds": units.parse_duration,
-    "milliseconds": units.parse_milliseconds,
-    "bytes": units.parse_size,
-    "decibels": units.parse_decibels,
-    "percentage": units.parse_percentage,
+    "integer": quantities.parse_integer,
+    "number": quantities.parse_number,
+    "seconds": quantities.parse_duration,
+    "milliseconds": quantities.parse_milliseconds,
+    "bytes": quantities.parse_size,
+    "decibels": quantities.parse_decibels,
+    "percentage": quantities.parse_percentage,
 }
 
 

@@ -8,7 +8,7 @@ from device_agents.state.clocks import StableClocks
 from device_agents.state.heat import too_hot
 from device_agents.state.reader import StateReader
 from device_agents.state.topology import choose_cpus
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 from orchestrator.execute.monitor import DeviceMonitor
 
 _FRESH_S = 0.5

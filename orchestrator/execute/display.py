@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from orchestrator.catalogue.text import printable
 from orchestrator.execute.monitor import DeviceMonitor
-from orchestrator.text import discard_output, printable
+from orchestrator.execute.streams import discard_output
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -35,7 +36,7 @@ class PlainDisplay(Display):
 
     def say(self, line: str) -> None:
         with _reader_may_leave():
-            sys.stderr.write(printable(line) + "\n")
+            sys.stderr.write(printable(line, lines=True) + "\n")
 
 
 class LiveDisplay(PlainDisplay):

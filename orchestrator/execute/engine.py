@@ -11,16 +11,16 @@ from orchestrator.execute.display import Display
 from orchestrator.execute.gate import HostGate
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
-from orchestrator.execute.worker import Unit, measure_device
+from orchestrator.execute.worker import Measurers, Unit, measure_device
 from orchestrator.runfolder import RunFolder
 
 REDRAW_SECONDS = 0.25
 STOP_SECONDS = 60.0
 
 
-def execute(run: RunFolder, wait_seconds: float, display: Display) -> bool:
+def execute(run: RunFolder, measurers: Measurers, wait_seconds: float, display: Display) -> bool:
     """Measures what the run folder lacks. Returns false if the user interrupted it."""
-    return _Engine(run, wait_seconds, display).run()
+    return _Engine(run, measurers, wait_seconds, display).run()
 
 
 def pending_units(run: RunFolder) -> dict[str, list[Unit]]:
@@ -34,8 +34,9 @@ def pending_units(run: RunFolder) -> dict[str, list[Unit]]:
 
 
 class _Engine:
-    def __init__(self, run: RunFolder, wait_seconds: float, display: Display) -> None:
+    def __init__(self, run: RunFolder, measurers: Measurers, wait_seconds: float, display: Display) -> None:
         self._run = run
+        self._measurers = measurers
         self._display = display
         self._claims = Claims(run.plan.run_id, wait_seconds)
         self._runners = Runners()
@@ -108,11 +109,9 @@ class _Engine:
         """Returns why the device was lost, if it was."""
         try:
             if self._run.plan.devices[monitor.name][0].scheme == "devicefarm":
-                from orchestrator.farm.measure import measure_on_farm
-
-                measure_on_farm(self._run, self._runners, monitor)
+                self._measurers.on_farm(self._run, self._runners, monitor)
             else:
-                measure_device(self._run, units, self._claims, self._runners, monitor)
+                measure_device(self._run, units, self._measurers, self._claims, self._runners, monitor)
         except Problem as problem:
             monitor.check_cancelled()
             return str(problem)

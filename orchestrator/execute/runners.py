@@ -6,7 +6,7 @@ from device_agents.build import resolve_runner
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceInfo, Monitor
 from device_agents.errors import Problem
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 
 
 class Runners:

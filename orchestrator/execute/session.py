@@ -40,7 +40,7 @@ class Session:
         self.monitor = monitor
         self.conditions = Conditions(agent.shell, info, monitor)
         self._agent = agent
-        self._run = run
+        self.run = run
         self._runners = runners
         # Job keys that the runner found a model to need, so that later launches need not find them again.
         self._adapted: dict[str, Json] = defaultdict(dict)
@@ -50,7 +50,7 @@ class Session:
         return self._agent.shell
 
     def folder(self, case: Case) -> CaseFolder:
-        return self._run.of(case)
+        return self.run.of(case)
 
     def runner(self, case: Case) -> RunnerBundle:
         return self._runners.get(self.info, case.settings, self.monitor)

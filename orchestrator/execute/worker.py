@@ -1,9 +1,8 @@
 """Measures one device's cases, one after another."""
 
-import importlib
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 
 from device_agents.contract import DeviceSpec
@@ -24,8 +23,25 @@ MAX_PROGRAM_BYTES = 64 << 20
 Unit = tuple[Case, ...]
 
 
+Collector = Callable[[Session, Case], None]
+
+
+@dataclass(frozen=True)
+class Measurers:
+    """What the layers above hand to the engine, which knows no pass and no farm."""
+
+    of_pass: Callable[[str], Collector]
+    of_pair: Callable[[Session, Case, Case], None]  # stands in for both sides' timing pass
+    on_farm: Callable[[RunFolder, Runners, DeviceMonitor], None]
+
+
 def measure_device(
-    run: RunFolder, units: Sequence[Unit], claims: Claims, runners: Runners, monitor: DeviceMonitor
+    run: RunFolder,
+    units: Sequence[Unit],
+    measurers: Measurers,
+    claims: Claims,
+    runners: Runners,
+    monitor: DeviceMonitor,
 ) -> None:
     """Raises a `Problem` only when the device is lost; one case's problem is recorded with that case."""
     begun = (run.of(case).note("device") for unit in units for case in unit)
@@ -44,7 +60,7 @@ def measure_device(
             try:
                 for folder in folders:
                     _record_setup(session, spec, folder)
-                _measure(session, unit, len(run.plan.pairs))
+                _measure(session, unit, measurers)
             except TransportError:
                 raise
             except Problem as problem:
@@ -56,14 +72,14 @@ def measure_device(
                     folder.mark_done()
 
 
-def _measure(session: Session, unit: Unit, pair_count: int) -> None:
+def _measure(session: Session, unit: Unit, measurers: Measurers) -> None:
     steps: list[tuple[Case, Callable[[], None]]] = []
     paired = len(unit) == 2
     if paired:
-        steps.append((unit[0], partial(_collector("paired"), session, *unit, pair_count)))
+        steps.append((unit[0], partial(measurers.of_pair, session, *unit)))
     for case in unit:
         passes = [name for name in case.settings.passes if not (paired and name == "timing")]
-        steps += [(case, partial(_collector(name), session, case)) for name in passes]
+        steps += [(case, partial(measurers.of_pass(name), session, case)) for name in passes]
     problems = []
     for case, step in steps:
         try:
@@ -76,11 +92,6 @@ def _measure(session: Session, unit: Unit, pair_count: int) -> None:
         session.monitor.step_done()
     if problems:
         raise problems[0]
-
-
-def _collector(name: str) -> Callable[..., None]:
-    collect: Callable[..., None] = importlib.import_module(f"orchestrator.passes.{name}").collect
-    return collect
 
 
 def _cannot_run(folder: CaseFolder) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
-from orchestrator.config.node import without_secrets
+from device_agents.redaction import without_secrets
 from orchestrator.export import cache
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import MODEL, Sidecars

@@ -12,12 +12,12 @@ from pathlib import Path, PurePosixPath
 from device_agents.contract import Json
 from device_agents.devicefarm.service import DeviceFarm
 from device_agents.files import write_atomically
+from orchestrator.catalogue.text import slug
 from orchestrator.farm import limits
 from orchestrator.farm.host import ENDING, RUN
-from orchestrator.farm.rounds import Round
 from orchestrator.plan.model import Case, Pair
 from orchestrator.runfolder import PLAN, CaseFolder, RunFolder, dump_json, read_json
-from orchestrator.text import slug
+from orchestrator.runfolder.farm_rounds import Round
 
 PHONE = "phone"
 SPEC_OUTPUT = "testspec-output.txt"

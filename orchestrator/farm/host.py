@@ -14,9 +14,10 @@ from pathlib import Path
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile, write_atomically
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
 from orchestrator.execute.display import PlainDisplay
 from orchestrator.execute.engine import execute
+from orchestrator.execute.worker import Measurers
 from orchestrator.plan.model import Plan
 from orchestrator.runfolder import RunFolder, dump_json, read_json
 
@@ -26,7 +27,7 @@ ENDING = "ending.json"
 WATCH_SECONDS = 0.5
 
 
-def main() -> int:
+def main(measurers: Measurers) -> int:
     work = read_json(Path(WORK))
     platform = os.environ["DEVICEFARM_DEVICE_PLATFORM_NAME"].lower()
     if platform != work["platform"]:
@@ -37,7 +38,7 @@ def main() -> int:
     run = RunFolder.create(Path(os.environ["DEVICEFARM_LOG_DIR"]) / RUN, _plan_here(work))
     watchdog = _Watchdog(run.path, work["seconds"], work["stop_at_bytes"])
     with suppress(KeyboardInterrupt):
-        execute(run, wait_seconds=60.0, display=PlainDisplay())
+        execute(run, measurers, wait_seconds=60.0, display=PlainDisplay())
         watchdog.stand_down()
     limit = "size" if _trim(run, work["keep_bytes"]) else watchdog.limit
     write_atomically(run.path / ENDING, dump_json({"limit": limit}))
@@ -110,7 +111,3 @@ def _size(folder: Path) -> int:
             with suppress(OSError):  # launches are renamed while this walks
                 total += os.path.getsize(os.path.join(parent, name))
     return total
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -17,9 +17,9 @@ from orchestrator.execute.runners import Runners
 from orchestrator.execute.worker import Unit
 from orchestrator.farm import limits, package
 from orchestrator.farm.collect import PHONE, Unfinished, collect, drop_adopted, phone_name
-from orchestrator.farm.rounds import Round, rounds
 from orchestrator.plan.model import Case
 from orchestrator.runfolder import RunFolder
+from orchestrator.runfolder.farm_rounds import Round, rounds
 
 # A web test is the one kind that needs no app. A Node package is the one whose layout is not checked.
 _TEST_TYPES = {"android": "APPIUM_WEB_NODE", "ios": "APPIUM_NODE"}

@@ -30,7 +30,7 @@ phases:
       - devicefarm-cli use python 3.11
   test:
     commands:
-      - cd "$DEVICEFARM_TEST_PACKAGE_PATH" && python3 -m orchestrator.farm.host
+      - cd "$DEVICEFARM_TEST_PACKAGE_PATH" && python3 -m orchestrator.pipeline.farm_host
 artifacts:
   - $DEVICEFARM_LOG_DIR
 """

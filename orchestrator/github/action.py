@@ -8,7 +8,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
-from orchestrator import exit_status
+from orchestrator.catalogue import exit_status
 from orchestrator.cli.main import attempt, complain
 from orchestrator.github import commands
 from orchestrator.github.base_model import fetch_base_model

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from device_agents.profilers.access import allow_perf_events
-from orchestrator.analysis.counters.summary import EXTRA_PASS
-from orchestrator.config.events import DEFAULT_EVENTS, Event, parse_event
+from orchestrator.catalogue.events import DEFAULT_EVENTS, Event, parse_event
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.counters_stat import collect_with_simpleperf
 from orchestrator.plan.model import Case
+from orchestrator.readings.runner_counts import EXTRA_PASS
 
 BUDGET_SECONDS = 0.3
 MOST_INFERENCES = 200

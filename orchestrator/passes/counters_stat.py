@@ -10,11 +10,11 @@ from itertools import count
 from device_agents.contract import Json, Shell
 from device_agents.profilers.stat import SIMPLEPERF, free_counters, stat_prefix
 from device_agents.profilers.trial import complaint_about, is_installed
-from orchestrator.analysis.counters.from_simpleperf import FIRST_INDEX, NOTE, simpleperf_name, stat_of
-from orchestrator.config.events import SOFTWARE, Event
+from orchestrator.catalogue.events import SOFTWARE, Event
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
+from orchestrator.readings.simpleperf_counts import FIRST_INDEX, NOTE, simpleperf_name, stat_of
 from orchestrator.runfolder import Launch
 
 # The inferences must dwarf the loading, whose noise is in the difference.

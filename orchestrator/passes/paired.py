@@ -10,15 +10,13 @@ from itertools import count
 
 from device_agents.contract import Json
 from device_agents.state.topology import fastest_cpus
-from orchestrator.analysis.statistics.intervals import fewest_for_anytime_interval
-from orchestrator.analysis.verdicts.answers import SAME_INPUTS_PASS
-from orchestrator.analysis.verdicts.paired import DESIGN_NOTE
-from orchestrator.analysis.verdicts.rules import alpha_each, is_decided
-from orchestrator.analysis.verdicts.samples import PairedRatios
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.turns import Turns, first_side
 from orchestrator.plan.model import Case
+from orchestrator.readings.pairs import DESIGN_NOTE, SAME_INPUTS_PASS, PairedRatios
 from orchestrator.runfolder import Launch
+from orchestrator.statistics.intervals import fewest_for_anytime_interval
+from orchestrator.statistics.rules import alpha_each, is_decided
 
 DEFAULT_BUDGET_SECONDS = 15.0
 # A pair measures for about as long as it takes to start, which is longer over a cable or a network.
@@ -31,10 +29,10 @@ PEAK_PER_FILE_BYTE = 2  # a backend repacks the weights while the originals are 
 _REHEARSAL = Turns(warmup=0, iterations=2, timed=1, untimed=0)
 
 
-def collect(session: Session, base: Case, new: Case, pair_count: int) -> None:
+def collect(session: Session, base: Case, new: Case) -> None:
     pair = _Pair(session, base, new)
     launches = pair.rehearse()
-    settings, alpha = new.settings, alpha_each(pair_count)
+    settings, alpha = new.settings, alpha_each(len(session.run.plan.pairs))
     # Only a budget that the user set can end a slow model's launches before they can decide anything.
     fewest = 2 if settings.time_budget else 2 * fewest_for_anytime_interval(alpha)
     ratios, spent = PairedRatios(), 0.0
@@ -171,8 +169,8 @@ def _signature(result: Json) -> list[object]:
 
 
 def _count_instructions(session: Session, cases: tuple[Case, Case]) -> None:
-    from orchestrator.analysis.counters import per_launch
     from orchestrator.passes.counters import count_launch
+    from orchestrator.readings.runner_counts import per_launch
 
     for index in range(COUNTED_PAIRS):
         for case in cases:

@@ -4,10 +4,10 @@ from device_agents.contract import Json, Shell
 from device_agents.profilers.access import allow_perf_events
 from device_agents.profilers.record import CLOCK_EVENT, Recorder, recorder_for
 from device_agents.profilers.trial import complaint_about, is_installed
-from orchestrator.analysis.stacks.summary import NOTE, steady_samples
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
+from orchestrator.readings.stacks import NOTE, steady_samples
 
 BUDGET_SECONDS = 2.5
 

@@ -1,7 +1,7 @@
 """How long the runner's `steady` loop runs under a profiler."""
 
 from device_agents.contract import Json
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 
 # A profiler needs time rather than inferences, so even a small --iterations gets this long.
 SHORTEST_SECONDS = 0.25

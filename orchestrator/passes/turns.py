@@ -5,8 +5,8 @@ import random
 from dataclasses import dataclass
 
 from device_agents.contract import Json
-from orchestrator.analysis.verdicts.samples import USUAL_TURN
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
+from orchestrator.readings.pairs import USUAL_TURN
 
 _SHORTEST_TURN_S = 0.0003  # long beside a hand-over
 _LONG_INFERENCE_S = 0.05  # makes a whole turn, and is too long to notice cold caches

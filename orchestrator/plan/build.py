@@ -10,13 +10,12 @@ from functools import cache
 
 from device_agents.build import check_request
 from device_agents.errors import UsageError
-from orchestrator import provenance
-from orchestrator.plan import devices
+from orchestrator.catalogue.text import slug
+from orchestrator.plan import devices, provenance
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
 from orchestrator.tensors.attach import attach_inputs
-from orchestrator.text import slug
 
 
 def build_plan(

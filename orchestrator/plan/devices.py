@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from device_agents.contract import DeviceSpec
 from device_agents.errors import UsageError
 from device_agents.options import check_spec
-from orchestrator.text import nearest
+from orchestrator.catalogue.text import nearest
+from orchestrator.config.inventory import EVERY
 
 Inventory = Mapping[str, DeviceSpec]
-EVERY = "all:"
 
 
 def expand(names: Iterable[str], inventory: Inventory) -> list[str]:

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.contract import DeviceSpec
-from orchestrator.budgets import BUDGETS
+from orchestrator.catalogue.budgets import BUDGETS
+from orchestrator.catalogue.settings import Settings
 from orchestrator.config.model_sources import ModelSource
 from orchestrator.config.node import Node, lower_scheme
 from orchestrator.config.rules import Cell, Rule
-from orchestrator.config.settings import Settings
 from orchestrator.config.suite import EXPORT_AXES, Suite, SuiteModel
 from orchestrator.config.suite_keys import AXES
-from orchestrator.downloads import Download
 from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.workload import Say, Supply, Workload
+from orchestrator.storage.downloads import Download
 
 MAX_COMBINATIONS = 10_000
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 
 FORMAT = 1
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from orchestrator.catalogue.text import nearest
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
 from orchestrator.formats.pte import check_program, read_data_keys
-from orchestrator.store import keep
-from orchestrator.text import nearest
+from orchestrator.storage.derived import keep
 
 
 @dataclass(frozen=True)

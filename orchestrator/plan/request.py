@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from orchestrator.catalogue.text import printable
 from orchestrator.config.inventory import load_inventory
 from orchestrator.plan.build import build_plan, check_before_supply
 from orchestrator.plan.devices import Inventory
@@ -14,7 +15,6 @@ from orchestrator.plan.model import Delivery, Plan
 from orchestrator.plan.shards import Shard
 from orchestrator.plan.targets import Targets, read_targets
 from orchestrator.plan.workload import Workload
-from orchestrator.text import printable
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.errors import UsageError
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
+from orchestrator.demo import DEMO_MODEL
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.workload import Workload
 
-DEMO_MODEL = Path(__file__).parent.parent / "demo" / "demo.pte"
 DEFAULT_SUITES = (Path("suite.yaml"), Path("suite.yml"))
 SUITE_SUFFIXES = (".yaml", ".yml")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 
 Say = Callable[[str], None]
 

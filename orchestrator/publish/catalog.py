@@ -10,9 +10,9 @@ from botocore.exceptions import ClientError
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from orchestrator.plan.model import FORMAT
-from orchestrator.publish.client import CONNECTIONS, error_code
-from orchestrator.publish.location import Location
 from orchestrator.publish.manifest import MANIFEST
+from orchestrator.storage.client import CONNECTIONS, error_code
+from orchestrator.storage.location import Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from orchestrator.publish.location import SCHEME
 from orchestrator.runfolder import RunFolder
+from orchestrator.storage.location import SCHEME
 
 RUN_HELP = "a run folder, s3://BUCKET/PREFIX/RUN_ID, or s3://BUCKET/PREFIX@BRANCH for its latest run"
 

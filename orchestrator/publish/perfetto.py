@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
 from device_agents.contract import Json
-from orchestrator.publish.client import connect, explained
-from orchestrator.publish.location import Location
+from orchestrator.catalogue.text import printable
 from orchestrator.publish.s3 import send_files, stored_hashes
-from orchestrator.report.files import content_type, run_files
-from orchestrator.report.text import printable
 from orchestrator.report.traces import OPENER, opener_link, opener_page, traces_of
 from orchestrator.runfolder import RunFolder
+from orchestrator.runfolder.files import content_type, run_files
+from orchestrator.storage.client import connect, explained
+from orchestrator.storage.location import Location
 
 LIFETIME = timedelta(days=7)  # the longest that S3 allows
 

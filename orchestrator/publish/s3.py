@@ -6,28 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from boto3.s3.transfer import TransferConfig, create_transfer_manager
+from boto3.s3.transfer import create_transfer_manager
 from botocore.exceptions import ClientError
 
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from orchestrator.publish import manifest
-from orchestrator.publish.client import CONNECTIONS, connect, error_code, explained
-from orchestrator.publish.location import Location
-from orchestrator.report.document import current_document
-from orchestrator.report.files import content_type, run_files
 from orchestrator.runfolder import RunFolder, dump_json
+from orchestrator.runfolder.document import load_document
+from orchestrator.runfolder.files import content_type, run_files
+from orchestrator.storage.client import CONNECTIONS, TRANSFERS, connect, error_code, explained
+from orchestrator.storage.location import Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
-
-PART_BYTES = 16 * 2**20
-TRANSFERS = TransferConfig(
-    multipart_threshold=PART_BYTES,
-    multipart_chunksize=PART_BYTES,
-    max_concurrency=CONNECTIONS,
-    preferred_transfer_client="classic",
-)
 
 
 def check_destination(url: str) -> None:
@@ -52,7 +44,7 @@ def upload_file(path: Path, url: str) -> None:
 def upload_run(run: RunFolder, url: str) -> str:
     """Sends what `url`/RUN_ID lacks, then the manifest, and returns that URL."""
     location = Location.parse(url) / run.plan.run_id
-    document = current_document(run)
+    document = load_document(run)
     with explained("upload to", location):
         client = connect()
         paths = run_files(run)

@@ -11,10 +11,10 @@ from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir
 from orchestrator.publish.catalog import StoredRun, find_run, newest_first
-from orchestrator.publish.client import CONNECTIONS, connect, explained
-from orchestrator.publish.location import Location
 from orchestrator.publish.manifest import MANIFEST
 from orchestrator.runfolder import PLAN, REPORT, RESULT, dump_json
+from orchestrator.storage.client import CONNECTIONS, connect, explained
+from orchestrator.storage.location import Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

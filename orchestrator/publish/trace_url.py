@@ -10,11 +10,11 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
+from orchestrator.catalogue.text import nearest
 from orchestrator.formats.chrome import trace_output
 from orchestrator.plan.model import Case, Plan
-from orchestrator.publish.location import SCHEME, Location
 from orchestrator.runfolder import RunFolder
-from orchestrator.text import nearest
+from orchestrator.storage.location import SCHEME, Location
 
 FIELDS = ("model", "device", "method", "phase", "run_id", "ospid", "id")
 # The passes that give a result a trace. `{phase}` is the first of them that ran.

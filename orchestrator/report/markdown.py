@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from device_agents.contract import Json
+from orchestrator.catalogue.text import printable
 from orchestrator.report import findings
 from orchestrator.report.figures import (
     change,
@@ -19,7 +20,7 @@ from orchestrator.report.figures import (
     plural,
     size,
 )
-from orchestrator.report.text import printable, shorten
+from orchestrator.report.layout import shorten
 
 MOST_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_TEXT = 800

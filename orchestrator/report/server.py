@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from orchestrator.report.files import content_type, run_files
 from orchestrator.report.traces import OPENER, opener_page
 from orchestrator.runfolder import REPORT, RunFolder
+from orchestrator.runfolder.files import content_type, run_files
 
 LOOPBACK = "127.0.0.1"
 

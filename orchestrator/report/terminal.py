@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from device_agents.contract import Json
+from orchestrator.catalogue.text import printable
 from orchestrator.report import findings
 from orchestrator.report.figures import (
     change,
@@ -16,8 +17,8 @@ from orchestrator.report.figures import (
     peak_rss,
     size,
 )
+from orchestrator.report.layout import table, wrap
 from orchestrator.report.terminal_detail import breakdown
-from orchestrator.report.text import printable, table, wrap
 from orchestrator.runfolder import REPORT
 
 _MOST_DETAILED = 2  # beyond this many results, each gets only its slowest operators

@@ -1,6 +1,7 @@
 """The terminal's account of where one result's time and memory go."""
 
 from device_agents.contract import Json
+from orchestrator.catalogue.text import printable
 from orchestrator.report.figures import (
     duration,
     lookup,
@@ -12,7 +13,7 @@ from orchestrator.report.figures import (
     words,
 )
 from orchestrator.report.findings import operator_types, output_check
-from orchestrator.report.text import printable, table, wrap
+from orchestrator.report.layout import table, wrap
 
 _BAR_COLUMNS = 12
 _TOP = 5

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from device_agents.errors import UsageError
-from orchestrator.runfolder import Launch
 
 Array = np.ndarray[Any, Any]
 
@@ -35,15 +34,6 @@ def encode(array: Array, dtype: str) -> bytes:
     bits = array.astype(np.float32).ravel().view(np.uint32)
     rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16  # to the nearest, ties to even
     return np.where(np.isnan(array.ravel()), 0x7FC0, rounded).astype("<u2").tobytes()
-
-
-def read_outputs(launch: Launch) -> list[Array]:
-    """The tensors that a launch with `save_outputs` wrote."""
-    return [
-        decode((launch.path / Path(output["file"]).name).read_bytes(), output["dtype"], output["shape"])
-        for output in launch.result["outputs"]
-        if "file" in output
-    ]
 
 
 def read_arrays(path: Path) -> dict[str, Array]:

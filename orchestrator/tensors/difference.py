@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from device_agents.contract import Json
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 from orchestrator.tensors.arrays import Array
 
 

@@ -14,7 +14,7 @@ from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import BundledTensor, is_bundled, read_test_case
 from orchestrator.formats.program import Tensor
 from orchestrator.formats.pte import read_program
-from orchestrator.store import keep
+from orchestrator.storage.derived import keep
 from orchestrator.tensors.arrays import Array, decode, encode, numpy_dtype, read_arrays
 
 _OUTPUT_NAME = re.compile(r"output(_?[0-9]+)?")

@@ -8,7 +8,7 @@ import pytest
 
 from device_agents.build import resolve_runner
 from device_agents.contract import Batch, DeviceInfo, Monitor
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from tests.agents.contract import AgentContract
 from tests.support.device_fixtures import GUEST_ROUTES, HOSTILE, routes
 from tests.support.device_rig import is_alive

@@ -2,8 +2,8 @@ import pytest
 
 from device_agents.errors import UsageError
 from orchestrator.analysis.counters import derive
-from orchestrator.analysis.counters.from_simpleperf import simpleperf_name
-from orchestrator.config.events import check_events, parse_event
+from orchestrator.catalogue.events import check_events, parse_event
+from orchestrator.readings.simpleperf_counts import simpleperf_name
 
 
 @pytest.mark.parametrize(

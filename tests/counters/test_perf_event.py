@@ -5,9 +5,9 @@ import platform
 
 import pytest
 
-from orchestrator.analysis.counters.figure import Gap
-from orchestrator.analysis.counters.from_runner import runner_figure
-from orchestrator.config.events import parse_event
+from orchestrator.catalogue.events import parse_event
+from orchestrator.readings.counts import Gap
+from orchestrator.readings.runner_counts import runner_figure
 from orchestrator.runfolder import Launch
 
 FEW = ("--iterations", "3", "--warmup", "1")

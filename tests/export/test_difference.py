@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 from orchestrator.tensors.arrays import decode, encode
 from orchestrator.tensors.difference import compare_outputs
 

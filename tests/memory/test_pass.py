@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from orchestrator.analysis.run import analyse
+from orchestrator.pipeline.documents import analyse
 from orchestrator.runfolder import RunFolder
 
 MIB = 1 << 20

@@ -6,8 +6,8 @@ import pytest
 
 from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import Monitor
-from orchestrator.analysis.run import analyse
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
+from orchestrator.pipeline.documents import analyse
 from orchestrator.runfolder import RunFolder
 from tests.support.profile_helpers import Event, slices, synthetic_etdump
 

@@ -6,8 +6,8 @@ import pytest
 
 from device_agents.errors import UsageError
 from orchestrator.publish.fetch import open_run
-from orchestrator.publish.location import Location
 from orchestrator.publish.s3 import upload_run
+from orchestrator.storage.location import Location
 from tests.support.synthetic_runs import HOSTILE, synthetic_case, synthetic_run
 
 COMMITS = 10

@@ -9,12 +9,12 @@ import urllib.request
 import pytest
 
 from device_agents.errors import Problem, UsageError
-from orchestrator.publish.client import connect
-from orchestrator.publish.download import download_file, object_version
 from orchestrator.publish.fetch import open_run
-from orchestrator.publish.location import Location
 from orchestrator.publish.perfetto import _expiry
-from orchestrator.publish.s3 import PART_BYTES, check_destination, upload_file, upload_run
+from orchestrator.publish.s3 import check_destination, upload_file, upload_run
+from orchestrator.storage.client import PART_BYTES, connect
+from orchestrator.storage.location import Location
+from orchestrator.storage.objects import download_file, object_version
 from tests.support.browser import handed_to_perfetto
 from tests.support.s3_spy import spy_on
 from tests.support.synthetic_runs import synthetic_run

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from orchestrator.catalogue.text import printable
 from orchestrator.plan.model import Pair
 from orchestrator.report import findings, markdown, terminal
 from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
-from orchestrator.report.text import columns, printable, table, wrap
+from orchestrator.report.layout import columns, table, wrap
 from tests.support.synthetic_runs import HOSTILE, synthetic_case, synthetic_run
 
 GFM = MarkdownIt("commonmark").enable(["table", "strikethrough"])

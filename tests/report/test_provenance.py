@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from orchestrator import provenance
+from orchestrator.plan import provenance
 
 
 @pytest.fixture(autouse=True)

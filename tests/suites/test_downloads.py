@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from device_agents.errors import UsageError
 from orchestrator.demo import DEMO_MODEL
-from orchestrator.downloads import Download
+from orchestrator.storage.downloads import Download
 
 MODEL = DEMO_MODEL.read_bytes()
 SHA256 = hashlib.sha256(MODEL).hexdigest()

@@ -1,9 +1,9 @@
 import pytest
 
 from device_agents.errors import UsageError
-from orchestrator.config import units
+from orchestrator.catalogue import quantities as units
+from orchestrator.catalogue.settings import Settings
 from orchestrator.config.setting_values import SETTINGS, parse_setting
-from orchestrator.config.settings import Settings
 
 
 @pytest.mark.parametrize(

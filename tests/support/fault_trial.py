@@ -19,7 +19,7 @@ from device_agents.build import resolve_runner
 from device_agents.build.manifest import write_manifest
 from device_agents.contract import DeviceSpec, Monitor
 from device_agents.shell import open_shell_agent
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.demo import DEMO_MODEL
 from tests.support.device_rig import Rig
 from tests.support.fault_proxy import FaultProxy, through_proxy

@@ -17,7 +17,7 @@ from device_agents.build.sources import build_key, platform_shell
 from device_agents.build.tools import build_tool, host_arch, run_tool
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceSpec, Monitor
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from tests.support.apple.phone import PHONE_UDID, SIMULATOR_UDID, Phone
 from tests.support.device_rig import Rig
 

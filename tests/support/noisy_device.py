@@ -3,10 +3,10 @@
 import math
 import random
 
-from orchestrator.analysis.statistics.summaries import median
-from orchestrator.analysis.verdicts.rules import is_decided, paired_estimate, unpaired_estimate
-from orchestrator.analysis.verdicts.samples import PairedRatios
 from orchestrator.passes.turns import Turns
+from orchestrator.readings.pairs import PairedRatios
+from orchestrator.statistics.rules import is_decided, paired_estimate, unpaired_estimate
+from orchestrator.statistics.summaries import median
 
 TURNS = Turns(warmup=0, iterations=18, timed=3, untimed=0)
 

@@ -11,7 +11,7 @@ import pytest
 
 from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import Monitor
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 
 
 @dataclass

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from device_agents.contract import DeviceSpec
 from device_agents.files import HostFile, write_atomically
-from orchestrator.analysis.run import analyse
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
+from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.model import Case, Pair, Plan
 from orchestrator.runfolder import RunFolder, dump_json
 

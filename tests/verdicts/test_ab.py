@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from device_agents.shell.agent import ShellAgent
-from orchestrator import pipeline
-from orchestrator.analysis.run import analyse
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 from orchestrator.execute.display import for_standard_error
+from orchestrator.pipeline import run as pipeline
+from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.build import build_plan
 from orchestrator.plan.model import Delivery
 from orchestrator.plan.workload import Workload

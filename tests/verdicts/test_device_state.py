@@ -12,7 +12,7 @@ from device_agents.state import android
 from device_agents.state.heat import too_hot
 from device_agents.state.reader import StateReader
 from device_agents.state.topology import choose_cpus, fastest_cpus, parse_cpu_list
-from orchestrator.config.settings import Settings
+from orchestrator.catalogue.settings import Settings
 from orchestrator.execute.conditions import Conditions
 from tests.support.command import QUICK, started, wait_until
 from tests.support.synthetic_launches import codes

@@ -3,16 +3,16 @@ import random
 
 import pytest
 
-from orchestrator.analysis.statistics.intervals import (
+from orchestrator.catalogue.settings import Settings
+from orchestrator.passes.turns import Turns, first_side
+from orchestrator.statistics.intervals import (
     anytime_median_interval,
     fewest_for_anytime_interval,
     median_interval,
     student_quantile,
     unpaired_ratio_interval,
 )
-from orchestrator.analysis.verdicts.rules import Estimate, alpha_each, is_decided
-from orchestrator.config.settings import Settings
-from orchestrator.passes.turns import Turns, first_side
+from orchestrator.statistics.rules import Estimate, alpha_each, is_decided
 from tests.support.noisy_device import covers, simulate_ab, simulate_compare
 
 

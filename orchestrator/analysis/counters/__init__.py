@@ -1,6 +1,6 @@
 """CPU counters per inference and per operator."""
 
 from orchestrator.analysis.counters.ratios import derive
-from orchestrator.analysis.counters.summary import analyse, per_launch
+from orchestrator.analysis.counters.summary import analyse
 
-__all__ = ["analyse", "derive", "per_launch"]
+__all__ = ["analyse", "derive"]

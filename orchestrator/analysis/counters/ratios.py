@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from orchestrator.config.events import parse_event
+from orchestrator.catalogue.events import parse_event
 
 _RATIOS = {
     "instructions": ("ipc", "cycles"),

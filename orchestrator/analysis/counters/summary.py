@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 
 from device_agents.contract import Json
-from orchestrator.analysis.counters.figure import Count, Figure, Gap
-from orchestrator.analysis.counters.from_runner import runner_figure
-from orchestrator.analysis.counters.from_simpleperf import FIRST_INDEX, NOTE, simpleperf_figure
 from orchestrator.analysis.counters.ratios import derive, ratio_events
 from orchestrator.analysis.draft import Draft
-from orchestrator.config.events import CLOCKS, DEFAULT_EVENTS, SOFTWARE, Event, parse_event
+from orchestrator.catalogue.events import CLOCKS, DEFAULT_EVENTS, SOFTWARE, Event, parse_event
+from orchestrator.readings.counts import Count, Figure, Gap
+from orchestrator.readings.runner_counts import runner_figure
+from orchestrator.readings.simpleperf_counts import FIRST_INDEX, NOTE, simpleperf_figure
 from orchestrator.runfolder import CaseFolder, Launch
 
-# The launches of `count_launch`. They are not the counters pass, so their failure fails no result.
-EXTRA_PASS = "instructions"
 MOST_LOADING_SHARE = 0.5
 
 
@@ -38,13 +36,6 @@ def analyse(draft: Draft) -> None:
             draft.unmeasured(f"counters.{ratio}", str(cause))
     _warn_of_loading(draft, {name: count for name, count in counts.items() if events[name].type != SOFTWARE})
     _share_operators(draft, counts)
-
-
-def per_launch(folder: CaseFolder, event: str = "instructions") -> list[float]:
-    """The count per inference in each launch of `count_launch` that had one."""
-    launches = [launch for launch in folder.launches(EXTRA_PASS) if launch.ok]
-    figures = [runner_figure(launch, parse_event(event), platform="") for launch in launches]
-    return [figure.per_inference for figure in figures if isinstance(figure, Count)]
 
 
 def _figure(folder: CaseFolder, launches: list[Launch], device: Json, event: Event) -> Figure:

@@ -8,14 +8,14 @@ from orchestrator.analysis.profile.notes import caveats
 from orchestrator.analysis.profile.recording import Recording
 from orchestrator.analysis.profile.table import abridge, operator_table
 from orchestrator.analysis.profile.track import operator_track
-from orchestrator.analysis.statistics.intervals import median_interval
-from orchestrator.analysis.statistics.summaries import median
 from orchestrator.analysis.trace_file import OPERATOR_TRACK
 from orchestrator.formats.chrome import encode
 from orchestrator.formats.etdump import read_etdump
 from orchestrator.formats.program import Method
 from orchestrator.formats.pte import read_program
 from orchestrator.runfolder import Launch
+from orchestrator.statistics.intervals import median_interval
+from orchestrator.statistics.summaries import median
 
 ETDUMP = "trace.etdump"
 OPERATORS = "operators.json"

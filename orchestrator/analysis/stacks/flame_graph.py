@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from html import escape
 
 from orchestrator.analysis.stacks.folding import Stack
-from orchestrator.text import printable
+from orchestrator.catalogue.text import printable
 
 WIDTH, MARGIN, HEADER, ROW = 1400, 10, 56, 17
 CHARACTER_WIDTH = 6.7  # of the 11 px monospace labels

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from orchestrator.analysis.stacks.demangle import demangle
+from orchestrator.catalogue.text import printable
 from orchestrator.formats.stack_samples import Frame, Sample
-from orchestrator.text import printable
 
 Stack = tuple[str, ...]  # the outermost frame first
 MAIN_THREAD, OTHER_THREADS = "calling thread", "pool threads"

@@ -1,19 +1,16 @@
 """Writes the stacks pass's derived files, and its part of the result."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.files import write_atomically
-from device_agents.profilers.record import RECORDING_FILE, SAMPLES_FILE
+from device_agents.profilers.record import RECORDING_FILE
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
-from orchestrator.formats.stack_samples import Sample, read_samples
-from orchestrator.runfolder import Launch
+from orchestrator.readings.stacks import NOTE, steady_samples
 
-NOTE = "recorder"
 FEWEST_SAMPLES = 100
 TOP_FUNCTIONS = 20
 
@@ -50,13 +47,6 @@ def analyse(draft: Draft) -> None:
         draft.warn(
             "few_samples", f"The flame graph rests on {stacks.total()} samples", "Raise --time-budget."
         )
-
-
-def steady_samples(launch: Launch, tool: str) -> Iterator[Sample]:
-    """Leaves out the samples of start-up, loading, the first inference and the warm-up."""
-    steady, path = launch.result["steady"], launch.path / SAMPLES_FILE
-    samples = read_samples(path, tool) if path.exists() else ()
-    return (sample for sample in samples if steady["start_ns"] <= sample.time_ns <= steady["end_ns"])
 
 
 def _why_no_recorder(choice: Json, platform: str | None) -> Problem:

@@ -6,10 +6,9 @@ from device_agents.contract import Json
 from device_agents.errors import Problem
 from orchestrator.analysis.outputs import precision_of
 from orchestrator.analysis.verdicts.entry import has_warning, warning
+from orchestrator.readings.pairs import SAME_INPUTS_PASS
 from orchestrator.runfolder import CaseFolder, Launch
 
-# A launch of the new side on the base's inputs, made where its own are different.
-SAME_INPUTS_PASS = "same_inputs"
 _FINE_TO_COARSE = ("fp32", "fp16", "bf16", "int8")
 
 
@@ -58,7 +57,7 @@ def _difference(base: CaseFolder, new: CaseFolder, exports: Sequence[Json | None
     if expected.result["inputs_hash"] != actual.result["inputs_hash"]:
         return {**unknown, "reason": "the sides do not take the same inputs"}
 
-    from orchestrator.tensors.arrays import read_outputs
+    from orchestrator.readings.outputs import read_outputs
     from orchestrator.tensors.difference import compare_outputs
 
     precision = max(map(precision_of, exports, launches), key=_FINE_TO_COARSE.index)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from device_agents.contract import Json
-from orchestrator.analysis.verdicts.rules import UNITS, Estimate
+from orchestrator.statistics.rules import UNITS, Estimate
 
 _FIGURES = {
     "latency": ("latency_ms", "median"),

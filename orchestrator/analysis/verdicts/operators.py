@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from device_agents.contract import Json
-from orchestrator.analysis.verdicts.rules import CHANGED
+from orchestrator.statistics.rules import CHANGED
 
 _MOST_NAMED = 8
 _SMALLEST_PART = 0.05  # of the whole change

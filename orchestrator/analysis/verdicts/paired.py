@@ -4,15 +4,14 @@ from collections.abc import Mapping
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
-from orchestrator.analysis.statistics.summaries import median
 from orchestrator.analysis.verdicts.answers import compare_answers, deny_wrong_winner
 from orchestrator.analysis.verdicts.entry import Sides, warning
 from orchestrator.analysis.verdicts.operators import name_operators
-from orchestrator.analysis.verdicts.rules import Estimate, alpha_each, paired_estimate
-from orchestrator.analysis.verdicts.samples import MEAN_LATENCY, PairedRatios
+from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, PairedRatios
 from orchestrator.runfolder import CaseFolder, RunFolder
+from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
+from orchestrator.statistics.summaries import median
 
-DESIGN_NOTE = "pairing"
 _BUSY_WHILE_WAITING = 0.05  # of one core
 _SLEEP_AND_WAKE_NS = 100_000  # CPU time allowed for each round, since sleeping is not free
 
@@ -82,7 +81,7 @@ def _heed_the_mean(latency: Json, mean: Estimate) -> None:
 
 
 def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Json:
-    from orchestrator.analysis.counters import per_launch
+    from orchestrator.readings.runner_counts import per_launch
 
     counts = [pair for pair in zip(per_launch(base), per_launch(new), strict=False) if all(pair)]
     if not counts:

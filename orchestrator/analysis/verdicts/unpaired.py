@@ -7,7 +7,7 @@ from device_agents.contract import Json
 from orchestrator.analysis.verdicts.answers import deny_wrong_winner
 from orchestrator.analysis.verdicts.entry import Sides, figure, per_launch, warning
 from orchestrator.analysis.verdicts.operators import name_operators
-from orchestrator.analysis.verdicts.rules import (
+from orchestrator.statistics.rules import (
     CHANGED,
     UNITS,
     Estimate,

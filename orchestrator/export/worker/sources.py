@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from orchestrator.config.node import suggestion
+from orchestrator.catalogue.text import suggestion
 from orchestrator.export.request import Source
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from device_agents.contract import Json
+from orchestrator.catalogue.text import printable
 from orchestrator.report import findings
 from orchestrator.report.figures import change, change_range, label
 from orchestrator.report.metrics import measured
-from orchestrator.report.text import printable
 
 
 def render(document: Json) -> str:

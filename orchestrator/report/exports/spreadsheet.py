@@ -4,8 +4,8 @@ import csv
 import io
 
 from device_agents.contract import Json
+from orchestrator.catalogue.text import printable
 from orchestrator.report.figures import lookup
-from orchestrator.text import printable
 
 _COLUMNS = {
     **{name: name for name in ("model", "method", "device", "label", "status", "error", "threads")},
@@ -35,4 +35,4 @@ def render(document: Json) -> str:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first."""
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell, lines=True)

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from device_agents.contract import Json
+from orchestrator.catalogue.text import printable
 from orchestrator.report.figures import change, in_unit, name_of, plural
+from orchestrator.report.layout import table, wrap
 from orchestrator.report.page import CHART_SCRIPTS, build_page
-from orchestrator.report.text import printable, table, wrap
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOTTED_COMMITS = 40

@@ -12,7 +12,7 @@ from device_agents.build.wheel_runner import host_runner
 from device_agents.bundle import MANIFEST
 from device_agents.contract import Monitor
 from device_agents.files import HostFile
-from orchestrator.config.settings import DEFAULT_EXECUTORCH
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 
 
 def real_runner():

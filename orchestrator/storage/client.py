@@ -6,16 +6,24 @@ from typing import TYPE_CHECKING
 
 import boto3
 from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 from botocore.config import Config
 
 from device_agents.errors import Problem
-from orchestrator.publish.location import Location
+from orchestrator.storage.location import Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 CONNECTIONS = 10
+PART_BYTES = 16 * 2**20
+TRANSFERS = TransferConfig(
+    multipart_threshold=PART_BYTES,
+    multipart_chunksize=PART_BYTES,
+    max_concurrency=CONNECTIONS,
+    preferred_transfer_client="classic",
+)
 
 _CREDENTIALS = (
     "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or sign in with the AWS command line."

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from device_agents.errors import UsageError
-from orchestrator.text import nearest
+from orchestrator.catalogue.text import nearest
 
 HARDWARE, SOFTWARE, CACHE, RAW = 0, 1, 3, 4  # perf_event_attr's types
 

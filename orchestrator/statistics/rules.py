@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.analysis.statistics.intervals import (
+from orchestrator.statistics.intervals import (
     Interval,
     anytime_median_interval,
     median_interval,
     unpaired_ratio_interval,
 )
-from orchestrator.analysis.statistics.summaries import median
+from orchestrator.statistics.summaries import median
 
 UNITS = {"latency": "ms", "load": "ms", "peak_memory": "bytes", "instructions": "instructions"}
 CHANGED = ("faster", "slower")

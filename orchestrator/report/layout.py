@@ -3,15 +3,9 @@
 import unicodedata
 from collections.abc import Sequence
 
+from orchestrator.catalogue.text import printable
+
 WIDTH = 80
-
-
-def printable(text: object) -> str:
-    """Spells out what a terminal would act on: escapes, line breaks and changes of direction."""
-    return "".join(
-        character if character.isprintable() else character.encode("unicode_escape").decode()
-        for character in str(text)
-    )
 
 
 def columns(text: str) -> int:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from orchestrator import provenance
-from orchestrator.config.settings import Settings
-from orchestrator.farm.rounds import FARM
-from orchestrator.pipeline import check_delivery
+from orchestrator.catalogue.settings import Settings
+from orchestrator.pipeline.run import check_delivery
+from orchestrator.plan import provenance
 from orchestrator.plan.build import case_id, new_run_id
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.runfolder import RunFolder, sole_writer
+from orchestrator.runfolder.farm_rounds import FARM
 
 UNKNOWN_MODEL = "(unknown)"
 

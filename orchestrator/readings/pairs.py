@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from device_agents.contract import Json
-from orchestrator.analysis.statistics.summaries import median
+from orchestrator.statistics.summaries import median
 
+DESIGN_NOTE = "pairing"
+# A launch of the new side on the base's inputs, made where its own are different.
+SAME_INPUTS_PASS = "same_inputs"
 USUAL_TURN = 3  # timed inferences
 MEAN_LATENCY = "mean_latency"  # has no verdict of its own, but can overrule that of latency
 _ONCE_A_LAUNCH = {"load": "load_ns", "peak_memory": "peak_rss_bytes"}

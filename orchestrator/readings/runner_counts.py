@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from statistics import fmean, median
 
 from device_agents.contract import Json
-from orchestrator.analysis.counters.figure import Count, Figure, Gap, dead_counter
-from orchestrator.config.events import CLOCKS, SOFTWARE, Event
-from orchestrator.runfolder import Launch
+from orchestrator.catalogue.events import CLOCKS, SOFTWARE, Event, parse_event
+from orchestrator.readings.counts import Count, Figure, Gap, dead_counter
+from orchestrator.runfolder import CaseFolder, Launch
 
+# The launches of `count_launch`. They are not the counters pass, so their failure fails no result.
+EXTRA_PASS = "instructions"
 _WHERE_TO_LOOK = {
     "android": "`simpleperf list` shows those that it has.",
     "linux": "`perf list` shows those that it has; a virtual machine often has no hardware counters.",
@@ -34,6 +36,13 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
     read_cost = _typical(counted["read_cost"], event)
     index = launch.outcome["index"]
     return Count(_typical(samples, event), result["source"], index, len(samples), read_cost, operators)
+
+
+def per_launch(folder: CaseFolder, event: str = "instructions") -> list[float]:
+    """The count per inference in each launch of `count_launch` that had one."""
+    launches = [launch for launch in folder.launches(EXTRA_PASS) if launch.ok]
+    figures = [runner_figure(launch, parse_event(event), platform="") for launch in launches]
+    return [figure.per_inference for figure in figures if isinstance(figure, Count)]
 
 
 def _typical(samples: Sequence[int], event: Event) -> float:

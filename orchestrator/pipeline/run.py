@@ -10,10 +10,11 @@ from pathlib import Path
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
 from device_agents.files import HostFile
-from orchestrator import exit_status
-from orchestrator.analysis.run import analyse
+from orchestrator.catalogue import exit_status
 from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute
+from orchestrator.pipeline.documents import analyse
+from orchestrator.pipeline.passes import MEASURERS
 from orchestrator.plan.model import Delivery, Plan
 from orchestrator.report.html import write_report
 from orchestrator.runfolder import RunFolder, sole_writer
@@ -124,7 +125,7 @@ def _resume_command(run: RunFolder) -> str:
 
 def _carry_out(run: RunFolder, delivery: Delivery, display: Display, wait: float) -> Finished:
     try:
-        completed = execute(run, wait, display)
+        completed = execute(run, MEASURERS, wait, display)
         if any(spec.scheme == "devicefarm" for pool in run.plan.devices.values() for spec in pool):
             run = RunFolder.open(run.path)  # its plan now names the phones that the farm chose
         finished = conclude(run, delivery if completed else Delivery(), display)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from orchestrator.analysis.statistics.summaries import mean, median, variance_of_mean
+from orchestrator.statistics.summaries import mean, median, variance_of_mean
 
 Interval = tuple[float, float]
 

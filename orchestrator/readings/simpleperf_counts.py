@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from device_agents.contract import Json
 from device_agents.outcome import LOG
 from device_agents.profilers.stat import STAT_FILE
-from orchestrator.analysis.counters.figure import Count, Figure, Gap, dead_counter
-from orchestrator.config.events import CLOCKS, SOFTWARE, Event
+from orchestrator.catalogue.events import CLOCKS, SOFTWARE, Event
 from orchestrator.formats.simpleperf_stat import StatCount, parse_stat
+from orchestrator.readings.counts import Count, Figure, Gap, dead_counter
 from orchestrator.runfolder import Launch
 
 NOTE = "simpleperf"

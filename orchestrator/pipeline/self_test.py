@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.contract import Json
-from orchestrator import pipeline
-from orchestrator.config.settings import PASSES
+from orchestrator.catalogue.settings import PASSES
+from orchestrator.catalogue.text import printable
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.execute.display import for_standard_error
+from orchestrator.pipeline import run as pipeline
 from orchestrator.plan.request import Request
-from orchestrator.text import printable
 from orchestrator.version import VERSION
 
 _QUICK = {"passes": PASSES, "launches": 3, "time_budget": 1.5, "timeout": 60.0, "cooldown": 0.0}
@@ -44,7 +44,7 @@ def self_test(
         if result["error"] and not result["failures"]:
             lines.append(f"error     {result['error']}")
         lines += [f"warning   {warning['message']}" for warning in result["warnings"]]
-    body = printable("\n".join(lines)).replace("```", "'''")
+    body = printable("\n".join(lines), lines=True).replace("```", "'''")
     return (
         f"```text\n{body}\n```\nPaste that into a bug report. The run folder is {out}",
         finished.exit_status,

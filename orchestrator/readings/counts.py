@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from device_agents.errors import Problem
-from orchestrator.config.events import RAW, Event
+from orchestrator.catalogue.events import RAW, Event
 
 Instruction = tuple[int, int]  # chain and index
 

@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from device_agents.errors import UsageError
 from device_agents.files import HostFile, cache_dir, write_atomically
-from orchestrator.publish.location import Location
-from orchestrator.text import slug
+from orchestrator.catalogue.text import slug
+from orchestrator.storage.location import Location
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class Download:
     def _transfer(self, target: Path, known: str | None, announce: Callable[[], None]) -> str | None:
         """Writes `target`, unless the server's version is the known one. Returns that version."""
         if not self.url.startswith("s3://"):
-            from orchestrator.web import download
+            from orchestrator.storage.web import download
 
             return download(self.url, self.shown, target, known, announce, pinned=bool(self.sha256))
-        from orchestrator.publish.download import download_file, object_version
+        from orchestrator.storage.objects import download_file, object_version
 
         version = object_version(self.url)
         if version != known:

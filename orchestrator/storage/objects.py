@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from orchestrator.publish.client import connect, explained
-from orchestrator.publish.location import Location
-from orchestrator.publish.s3 import TRANSFERS
+from orchestrator.storage.client import TRANSFERS, connect, explained
+from orchestrator.storage.location import Location
 
 
 def object_version(url: str) -> str:

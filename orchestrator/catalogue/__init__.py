@@ -1,0 +1,1 @@
+"""What everything else agrees on: units, metrics, passes, settings and results. Standard library only."""

@@ -1,0 +1,1 @@
+"""Files outside a run folder: in S3, on the web and in the cache."""
