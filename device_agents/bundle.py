@@ -5,11 +5,13 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from device_agents.on_demand import LISTING, Part, read_parts
 
 MANIFEST = "bundle.json"
 FORMAT = 1  # of the manifest, and of the job and result files that the bundle's programs read and write
@@ -36,6 +38,8 @@ class RunnerBundle:
     loader: str | None = None  # the bundle's own dynamic loader, if it has one
     alignment: int | None = None  # the smallest segment alignment of its ELF files
     tracer: bool = True  # whether its ExecuTorch was built with the event tracer
+    parts: tuple[Part, ...] = ()  # what it loads only for a model that calls it
+    vendor_paths: Mapping[str, str] = field(default_factory=dict)  # values for the parts' variables
 
     @classmethod
     def load(cls, root: Path) -> "RunnerBundle":
@@ -48,12 +52,12 @@ class RunnerBundle:
                 name: HostFile(root / name, entry["sha256"], entry["size"])
                 for name, entry in manifest["files"].items()
             }
-            bundle = cls(root=root, files=files, **{key: manifest[key] for key in _FIELD_TYPES})
+            parts = read_parts(root) if LISTING in files else ()
+            bundle = cls(root=root, files=files, parts=parts, **{key: manifest[key] for key in _FIELD_TYPES})
             bundle._check_manifest()
         except OSError as error:
-            raise UsageError(
-                f"{root} is not a runner bundle: {MANIFEST}: {error.strerror}", _REBUILD
-            ) from error
+            name = Path(error.filename or MANIFEST).name
+            raise UsageError(f"{root} is not a runner bundle: {name}: {error.strerror}", _REBUILD) from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"{root / MANIFEST} is damaged ({error!r})", _REBUILD) from error
         return bundle
@@ -76,6 +80,18 @@ class RunnerBundle:
                 with suppress(OSError):
                     (self.root / name).chmod(0o755)
 
+    def for_job(self, spec: Mapping[str, Any]) -> "RunnerBundle":
+        """Without the parts that the job's model does not call, so that those are never pushed."""
+        called = tuple(part for part in self.parts if part.is_called_by(spec))
+        unused = {name for part in self.parts if part not in called for name in part.files}
+        variables = {part.vendor_variable for part in called}
+        return replace(
+            self,
+            files={name: file for name, file in self.files.items() if name not in unused},
+            parts=called,
+            vendor_paths={name: path for name, path in self.vendor_paths.items() if name in variables},
+        )
+
     @property
     def sha256(self) -> str:
         listing = "".join(f"{file.sha256} {name}\n" for name, file in sorted(self.files.items()))
@@ -89,6 +105,8 @@ class RunnerBundle:
         if self.flavour == "android-ndk":
             # Vendors' backends open their libraries by name, on the CPU and on the DSP.
             return ["env", f"LD_LIBRARY_PATH={libraries}", f"ADSP_LIBRARY_PATH={libraries}", executable]
+        if self.vendor_paths:
+            return ["env", *(f"{name}={path}" for name, path in self.vendor_paths.items()), executable]
         return [executable]
 
     def _executables(self) -> list[str]:

@@ -15,7 +15,9 @@ FOLDER = "licenses"
 # The first pattern that matches a file's name tells where it is from, and under what terms.
 ORIGINS = {
     r"ptebench": "ptebench; it includes code from ExecuTorch's headers, and any of its static libraries",
-    r"libexecutorch|libqnn_executorch": "ExecuTorch, BSD-3-Clause; it includes XNNPACK and other projects, "
+    r"libtorch|libc10|_C\.": "ptebench's stand-in for torch, which holds none of torch's code",
+    r"libexecutorch|libqnn_executorch|libcustom_ops|libaoti|mlx": "ExecuTorch, BSD-3-Clause; "
+    "it includes XNNPACK and other projects, "
     "whose licences are in ExecuTorch's third-party folders (https://github.com/pytorch/executorch)",
     r"libstdc\+\+|libgcc_s|libgomp|libatomic": "GCC, GPL-3.0-or-later with the GCC Runtime Library Exception",
     r"ld-linux|lib(c|m|dl|rt|pthread)\.so\.": "The GNU C Library, LGPL-2.1-or-later",

@@ -6,9 +6,11 @@ from device_agents.build.elf import read_elf
 from device_agents.build.libraries import add_library, add_needed_libraries
 from device_agents.build.manifest import PROGRAM
 from device_agents.build.tools import find_compiler, run_tool
+from device_agents.build.wheel_parts import BACKENDS
 from device_agents.errors import BuildError
 
 REMEDY = "A portable bundle needs a GNU toolchain with shared glibc and libstdc++."
+VENDORS = {part.vendor_library for part in BACKENDS}
 
 
 def add_system_libraries(folder: Path, arch: str) -> str:
@@ -18,7 +20,7 @@ def add_system_libraries(folder: Path, arch: str) -> str:
         raise BuildError(f"The compiler did not make a dynamically linked {arch} program", REMEDY)
     loader = PurePosixPath(program.interpreter).name
     add_library(folder, system_library(arch, loader), loader)
-    add_needed_libraries(folder, arch, lambda name: system_library(arch, name))
+    add_needed_libraries(folder, arch, lambda name: None if name in VENDORS else system_library(arch, name))
     return f"lib/{loader}"
 
 

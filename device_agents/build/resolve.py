@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from device_agents.build.fit import check_fit
 from device_agents.build.tools import build_tool, find_compiler, host_arch, host_system, normal_arch
+from device_agents.build.wheel_parts import pip_installed_vendor_libraries
 from device_agents.build.wheel_runner import host_runner, portable_runner
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceInfo, Monitor
@@ -50,7 +52,9 @@ def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> Runn
         team_id, bundle_id = info.extra.get("team_id"), info.extra.get("bundle_id")
         return default_app(executorch, info.simulated, team_id, bundle_id, monitor)
     is_like_this_mac = info.platform == host_system() == "macos" and arch == host_arch()
-    if info.transport == "local" or is_like_this_mac:
+    if info.transport == "local":
+        return replace(host_runner(executorch, monitor), vendor_paths=pip_installed_vendor_libraries())
+    if is_like_this_mac:
         return host_runner(executorch, monitor)
     if info.platform in ("linux", "android") and arch in PORTABLE_ARCHS:
         return portable_runner(arch, executorch, monitor)

@@ -19,7 +19,10 @@ WHEEL_PLATFORMS = {
 }
 # The SDK is the same in the wheel for every Python, and not every Python has a wheel.
 WELL_SERVED_PYTHON = "3.12"
-MARKER = "include/executorch/runtime/executor/program.h"
+HEADER = "include/executorch/runtime/executor/program.h"
+# Libraries that the wheel keeps outside `lib`.
+STRAY_LIBRARIES = ("extension/llm/custom_ops/libcustom_ops_aot_lib.", "backends/cuda/libaoti_cuda_shims.")
+MARKER = ".with-stray-libraries"  # an SDK that was cached without them is fetched again
 
 
 def pip_command() -> list[str]:
@@ -41,10 +44,11 @@ def fetch_sdk(version: str, system: str, arch: str, monitor: Monitor) -> Path:
     def make(folder: Path, scratch: Path) -> None:
         monitor.phase(f"fetching the ExecuTorch {version} SDK for {arch}")
         _unpack(_download(version, WHEEL_PLATFORMS[system, arch], scratch), folder)
-        if not (folder / MARKER).exists() or not any(folder.glob("lib/libexecutorch.*")):
+        if not (folder / HEADER).exists() or not any(folder.glob("lib/libexecutorch.*")):
             raise BuildError(
                 f"The executorch {version} wheel holds no C++ SDK", "Choose another --executorch."
             )
+        (folder / MARKER).touch()
 
     return cached_folder("sdk", f"{version}-{system}-{arch}", MARKER, make)
 
@@ -67,6 +71,8 @@ def _unpack(wheel: Path, folder: Path) -> None:
         with zipfile.ZipFile(wheel) as archive:
             for member in archive.infolist():
                 top, _, inner = member.filename.partition("/")
+                if inner.startswith(STRAY_LIBRARIES):
+                    inner = f"lib/{inner.rpartition('/')[2]}"
                 in_sdk = top == "executorch" and inner.startswith(("include/", "lib/"))
                 if inner and (in_sdk or (top.endswith(".dist-info") and inner.startswith("licenses/"))):
                     member.filename = inner

@@ -44,12 +44,17 @@ def _compiled(system: str, arch: str, executorch: str, monitor: Monitor) -> Path
         from device_agents.build.cmake import compile_runner, compiler_options
         from device_agents.build.manifest import write_manifest
         from device_agents.build.sdk import fetch_sdk
+        from device_agents.build.wheel_parts import add_parts, plan_parts
 
         options = compiler_options(system, arch)
         with monitor.host_work():
-            options["PTEBENCH_WHEEL_SDK"] = str(fetch_sdk(executorch, system, arch, monitor))
+            sdk = fetch_sdk(executorch, system, arch, monitor)
             monitor.phase(f"building the {arch} runner for ExecuTorch {executorch} (first use only)")
-            compile_runner(options, folder, scratch, REMEDY)
+            parts, part_options = plan_parts(sdk, scratch)
+            compile_runner(
+                {**options, **part_options, "PTEBENCH_WHEEL_SDK": str(sdk)}, folder, scratch, REMEDY
+            )
+            add_parts(parts, sdk, folder)
             write_manifest(folder, flavour="host", arch=arch, executorch=executorch)
 
     return cached_folder("runners", _name(system, arch, executorch), MANIFEST, make)

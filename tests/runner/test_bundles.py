@@ -13,7 +13,7 @@ from device_agents.build import check_request, diagnose, resolve_runner
 from device_agents.build.cache import cached_folder
 from device_agents.build.elf import read_elf
 from device_agents.build.fit import check_fit
-from device_agents.build.sdk import MARKER, WHEEL_PLATFORMS, fetch_sdk
+from device_agents.build.sdk import HEADER, WHEEL_PLATFORMS, fetch_sdk
 from device_agents.build.tools import host_arch
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceInfo, Monitor
@@ -35,8 +35,8 @@ def copied(host_bundle, tmp_path):
 
 
 def test_the_phone_bundle_needs_nothing_from_the_phone():
-    bundle = resolve_runner(PHONE, "1.6.0", None, Monitor())
-    elves = [read_elf(file.path) for file in bundle.files.values()]
+    bundle = resolve_runner(PHONE, "1.6.0", None, Monitor()).for_job({"operators": ["llama::"]})
+    elves = [read_elf(file.path) for name, file in bundle.files.items() if not name.endswith(".json")]
     assert bundle.flavour == "portable" and {elf.arch for elf in elves} == {"aarch64"}
     assert {f"lib/{name}" for elf in elves for name in elf.needed} <= bundle.files.keys()
     assert bundle.alignment >= 16384 and bundle.command("/d")[0] == "/d/lib/ld-linux-aarch64.so.1"
@@ -171,7 +171,7 @@ def test_runs_that_share_a_cache_make_a_folder_once_and_whole(empty_cache):
 def test_the_sdk_comes_through_pips_own_configuration(empty_cache, tmp_path, monkeypatch):
     name = f"executorch-9.9.9-cp312-cp312-{WHEEL_PLATFORMS['linux', 'aarch64']}.whl"
     with zipfile.ZipFile(tmp_path / name, "w") as wheel:
-        for member in (MARKER, "lib/libexecutorch.so", "exir/large.py"):
+        for member in (HEADER, "lib/libexecutorch.so", "exir/large.py"):
             wheel.writestr(f"executorch/{member}", "synthetic")
         wheel.writestr(
             "executorch-9.9.9.dist-info/METADATA", "Metadata-Version: 2.1\nName: executorch\nVersion: 9.9.9\n"
@@ -181,6 +181,6 @@ def test_the_sdk_comes_through_pips_own_configuration(empty_cache, tmp_path, mon
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
 
     sdk = fetch_sdk("9.9.9", "linux", "aarch64", Monitor())
-    assert sorted(path.name for path in sdk.iterdir()) == ["include", "lib"]
+    assert sorted(path.name for path in sdk.glob("*/")) == ["include", "lib"]
     with pytest.raises(BuildError, match=r"(?s)could not fetch executorch 9\.9\.8.*pip config"):
         fetch_sdk("9.9.8", "linux", "aarch64", Monitor())

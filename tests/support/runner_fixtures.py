@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import pytest
 
 from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import Monitor
+from device_agents.errors import UsageError
 from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
+from orchestrator.formats.pte import check_program
 
 
 @dataclass
@@ -55,6 +58,9 @@ def run_job(host_bundle, tmp_path):
                 None if tensor is None else {"role": role, "dtype": tensor.dtype.name, "shape": tensor.shape}
             )
         job = {"id": "a job", "files": files, "inputs": inputs, "threads": 1, "warmup": 1, "iterations": 12}
+        with suppress(UsageError):  # some tests give a damaged model
+            program = check_program(model)
+            job |= {"operators": program.operators, "backends": program.backends}
         (folder / "job.json").write_text(json.dumps({**job, "save_outputs": True, **keys}))
 
         done = subprocess.run([*bundle.command(str(bundle.root)), folder / "job.json"], capture_output=True)

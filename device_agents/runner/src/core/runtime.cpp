@@ -9,6 +9,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/on_demand.h"
 #include "core/result.h"
 #include "os/clock.h"
 
@@ -61,6 +62,7 @@ void start_runtime(const Job& job) {
   executorch::runtime::register_pal(PalImpl::create(nullptr, report_abort, current_ticks,
                                                     nanoseconds_per_tick, emit_log_message, nullptr, nullptr,
                                                     "ptebench"));
+  load_on_demand(job);
 }
 
 std::vector<std::string> take_logged_errors() {

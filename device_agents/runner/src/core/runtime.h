@@ -11,6 +11,7 @@
 namespace ptebench {
 
 // Afterwards a tick of the runtime is a nanosecond of now_ns(), and an abort leaves a result with its cause.
+// The kernels and backends that the job names are loaded, outside every pass's measurement.
 void start_runtime(const Job& job);
 
 // The errors that the runtime has logged since the last call. A build without logging has none.
