@@ -6,6 +6,12 @@ from executorch.exir.passes import MemoryPlanningPass
 from torch import nn
 
 from tests.support.zoo.exporting import Function, lower, model
+from tests.support.zoo.runner_models import QuantizedLookup
+
+
+def operator_chain(count):
+    """XNNPACK runs these in one call, and can fuse none of them."""
+    return nn.Sequential(*(layer for _ in range(count // 2) for layer in (nn.Linear(8, 8), nn.Sigmoid())))
 
 
 class Total(nn.Module):
@@ -35,3 +41,27 @@ def with_getters(folder):
     """Has no `forward`, and like an LLM it has methods that only return a constant."""
     methods = {name: torch.export.export(nn.ReLU(), (torch.rand(2),)) for name in ("prefill", "decode")}
     return to_edge(methods, constant_methods={"get_length": 4, "get_ids": torch.ones(2)}).to_executorch()
+
+
+@model
+def one_row_quantized_table(folder):
+    """Its kernel aborts on any index but 0."""
+    table = QuantizedLookup()
+    table.table, table.scales = table.table[:1], table.scales[:1]
+    return lower(table, torch.zeros(4, dtype=torch.long))
+
+
+class Growing(Total):
+    def forward(self, x):
+        return self.total.mul_(1e6).add_(x)
+
+
+@model
+def growing_state(folder):
+    """Its 1,024 outputs are finite at first, and infinite from the tenth inference at the latest."""
+    return lower(Growing(), torch.rand(1024))
+
+
+@model
+def twenty_operators(folder):
+    return lower(operator_chain(20), torch.rand(1, 8), xnnpack=True)

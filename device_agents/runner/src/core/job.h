@@ -16,6 +16,7 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   const Json& operator[](std::string_view key) const { return spec_[key]; }
+  const Json& spec() const { return spec_; }
 
   // The path of a file that the job was given, by its role.
   std::string file(std::string_view role) const;

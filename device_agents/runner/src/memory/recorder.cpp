@@ -130,7 +130,7 @@ void Recorder::enter(Phase phase) {
   sample_resident(true);
   phase_ = phase;
   log(marker(Kind::Phase, static_cast<uint32_t>(phase)));
-  if (watching_) lift(peaks().heap, heap_bytes_);
+  if (watching_ && phase != Phase::Finished) lift(peaks().heap, heap_bytes_);
 }
 
 void Recorder::begin_call(Call call, int32_t chain, uint32_t instruction) {
@@ -298,7 +298,8 @@ void Recorder::sample_resident(bool at_phase_end) {
 }
 
 Peaks& Recorder::peaks() {
-  return phase_ <= Phase::MethodLoad ? summary_.load : summary_.inference;
+  if (phase_ <= Phase::MethodLoad) return summary_.load;
+  return phase_ == Phase::FirstInference ? summary_.first_inference : summary_.steady;
 }
 
 }  // namespace ptebench::memory

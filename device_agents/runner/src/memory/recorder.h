@@ -24,7 +24,8 @@ struct Peaks {
 
 struct Summary {
   Peaks load;
-  Peaks inference;
+  Peaks first_inference;
+  Peaks steady;
   std::optional<uint64_t> baseline_resident;
   std::optional<uint64_t> census_event;  // how many events came before the peak's census
   uint64_t events = 0;                   // those that happened

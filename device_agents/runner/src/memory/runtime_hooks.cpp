@@ -104,10 +104,10 @@ ModelHooks RuntimeHooks::for_model(const Job& job) {
   return {&tracer_, &method_allocator_, &temp_allocator_, wrap_loader};
 }
 
-void RuntimeHooks::allocate_planned_memory(Model& model) {
+void RuntimeHooks::allocate_planned_memory(LoadedProgram& program) {
   const SourceScope scope(Source::PlannedArena);
-  model.allocate_planned_memory();
-  for (const Buffer& arena : model.planned_buffers()) {
+  program.allocate_planned_memory();
+  for (const Buffer& arena : program.planned_buffers()) {
     tracer_.track_allocation(planned_, arena.size());
     if (!recorder().watches_allocations()) recorder().declare(arena.data(), arena.size(), Kind::Allocate);
   }

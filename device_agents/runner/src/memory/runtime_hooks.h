@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "memory/event.h"
-#include "model/model.h"
+#include "model/program.h"
 #include "tracing/silent_tracer.h"
 
 namespace ptebench::memory {
@@ -44,8 +44,8 @@ class RuntimeHooks {
  public:
   ModelHooks for_model(const Job& job);
 
-  // Model::allocate_planned_memory, with the arenas reported.
-  void allocate_planned_memory(Model& model);
+  // LoadedProgram::allocate_planned_memory, with the arenas reported.
+  void allocate_planned_memory(LoadedProgram& program);
 
   const std::vector<std::string>& allocators() const { return tracer_.allocators(); }
 

@@ -1,14 +1,12 @@
 #include "model/inputs.h"
 
 #include <algorithm>
-#include <cinttypes>
 #include <cmath>
-#include <cstdio>
 
 #include "core/files.h"
 #include "core/runtime.h"
 #include "model/buffer.h"
-#include "model/generate.h"
+#include "model/seeded.h"
 
 namespace ptebench {
 namespace {
@@ -17,12 +15,6 @@ using executorch::runtime::Error;
 using executorch::runtime::TensorInfo;
 
 constexpr char kInputsRemedy[] = "Give --inputs tensors like those that the model was exported with.";
-constexpr uint64_t kFnvOffset = 0xcbf29ce484222325;
-
-uint64_t fnv1a(uint64_t hash, std::string_view bytes) {
-  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
-  return hash;
-}
 
 // The program's sizes are the upper bounds of a dynamic shape.
 std::vector<int32_t> choose_sizes(const TensorInfo& info, const Json& shape, const std::string& name) {
@@ -107,7 +99,7 @@ class Inputs::TensorInput {
 };
 
 Inputs::Inputs(const Job& job, executorch::runtime::Method& method)
-    : method_(method), values_(method.inputs_size()), hash_(kFnvOffset) {
+    : method_(method), values_(method.inputs_size()) {
   const std::vector<Json>& given = job["inputs"].items();
   if (given.size() > values_.size()) {
     throw Failure(std::to_string(given.size()) + " inputs were given, but the method takes " +
@@ -128,7 +120,7 @@ Inputs::Inputs(const Job& job, executorch::runtime::Method& method)
       throw Failure("input " + std::to_string(i) + " is not a tensor: export fixed its value", kInputsRemedy);
     }
   }
-  hash_ = fnv1a(hash_, describe().dump());
+  hash_.add(describe().dump());
 }
 
 Inputs::~Inputs() = default;
@@ -151,7 +143,7 @@ void Inputs::add_tensor(const Job& job, size_t index, const Json& given) {
     } else {
       read_values(job.file(given["role"].as_string()), name, row_major);
     }
-    hash_ = fnv1a(hash_, {reinterpret_cast<const char*>(row_major.data()), row_major.size()});
+    hash_.add({reinterpret_cast<const char*>(row_major.data()), row_major.size()});
   });
   values_[index] = EValue(tensor);
 }
@@ -185,12 +177,6 @@ Json Inputs::other_integers(const Job& job) const {
       std::upper_bound(generated_integers_.begin(), generated_integers_.end(), job["zero_input"].int_or(-1));
   if (next == generated_integers_.end() || generated_integers_.size() == 1) return nullptr;
   return Json::object({{"zero_input", *next}});
-}
-
-std::string Inputs::hash() const {
-  char digits[17];
-  std::snprintf(digits, sizeof digits, "%016" PRIx64, hash_);
-  return digits;
 }
 
 Json Inputs::describe() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/job.h"
+#include "model/hash.h"
 #include "model/tensors.h"
 
 namespace ptebench {
@@ -23,7 +24,7 @@ class Inputs {
   Json other_integers(const Job& job) const;
 
   bool has_generated_tensors() const { return has_generated_tensors_; }
-  std::string hash() const;
+  std::string hash() const { return hash_.digits(); }
   Json describe() const;
 
  private:
@@ -35,7 +36,7 @@ class Inputs {
   executorch::runtime::Method& method_;
   std::vector<EValue> values_;
   std::vector<std::unique_ptr<TensorInput>> tensors_;
-  uint64_t hash_;
+  Hash hash_;
   std::vector<int64_t> generated_integers_;  // their positions
   bool has_generated_tensors_ = false;
 };

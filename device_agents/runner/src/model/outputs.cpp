@@ -25,21 +25,21 @@ struct NonFinite {
     const size_t size = tensor.nbytes() / sizeof(T);
     for (size_t i = 0; i < size; ++i) count(static_cast<double>(values[i]));
   }
-};
 
-NonFinite count_non_finite(const EValue& value) {
-  NonFinite found;
-  if (value.isDouble()) found.count(value.toDouble());
-  if (!value.isTensor()) return found;
-  const Tensor& tensor = value.toTensor();
-  const ScalarType type = tensor.scalar_type();
-  if (type == ScalarType::Float || type == ScalarType::ComplexFloat) found.count_all<float>(tensor);
-  if (type == ScalarType::Double || type == ScalarType::ComplexDouble) found.count_all<double>(tensor);
-  if (type == ScalarType::Half || type == ScalarType::ComplexHalf)
-    found.count_all<executorch::aten::Half>(tensor);
-  if (type == ScalarType::BFloat16) found.count_all<executorch::aten::BFloat16>(tensor);
-  return found;
-}
+  void count_in(const EValue& value) {
+    if (value.isDouble()) count(value.toDouble());
+    if (!value.isTensor()) return;
+    const Tensor& tensor = value.toTensor();
+    const ScalarType type = tensor.scalar_type();
+    if (type == ScalarType::Float || type == ScalarType::ComplexFloat) count_all<float>(tensor);
+    if (type == ScalarType::Double || type == ScalarType::ComplexDouble) count_all<double>(tensor);
+    if (type == ScalarType::Half || type == ScalarType::ComplexHalf)
+      count_all<executorch::aten::Half>(tensor);
+    if (type == ScalarType::BFloat16) count_all<executorch::aten::BFloat16>(tensor);
+  }
+
+  Json describe() const { return Json::object({{"nan", nan}, {"inf", inf}}); }
+};
 
 void save_tensor(const Tensor& tensor, const std::string& path) {
   // The usual case needs no copy, which would count towards the peak memory.
@@ -70,21 +70,25 @@ std::vector<Buffer> allocate_unplanned_outputs(executorch::runtime::Method& meth
   return buffers;
 }
 
-Json describe_outputs(const Job& job, const executorch::runtime::Method& method) {
-  Json outputs = Json::array();
-  for (size_t i = 0; i < method.outputs_size(); ++i) {
-    const EValue& value = method.get_output(i);
-    const NonFinite found = count_non_finite(value);
-    Json output = describe_value(value);
-    output.set("nan", found.nan).set("inf", found.inf);
-    if (value.isTensor() && job["save_outputs"].bool_or(false)) {
-      const std::string name = "output_" + std::to_string(i) + ".bin";
-      save_tensor(value.toTensor(), job.output_path(name));
-      output.set("file", name);
-    }
-    outputs.push(std::move(output));
+Json describe_output(const Job& job, const EValue& value, const std::string& file) {
+  NonFinite found;
+  found.count_in(value);
+  Json output = describe_value(value).update(found.describe());
+  if (value.isTensor() && !file.empty()) {
+    save_tensor(value.toTensor(), job.output_path(file));
+    output.set("file", file);
   }
-  return outputs;
+  return output;
+}
+
+std::string output_file(const Job& job, size_t index) {
+  return job["save_outputs"].bool_or(false) ? "output_" + std::to_string(index) + ".bin" : "";
+}
+
+Json count_non_finite(const executorch::runtime::Method& method) {
+  NonFinite found;
+  for (size_t i = 0; i < method.outputs_size(); ++i) found.count_in(method.get_output(i));
+  return found.describe();
 }
 
 }  // namespace ptebench

@@ -1,13 +1,10 @@
 #include "model/state.h"
 
-#include <string>
-
 #include "core/runtime.h"
 
 namespace ptebench {
 
-std::vector<Buffer> allocate_mutable_buffers(executorch::runtime::Method& method) {
-  std::vector<Buffer> buffers;
+void provide_mutable_buffers(executorch::runtime::Method& method, std::map<std::string, Buffer>& buffers) {
   const auto meta = method.method_meta();
   for (size_t i = 0, count = meta.num_attributes(); i < count; ++i) {
     const auto info = meta.attribute_tensor_meta(i);
@@ -17,9 +14,11 @@ std::vector<Buffer> allocate_mutable_buffers(executorch::runtime::Method& method
     const auto tensor = method.get_attribute(name);
     if (!tensor.ok()) throw Failure(explain("cannot give memory to " + name, tensor.error()));
     if (tensor->const_data_ptr()) continue;  // a weight from a .ptd
-    tensor->unsafeGetTensorImpl()->set_data(buffers.emplace_back(info->nbytes()).data());
+    const Buffer& buffer = buffers.try_emplace(name, info->nbytes()).first->second;
+    if (buffer.size() != info->nbytes())
+      throw Failure("the methods cannot share " + name + ": its sizes differ");
+    tensor->unsafeGetTensorImpl()->set_data(buffer.data());
   }
-  return buffers;
 }
 
 }  // namespace ptebench

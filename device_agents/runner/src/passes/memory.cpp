@@ -1,10 +1,13 @@
 // Every allocation and free, from loading the model to its steady state.
+#include <algorithm>
+
 #include "core/files.h"
 #include "core/pass.h"
 #include "memory/log_to_etdump.h"
 #include "memory/recorder.h"
 #include "memory/runtime_hooks.h"
 #include "memory/thread_state.h"
+#include "model/model.h"
 #include "os/clock.h"
 
 namespace ptebench::memory {
@@ -32,13 +35,14 @@ class Recording {
 };
 
 void load(Model& model, RuntimeHooks& hooks) {
-  model.load_program();
+  LoadedProgram& program = model.program();
+  program.load_program();
   Recorder::instance().enter(Phase::MethodLoad);
-  hooks.allocate_planned_memory(model);
-  model.load_method();
+  hooks.allocate_planned_memory(program);
+  program.load_methods();
   {
     const SourceScope scope(Source::UnplannedState);
-    model.allocate_unplanned_state();
+    program.allocate_unplanned_state();
   }
   const SourceScope scope(Source::Input);
   model.create_inputs();
@@ -73,6 +77,11 @@ std::vector<uint64_t> run_inferences(const Job& job, Model& model, uint64_t even
   return heap_sizes;
 }
 
+Peaks higher(const Peaks& one, const Peaks& other) {
+  return {std::max(one.heap, other.heap), std::max(one.resident, other.resident),
+          std::max(one.anonymous, other.anonymous), std::max(one.file, other.file)};
+}
+
 Json describe(const Peaks& peaks) {
   return Json::object({{"peak_heap_bytes", peaks.heap},
                        {"peak_rss_bytes", peaks.resident},
@@ -84,7 +93,8 @@ Json describe(const Summary& summary) {
   return Json::object({{"watched", Recorder::instance().watches_allocations()},
                        {"tracer", PTEBENCH_HAS_TRACER != 0},
                        {"load", describe(summary.load)},
-                       {"inference", describe(summary.inference)},
+                       {"inference", describe(higher(summary.first_inference, summary.steady))},
+                       {"steady", describe(summary.steady)},
                        {"baseline_rss_bytes", summary.baseline_resident},
                        {"census_event", summary.census_event},
                        {"events", summary.events},
@@ -111,7 +121,7 @@ Json run_memory(const Job& job) {
     write_file(job.output_path("memory.etdump"), etdump.data(), etdump.size());
   }
   Json arenas = Json::array();
-  for (const Buffer& arena : model.planned_buffers()) {
+  for (const LoadedProgram::Arena& arena : model.program().arenas_of(model.method())) {
     arenas.push(std::vector<uint64_t>{address_of(arena.data()), arena.size()});
   }
   Json result = model.describe();

@@ -6,6 +6,7 @@
 #include "core/pass.h"
 #include "core/threads.h"
 #include "model/model.h"
+#include "model/outputs.h"
 #include "os/clock.h"
 #include "os/process.h"
 #include "turns/partner.h"
@@ -58,6 +59,7 @@ Json run_paired(const Job& job) {
   Json result = partner.finish();
   result.set("peak_rss_bytes", peak_rss_bytes());  // before the result takes memory of its own
 
+  result.set("timed_outputs", count_non_finite(model.method()));
   result.update(model.describe());
   result.set("warmup_ns", warmup_ns).set("untimed_ns", untimed_ns).set("latency_ns", latency_ns);
   result.set("turn_inferences", timed).set("order", job["order"]).set("loads_first", job["loads_first"]);

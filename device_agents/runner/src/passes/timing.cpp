@@ -2,6 +2,7 @@
 #include "core/loop.h"
 #include "core/pass.h"
 #include "model/model.h"
+#include "model/outputs.h"
 #include "os/process.h"
 
 namespace ptebench {
@@ -18,7 +19,7 @@ Json run_timing(const Job& job) {
 
   Json result = model.describe();
   result.set("warmup_ns", warmup_ns).set("latency_ns", latency_ns).set("peak_rss_bytes", peak);
-  return result;
+  return result.set("timed_outputs", count_non_finite(model.method()));
 }
 
 const PassRegistration kTiming("timing", run_timing);

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "tracing/attach_tracer.h"
 #include "tracing/event_log.h"
+#include "xnnpack/timing.h"
 
 namespace ptebench {
 namespace {
@@ -51,17 +52,20 @@ class TracePass {
   void load() {
     // The runtime has no tracer yet when it reads the program.
     const EventLog::Entry entry = log_.start_profiling("Program::load", -1, 0);
-    model_.load_program();
+    LoadedProgram& program = model_.program();
+    program.load_program();
     log_.end_profiling(entry);
-    model_.allocate_planned_memory();
-    model_.load_method();
-    model_.allocate_unplanned_state();
+    program.allocate_planned_memory();
+    program.load_methods();
+    program.allocate_unplanned_state();
     model_.create_inputs();
     log_.keep_as_block("Default");
   }
 
   // Inspector averages the blocks of one name, so the cold inference gets a name of its own.
   void warm() {
+    model_.set_inputs();  // for a decode step, this runs the prompt
+    log_.discard();
     const size_t loading_events = log_.kept_events();
     const int64_t first_ns = model_.first_inference();
     log_.keep_as_block("First inference");
@@ -103,6 +107,7 @@ class TracePass {
 
   int64_t infer(EventLog* tracer) {
     attach_tracer(model_.method(), tracer);
+    xnnpack_timer_.set(tracer != nullptr);
     return model_.infer();
   }
 
@@ -113,6 +118,7 @@ class TracePass {
 
   const Job& job_;
   EventLog log_;
+  XnnpackTimer xnnpack_timer_;
   Model model_;
   size_t events_per_inference_ = 0;  // none when ExecuTorch was built without its tracer
   std::vector<int64_t> traced_ns_;

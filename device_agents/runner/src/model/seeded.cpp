@@ -1,4 +1,4 @@
-#include "model/generate.h"
+#include "model/seeded.h"
 
 #include <executorch/runtime/core/exec_aten/util/scalar_type_util.h>
 
@@ -89,6 +89,14 @@ void generate(ScalarType type, uint64_t seed, const std::string& integers, size_
       return is_float8(type) ? fill_float8(random, count, out)
                              : fill_integer(random, type, integers, count, out);
   }
+}
+
+std::vector<int64_t> seeded_tokens(uint64_t seed, int64_t count, int64_t vocabulary) {
+  SeededBits random(SeededBits(seed).next());
+  std::vector<int64_t> tokens(static_cast<size_t>(count));
+  for (int64_t& token : tokens)
+    token = static_cast<int64_t>(random.next() % static_cast<uint64_t>(vocabulary));
+  return tokens;
 }
 
 }  // namespace ptebench
