@@ -119,7 +119,10 @@ class SshAddress:
         host = parts.netloc.rpartition("@")[2].removeprefix("[")[: len(parts.hostname)]
         if not re.fullmatch(r"\w[\w.:%-]*|:[\w.:%]+", host):
             raise ValueError(f"{host!r} is no host name")
-        return cls(host, unquote(parts.username) if parts.username else None, parts.port)
+        user = unquote(parts.username or "")
+        if not user.isprintable():
+            raise ValueError(f"{user!r} is no user name")
+        return cls(host, user or None, parts.port)
 
 
 def adb_endpoint(serial: str) -> tuple[str, int] | None:

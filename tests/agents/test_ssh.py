@@ -98,7 +98,7 @@ def test_mistakes_name_their_cause(sshd, dot_ssh):
     with pytest.raises(DeviceError, match="does not exist"):
         say_hello(sshd.url, identity_file=str(dot_ssh / "gone"))
     (dot_ssh / "config").write_text("Host *\n  ProxyJump 127.0.0.1\n")
-    with pytest.raises(DeviceError, match="circle"):
+    with pytest.raises(DeviceError, match="loop"):
         say_hello(sshd.url)
 
 

@@ -1,9 +1,7 @@
-"""Resolves a device's URL and options against ~/.ssh/config, into the hosts to connect through."""
+"""Resolves a device's URL and options against the user's ssh settings, into the hosts to connect through."""
 
-import getpass
-import glob
 import re
-import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,9 +10,10 @@ import paramiko
 from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceError
 from device_agents.options import SshAddress, path_option
+from device_agents.transports.processes import Processes
+from device_agents.transports.ssh.settings import Settings
 
-DEEPEST = 8  # of includes within includes, and of jumps to jump hosts
-DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
+DEEPEST = 8  # of jumps to jump hosts
 
 
 @dataclass(frozen=True)
@@ -23,21 +22,24 @@ class Hop:
     port: int
     user: str
     key_name: str  # as known_hosts spells the host
-    known_hosts: tuple[Path, ...]
+    known_hosts: tuple[Path, ...]  # the user's, to which a key may be added
+    global_known_hosts: tuple[Path, ...]
     identity_files: tuple[Path, ...]
+    certificate_files: tuple[Path, ...]
     identities_only: bool
+    agent_socket: str | None
     proxy_command: str | None
 
 
-def route(spec: DeviceSpec) -> list[Hop]:
+def route(spec: DeviceSpec, processes: Processes) -> list[Hop]:
     """The jump hosts, in order, and then the device."""
-    chosen = path_option(spec, "ssh_config")
-    path = chosen or Path("~/.ssh/config").expanduser()
+    file = path_option(spec, "ssh_config")
     try:
-        config = paramiko.SSHConfig.from_text(_with_includes(path, 0) if chosen or path.exists() else "")
-        *jumps, device = _hops(config, SshAddress.parse(spec.url), 0)
+        *jumps, device = _hops(lambda host: Settings(host, file, processes), SshAddress.parse(spec.url), 0)
     except (OSError, ValueError, KeyError, paramiko.SSHException) as error:
-        raise DeviceError(f"Cannot use {path}: {error}", "Correct it, or set `ssh_config`.") from error
+        raise DeviceError(
+            f"Cannot use {file or 'the ssh configuration'}: {error}", "Correct it, or set `ssh_config`."
+        ) from error
 
     if key := path_option(spec, "identity_file"):
         if not key.is_file():
@@ -45,62 +47,36 @@ def route(spec: DeviceSpec) -> list[Hop]:
         device = replace(device, identity_files=(key,), identities_only=True)
         jumps = [replace(hop, identity_files=(*hop.identity_files, key)) for hop in jumps]
     if known_hosts := path_option(spec, "known_hosts"):
-        device = replace(device, known_hosts=(known_hosts,))
+        device = replace(device, known_hosts=(known_hosts,), global_known_hosts=())
         jumps = [replace(hop, known_hosts=(*hop.known_hosts, known_hosts)) for hop in jumps]
     return [*jumps, device]
 
 
-def _hops(config: paramiko.SSHConfig, address: SshAddress, depth: int) -> list[Hop]:
+def _hops(look_up: Callable[[SshAddress], Settings], address: SshAddress, depth: int) -> list[Hop]:
     if depth > DEEPEST:
-        raise ValueError(f"ProxyJump goes round in a circle at {address.host}")
-    entry = _lookup(config, address)
-    hop = _hop(entry)
-    if entry.get("proxyjump", "none").lower() == "none":
-        return [hop]
-    first, *others = (SshAddress.parse(part.strip()) for part in entry["proxyjump"].split(","))
-    return [*_hops(config, first, depth + 1), *(_hop(_lookup(config, other)) for other in others), hop]
+        raise ValueError(f"ProxyJump goes round in a loop at {address.host}")
+    settings = look_up(address)
+    jumps = settings.command("proxyjump")
+    if jumps is None:
+        return [_hop(settings)]
+    # `ssh -G` puts brackets round an IPv4 address too, which a URL may not have.
+    parts = re.sub(r"\[([\d.]+)\]", r"\1", jumps).split(",")
+    first, *others = (SshAddress.parse(part.strip()) for part in parts)
+    return [*_hops(look_up, first, depth + 1), *(_hop(look_up(other)) for other in others), _hop(settings)]
 
 
-def _lookup(config: paramiko.SSHConfig, address: SshAddress) -> dict[str, str]:
-    entry = dict(config.lookup(address.host))
-    given = {"user": address.user, "port": address.port}
-    return entry | {key: str(value) for key, value in given.items() if value}
-
-
-def _hop(entry: dict[str, str]) -> Hop:
-    host, port = entry["hostname"], int(entry.get("port", 22))
-    known_hosts = _paths(entry.get("userknownhostsfile", "~/.ssh/known_hosts ~/.ssh/known_hosts2"))
-    known_hosts += _paths(entry.get("globalknownhostsfile", "/etc/ssh/ssh_known_hosts"))
+def _hop(settings: Settings) -> Hop:
+    host, port = settings.text("hostname"), int(settings.text("port"))
     return Hop(
         host=host,
         port=port,
-        user=entry.get("user") or getpass.getuser(),
-        key_name=entry.get("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}"),
-        known_hosts=known_hosts,
-        identity_files=tuple(Path(name).expanduser() for name in entry.get("identityfile", DEFAULT_KEYS)),
-        identities_only=entry.get("identitiesonly", "no").lower() == "yes",
-        proxy_command=entry.get("proxycommand"),
+        user=settings.text("user"),
+        key_name=settings.text("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}"),
+        known_hosts=settings.file_list("userknownhostsfile"),
+        global_known_hosts=settings.file_list("globalknownhostsfile"),
+        identity_files=settings.files("identityfile"),
+        certificate_files=settings.files("certificatefile"),
+        identities_only=settings.text("identitiesonly").lower() == "yes",
+        agent_socket=settings.agent_socket(),
+        proxy_command=settings.command("proxycommand"),
     )
-
-
-def _paths(value: str) -> tuple[Path, ...]:
-    """paramiko has dropped the outer quotes, so one name with a space looks like two names."""
-    whole = Path(value).expanduser()
-    return (whole,) if whole.exists() else tuple(Path(name.strip('"')).expanduser() for name in value.split())
-
-
-def _with_includes(path: Path, depth: int) -> str:
-    """paramiko knows no `Include`. After one, the block in which it stood goes on."""
-    if depth > DEEPEST:
-        raise ValueError("its includes go round in a circle")
-    lines, block = [], "Host *"
-    for line in path.read_text(errors="replace").splitlines():
-        if re.match(r"\s*(host|match)[\s=]", line, re.IGNORECASE):
-            block = line
-        if include := re.match(r"\s*include[\s=]+(.*)", line, re.IGNORECASE):
-            for pattern in shlex.split(include[1]):
-                for name in sorted(glob.glob(str(Path("~/.ssh").expanduser() / Path(pattern).expanduser()))):
-                    lines += [_with_includes(Path(name), depth + 1), block]
-        else:
-            lines.append(line)
-    return "\n".join(lines)

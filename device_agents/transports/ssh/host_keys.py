@@ -23,7 +23,7 @@ class KnownKey:
 
 def known_keys(hop: Hop) -> list[KnownKey]:
     keys = []
-    for path in hop.known_hosts:
+    for path in (*hop.known_hosts, *hop.global_known_hosts):
         with suppress(OSError):
             for line in path.read_text(errors="replace").splitlines():
                 entry = re.match(r"\s*(@revoked\s+)?([^#@\s]\S*)\s+(\S+)\s+(\S+)", line)
@@ -40,7 +40,13 @@ def verify(hop: Hop, known: list[KnownKey], offered: paramiko.PKey) -> None:
         raise DeviceError(f"The host key of {described} is revoked", "Give the device a new host key.")
     if same:
         return
-    scan = f"ssh-keyscan -p {hop.port} {quote(hop.host)} >> {quote(str(hop.known_hosts[0]))}"
+    scan = f"ssh-keyscan -p {hop.port} {quote(hop.host)}"
+    if not hop.known_hosts:
+        raise DeviceError(
+            f"The host key of {described} is unknown, and the ssh configuration keeps none",
+            f"If that is the device's fingerprint, save what `{scan}` prints, and set `known_hosts` to it.",
+        )
+    scan += f" >> {quote(str(hop.known_hosts[0]))}"
     if trusted:
         forget = f"ssh-keygen -R {quote(hop.key_name)} -f {quote(trusted[0].source)}"
         raise DeviceError(

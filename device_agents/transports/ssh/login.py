@@ -1,58 +1,40 @@
-"""Logs in with the user's keys: those in files, and those in the ssh agent."""
+"""Logs in, and tells a server's refusal from a connection that broke or stalled meanwhile."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 
 import paramiko
 
 from device_agents.errors import DeviceError, TransportError
 from device_agents.transports.ssh.config import Hop
+from device_agents.transports.ssh.keys import KeyAgent, describe_keys, keys_to_offer
 
 
-def log_in(session: paramiko.Transport, hop: Hop) -> None:
-    files = {path: _private_key(path) for path in hop.identity_files if path.is_file()}
-    if any(key and _accepts(session, hop.user, key) for key in files.values()):
-        return
-    with suppress(paramiko.SSHException):  # an agent that does not work is no agent
-        agent = paramiko.Agent()
-        try:
-            if any(_accepts(session, hop.user, key) for key in _agent_keys(agent, hop, files)):
-                return
-        finally:
-            agent.close()
-    with suppress(paramiko.SSHException):
-        session.auth_none(hop.user)  # how Tailscale and boards with an empty password let one in
+def log_in(session: paramiko.Transport, hop: Hop, agent: KeyAgent) -> None:
+    refused = 0
+    for key in keys_to_offer(hop, agent):
+        if _accepts(session, partial(session.auth_publickey, hop.user, key), refused):
+            return
+        refused += 1
+    # This is how Tailscale and boards with an empty password let one in.
+    if not _accepts(session, partial(session.auth_none, hop.user), refused):
+        raise DeviceError(
+            f"{hop.user}@{hop.host} accepted none of the keys: {describe_keys(hop)}",
+            "Set `identity_file` in the inventory, load the key with ssh-add, or send it with ssh-copy-id.",
+        )
+
+
+def _accepts(session: paramiko.Transport, ask: Callable[[], object], refused: int) -> bool:
+    """paramiko raises the same exception for a refusal, a cut and a time-out, so its state decides."""
+    with suppress(paramiko.SSHException, EOFError, OSError):
+        ask()
     if session.is_authenticated():
-        return
-    tried = [str(path) if key else f"{path} (encrypted or unreadable)" for path, key in files.items()]
-    raise DeviceError(
-        f"{hop.user}@{hop.host} accepted none of the keys: {', '.join([*tried, 'those of the ssh agent'])}",
-        "Set `identity_file` in the inventory, load the key with ssh-add, or install it with ssh-copy-id.",
-    )
-
-
-def _accepts(session: paramiko.Transport, user: str, key: paramiko.PKey) -> bool:
-    with suppress(paramiko.SSHException):
-        session.auth_publickey(user, key)
+        return True
     if not session.is_active():
-        raise TransportError("the connection was closed while logging in")
-    return session.is_authenticated()
-
-
-def _private_key(path: Path) -> paramiko.PKey | None:
-    try:
-        return paramiko.PKey.from_path(path)
-    except Exception:  # what an encrypted or foreign file raises varies with the libraries' versions
-        return None
-
-
-def _agent_keys(
-    agent: paramiko.Agent, hop: Hop, files: dict[Path, paramiko.PKey | None]
-) -> list[paramiko.AgentKey]:
-    """Servers hang up after a few wrong keys, so the agent's copies of the named files go first."""
-    named = ""
-    for path in files:
-        with suppress(OSError):
-            named += Path(f"{str(path).removesuffix('.pub')}.pub").read_text(errors="replace")
-    keys = sorted(agent.get_keys(), key=lambda key: key.get_base64() not in named)
-    return [key for key in keys if key.get_base64() in named or not hop.identities_only]
+        remedy = "A server hangs up after a few wrong keys, so name the right one with `identity_file`."
+        raise TransportError("the connection was closed while logging in", remedy if refused else "")
+    answered = session.auth_handler and session.auth_handler.auth_event
+    if not (answered and answered.is_set()):
+        raise TransportError("no answer while logging in")
+    return False

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import paramiko
@@ -16,7 +16,9 @@ from device_agents.contract import DeviceSpec
 from device_agents.errors import TransportError
 from device_agents.options import option
 from device_agents.transports.base import CHUNK, Capture, Sink, Transport
+from device_agents.transports.processes import Processes
 from device_agents.transports.ssh import config, host_keys
+from device_agents.transports.ssh.keys import KeyAgent
 from device_agents.transports.ssh.login import log_in
 from device_agents.transports.wire import Wire
 
@@ -34,6 +36,7 @@ class SshTransport(Transport):
         self._spec = spec
         self._timeout_s = float(option(spec, "link_timeout"))
         self._session: paramiko.Transport | None = None
+        self._processes = Processes()
         self._closers: list[Callable[[], object]] = []
 
     def stream(self, command: str, stdout: Sink, stderr: Sink, stdin: Iterable[bytes] = ()) -> int:
@@ -56,6 +59,7 @@ class SshTransport(Transport):
 
     def disconnect(self) -> None:
         self._session = None
+        self._processes.kill_all()
         closers, self._closers = self._closers, []
         for close in closers:
             with suppress(OSError, EOFError, paramiko.SSHException):
@@ -66,7 +70,7 @@ class SshTransport(Transport):
         if session is None or not session.is_active():
             self.disconnect()
             session = None
-            for hop in config.route(self._spec):
+            for hop in config.route(self._spec, self._processes):
                 session = self._start(self._reach(hop, session), hop)
             assert session is not None
             self._session = session
@@ -106,7 +110,9 @@ class SshTransport(Transport):
         # Once the timeout passes, start_client returns as if all were well; asking for the key then fails.
         session.start_client(timeout=self._timeout_s)
         host_keys.verify(hop, known, session.get_remote_server_key())
-        log_in(session, hop)
+        with closing(KeyAgent(hop.agent_socket)) as agent:
+            self._closers.append(agent.close)
+            log_in(session, hop, agent)
         return session
 
 
