@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from common import report
+from common import ROOT, report
 
 from device_agents.contract import DeviceSpec
 from tests.support.fault_trial import Target, Trial
@@ -39,7 +40,18 @@ def start_target(route, stack, phone, folder):
     return Target.prepare(DeviceSpec(route, phone.url, options=options), folder)
 
 
-def suffer(route, target, wanted, seed, s3, folder):
+def keep_evidence(folder, name, keep):
+    """Copies a trial's folder and the servers' logs. A seed may go wrong in another way the next time."""
+    keep.mkdir(parents=True, exist_ok=True)
+    kept = Path(tempfile.mkdtemp(prefix=f"{name}.", dir=keep))
+    shutil.copytree(folder / name, kept, dirs_exist_ok=True)
+    for server in ("sshd", "guest", "s3"):
+        for log in (folder / server).glob("*.log"):
+            shutil.copy(log, kept)
+    return kept
+
+
+def suffer(route, target, wanted, seed, s3, folder, keep):
     """Runs trials until enough faults have struck."""
     faults, wrongs = Counter(), Counter()
     numbers = itertools.count()
@@ -56,6 +68,8 @@ def suffer(route, target, wanted, seed, s3, folder):
             file=sys.stderr,
             flush=True,
         )
+        if trial.wrongs:
+            print(f"  evidence: {keep_evidence(folder, name, keep)}", file=sys.stderr, flush=True)
         if not trial.faults and trial.wrongs:
             break  # it fails even with no fault
     return faults, wrongs
@@ -66,6 +80,9 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--route", action="append", choices=SHARES, help="repeatable (default: all)")
+    parser.add_argument(
+        "--keep", type=Path, default=ROOT / ".cache/faults", help="where trials that go wrong are kept"
+    )
     args = parser.parse_args()
     routes = args.route or list(SHARES)
     with ExitStack() as stack:
@@ -79,7 +96,9 @@ def main():
         per_share = args.faults / sum(SHARES[route] for route in routes)
         with ThreadPoolExecutor(len(routes)) as pool:
             runs = {
-                route: pool.submit(suffer, route, target, SHARES[route] * per_share, args.seed, s3, folder)
+                route: pool.submit(
+                    suffer, route, target, SHARES[route] * per_share, args.seed, s3, folder, args.keep
+                )
                 for route, target in targets.items()
             }
 
@@ -88,7 +107,7 @@ def main():
         faults, found = run.result()
         print(f"{route}: " + ", ".join(f"{count} x {kind}" for kind, count in sorted(faults.items())))
         total, wrongs = total + faults.total(), wrongs + found
-    met = [report("faults that struck", total, at_least=200, unit="")]
+    met = [report("faults that struck", total, at_least=args.faults, unit="")]
     met += [report(what, wrongs[kind], at_most=0, unit="") for kind, what in WRONGS.items()]
     return 0 if all(met) else 1
 

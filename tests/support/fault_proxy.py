@@ -19,6 +19,7 @@ class FaultProxy:
         self.refusing = False
         self.bytes = {"up": 0, "down": 0}  # to the server, and from it
         self.faults = 0
+        self.steps = []  # where each piece of traffic began: its direction, and the bytes before it
         threading.Thread(target=self._accept, daemon=True).start()
 
     def arm(self, kind, direction, after_bytes):
@@ -44,11 +45,12 @@ class FaultProxy:
             while True:
                 self._join(self._listener.accept()[0])
 
-    def _join(self, client):
+    def _join(self, client, already_read=b""):
         if self.refusing:
             return _close(client)
         try:
             server = socket.create_connection(("127.0.0.1", self._target_port))
+            server.sendall(already_read)
         except OSError:
             return _close(client)
         with self._lock:
@@ -73,6 +75,7 @@ class FaultProxy:
 
     def _count(self, direction, size):
         with self._lock:
+            self.steps.append((direction, self.bytes[direction]))
             kind, armed_direction, at = self._armed or (None, None, 0)
             if armed_direction != direction or self.bytes[direction] + size <= at:
                 self.bytes[direction] += size

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
+import traceback
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
@@ -63,7 +64,10 @@ class Target:
 
 
 class Trial:
-    """After `run`, `faults` counts those that really struck, and `wrongs` lists (kind, what happened)."""
+    """After `run`, `faults` counts those that really struck, and `wrongs` lists (kind, what happened).
+
+    Its folder then holds each command's output, the run, the device's ledger and a list of the events.
+    """
 
     def __init__(self, seed, target, s3, folder):
         self.faults = Counter()
@@ -80,6 +84,15 @@ class Trial:
 
     def run(self):
         self._folder.mkdir(parents=True)
+        try:
+            self._run()
+        except Exception:
+            self.wrongs.append(("wrong", f"it could not be checked: {traceback.format_exc()}"))
+        for kind, what in self.wrongs:
+            self._note(f"{kind}: {what}")
+        return self
+
+    def _run(self):
         with (
             closing(open_shell_agent(self._target.spec)) as self._device,
             through_proxy(self._target.spec, self._folder) as (spec, self._proxy),
@@ -92,8 +105,14 @@ class Trial:
             if not self.wrongs:
                 self._check_figures(status)
             self._check_leftovers()
+            if self.wrongs:
+                ledger = f"cd {self._workdir} && tail -n +1 started finished; ls -lR"
+                (self._folder / "device.txt").write_text(self._device.run(ledger, 120).stdout)
             self._device.run(f"rm -rf {self._workdir}")
-        return self
+
+    def _note(self, event):
+        with (self._folder / "events.txt").open("a") as events:
+            print(f"{time.time():.2f} {event}", file=events)
 
     def _write_inputs(self, spec):
         chance, bundle = self._random, self._folder / "bundle"
@@ -124,8 +143,9 @@ class Trial:
         kill_at = chance.randint(500, 12_000) if chance.random() < 0.5 else None
         killer = chance.choice((signal.SIGKILL, signal.SIGKILL, signal.SIGTERM))
         self._s3_will_fail = chance.random() < 0.25
-        for _ in range(6):
-            status, said = self._command(arguments, kill_at, killer)
+        for number in range(6):
+            status, said = self._command(arguments, kill_at, killer, self._folder / f"command-{number}.log")
+            self._note(f"command {number} ended with {status}")
             self._check_stored()
             arguments, kill_at = ["--resume", self._out], None
             if "Traceback" in said:
@@ -145,11 +165,11 @@ class Trial:
         self.wrongs.append(("hang" if status is None else "wrong", f"status {status}: {said[-1500:]}"))
         return status
 
-    def _command(self, arguments, kill_at, killer):
+    def _command(self, arguments, kill_at, killer, log):
         endpoint = f"http://127.0.0.1:{self._s3_proxy.port}"
         env = {**os.environ, **self._s3.env, "AWS_ENDPOINT_URL": endpoint, "AWS_ENDPOINT_URL_S3": endpoint}
         command = [sys.executable, "-m", "orchestrator", *map(str, arguments)]
-        log, deadline = self._folder / "log", time.monotonic() + HANG_S
+        deadline = time.monotonic() + HANG_S
         with (
             log.open("wb") as sink,
             subprocess.Popen(command, cwd=ROOT, env=env, stdout=sink, stderr=sink) as run,
@@ -159,8 +179,10 @@ class Trial:
                 if self._s3_will_fail and self._proxy.bytes["down"]:  # after the check of the destination
                     self._s3_proxy.refusing, self._s3_will_fail = True, False
                     self._s3_proxy.cut_all()
+                    self._note("S3 went down")
                 if kill_at is not None and self._proxy.bytes["down"] >= kill_at:
                     run.send_signal(killer)
+                    self._note(f"sent {killer.name} at {self._proxy.bytes}")
                     kill_at = None
                 if time.monotonic() > deadline:
                     run.kill()
@@ -172,6 +194,7 @@ class Trial:
     def _keep_a_fault_armed(self):
         if self._armed and self._proxy.faults > LINK_FAULTS - self._links_left - 1:
             self.faults[f"connection {self._armed}"] += 1
+            self._note(f"the {self._armed} struck, seen at {self._proxy.bytes}")
             self._armed = None
         if self._armed is None and self._links_left:
             self._links_left -= 1
@@ -179,7 +202,9 @@ class Trial:
             direction, span = self._random.choice(
                 (("down", 8000), ("down", 8000), ("up", 20_000), ("up", 240_000))
             )
-            self._proxy.arm(self._armed, direction, self._random.randrange(span))
+            after_bytes = self._random.randrange(span)
+            self._note(f"armed a {self._armed} {after_bytes} bytes {direction} from {self._proxy.bytes}")
+            self._proxy.arm(self._armed, direction, after_bytes)
 
     def _launches(self):
         return sorted(path.parent for path in self._out.glob("cases/*/raw/timing-*/outcome.json"))
