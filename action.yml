@@ -32,8 +32,10 @@ inputs:
   extras:
     description: Extras to install, such as `export`.
   python-version:
-    description: The Python to set up. Leave it empty to use the host's python3.
-    default: "3.11"
+    description: >-
+      The Python version, which is set up only if the host lacks it. `auto` takes any from 3.11 on.
+      Leave it empty never to set one up.
+    default: auto
   artifact:
     description: Keep the run folder as a workflow artifact.
     default: "true"
@@ -64,23 +66,30 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: host
+      shell: bash
+      env:
+        INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
+      run: '"$GITHUB_ACTION_PATH/action/find-python.sh"'
+
     - id: python
-      if: inputs.python-version != ''
-      uses: actions/setup-python@v5
+      if: steps.host.outputs.set-up != ''
+      uses: actions/setup-python@v7
       with:
-        python-version: ${{ inputs.python-version }}
+        python-version: ${{ steps.host.outputs.set-up }}
         update-environment: false
 
     - id: install
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
+        HOST_PYTHON: ${{ steps.host.outputs.path }}
+        SET_UP_PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_EXTRAS: ${{ inputs.extras }}
         INPUT_EXECUTORCH: ${{ inputs.executorch }}
       run: '"$GITHUB_ACTION_PATH/action/install.sh"'
 
     - if: inputs.merge == ''
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ steps.install.outputs.runners }}
         key: ${{ steps.install.outputs.cache-key }}
@@ -106,7 +115,7 @@ runs:
       run: exec "$PYTHON" -P -m orchestrator.github.action
 
     - if: ${{ !cancelled() && inputs.artifact == 'true' && steps.run.outputs.run != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ steps.run.outputs.artifact-name }}
         path: ${{ steps.run.outputs.run }}

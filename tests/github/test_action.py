@@ -49,7 +49,7 @@ def step(tmp_path):
     temp.mkdir()
     (tmp_path / "workspace").mkdir()
 
-    def run(name="run", env=None, installed=None, **inputs):
+    def run(name="run", env=None, installed=None, set_up="", **inputs):
         installed = installed or {"python": sys.executable, "cache": os.environ["ORCHESTRATE_CACHE"]}
         given = {key.replace("_", "-"): str(value) for key, value in inputs.items()}
         assert given.keys() <= ACTION["inputs"].keys()
@@ -59,7 +59,8 @@ def step(tmp_path):
                 for key, spec in ACTION["inputs"].items()
             },
             **{f"steps.install.outputs.{key}": value for key, value in installed.items()},
-            "steps.python.outputs.python-path": sys.executable,
+            "steps.host.outputs.path": "" if set_up else sys.executable,
+            "steps.python.outputs.python-path": str(set_up),
         }
         files = {
             variable: temp / variable for variable in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_PATH")
@@ -81,7 +82,7 @@ def step(tmp_path):
             "RUNNER_ARCH": "X64",
             **(env or {}),
         }
-        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"]]
+        shell = [shutil.which("bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"]]
         done = subprocess.run(
             shell,
             cwd=tmp_path / "workspace",
@@ -107,9 +108,78 @@ def test_no_script_interpolates_an_expression():
     assert all(step["with"].keys() <= ACTION["inputs"].keys() for step in ours)
 
 
-def test_install_then_run_on_the_lab_and_upload(step, guest, s3, zoo):
-    install = step("install", env={"PYTHONPATH": "", "PIP_COMPILE": "0"})
+def test_no_workflow_uses_a_node_20_release():
+    first_on_node_24 = {
+        "actions/cache": 5,
+        "actions/checkout": 5,
+        "actions/download-artifact": 7,
+        "actions/setup-python": 6,
+        "actions/upload-artifact": 6,
+        "aws-actions/configure-aws-credentials": 6,
+        "mamba-org/setup-micromamba": 3,
+    }
+    places = ("action.yml", ".github/workflows/*", "examples/workflows/*", "docs/*.md", "README.md")
+    text = "".join(path.read_text() for place in places for path in ROOT.glob(place))
+    used = re.findall(r"uses: (\S+)@v(\d+)", text)
+    assert used
+    assert not [(name, major) for name, major in used if int(major) < first_on_node_24[name]]
+
+
+def write_program(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("programs", "inputs", "system", "expected"),
+    [
+        ({"python3": "good"}, {}, "Linux", {"path": "python3"}),
+        ({"python3": "old", "python3.12": "good"}, {}, "macOS", {"path": "python3.12"}),
+        ({"python3": "good"}, {"python_version": ""}, "Linux", {"path": "python3"}),
+        (
+            {"python3": "good"},
+            {"python_version": f"3.{sys.version_info.minor}"},
+            "Linux",
+            {"path": "python3"},
+        ),
+        ({"python3": "good"}, {"python_version": "3.1"}, "Linux", {"set-up": "3.1"}),
+        ({"python3": "old"}, {}, "Linux", {"set-up": "3.11"}),
+        ({"python3": "without venv"}, {}, "Linux", {"set-up": "3.11"}),
+        ({"python3": "old"}, {"python_version": ""}, "Linux", "no Python 3.11 or later"),
+        ({}, {}, "macOS", "brew install python"),
+    ],
+)
+def test_the_hosts_python_is_used_when_it_will_do(step, tmp_path, programs, inputs, system, expected):
+    flaws = {
+        "good": "",
+        "old": "sys.version_info = (3, 9)",
+        "without venv": "sys.modules['ensurepip'] = None",
+    }
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "bash").symlink_to(shutil.which("bash"))
+    for name, kind in programs.items():
+        write_program(folder / name, f'exec "{sys.executable}" -c "import sys; {flaws[kind]}$3" "$4"')
+    done = step("host", env={"PATH": str(folder), "RUNNER_OS": system}, **inputs)
+    if isinstance(expected, str):
+        assert (done.status, done.outputs) == (1, {})
+        assert expected in done.commands[0]
+    else:
+        assert {key: value.removeprefix(f"{folder}/") for key, value in done.outputs.items()} == expected
+
+
+def test_install_then_run_on_the_lab_and_upload(step, guest, s3, zoo, tmp_path):
+    """The Python stands for one that was set up on a self-hosted runner, which cannot find its library."""
+    python = tmp_path / "tool's cache/bin/python"
+    library = shlex.quote(str(python.parents[1] / "lib"))
+    write_program(python, f'[ "${{LD_LIBRARY_PATH%%:*}}" = {library} ] && exec "{sys.executable}" "$@"')
+    install = step("install", env={"PYTHONPATH": "", "PIP_COMPILE": "0"}, set_up=python)
     assert install.status == 0, install.log
+    show = [install.outputs["python"], "-c", "import os; print(os.environ['LD_LIBRARY_PATH'])"]
+    assert subprocess.check_output(show, text=True).startswith(str(python.parents[1] / "lib"))
+    command = (tmp_path / "runner temp/GITHUB_PATH").read_text().strip() + "/orchestrate"
+    subprocess.run([command, "--version"], check=True, capture_output=True)
     done = step(
         installed=install.outputs,
         env={**guest.env, **s3.env},
