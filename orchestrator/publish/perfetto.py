@@ -13,7 +13,7 @@ from orchestrator.publish.s3 import send_files, stored_hashes
 from orchestrator.report.traces import OPENER, opener_link, opener_page, traces_of
 from orchestrator.runfolder import RunFolder
 from orchestrator.runfolder.files import content_type, run_files
-from orchestrator.storage.client import connect, explained
+from orchestrator.storage.client import connect, explained, signing_regions
 from orchestrator.storage.location import Location
 
 LIFETIME = timedelta(days=7)  # the longest that S3 allows
@@ -27,12 +27,8 @@ def share_traces(run: RunFolder, document: Json, url: str) -> list[str]:
         return ["No Perfetto links: this run has no trace. Add the `trace` pass."]
     location = Location.parse(url) / run.plan.run_id
     with explained("upload to", location):
-        client = connect(for_links=True)
-
-        def signed(name: str) -> str:
-            target = {"Bucket": location.bucket, "Key": (location / name).key}
-            return client.generate_presigned_url("get_object", target, int(LIFETIME.total_seconds()))
-
+        client = connect()
+        regions = signing_regions(client)
         paths = {location / trace.name: files[trace.name] for trace in traces}
         send_files(client, paths, stored_hashes(client, location, paths))
         client.put_object(
@@ -41,6 +37,13 @@ def share_traces(run: RunFolder, document: Json, url: str) -> list[str]:
             Body=opener_page().encode(),
             ContentType=content_type(OPENER),
         )
+        # boto3 follows a redirect to the bucket's region, but goes on signing links for its own.
+        signer = connect(for_links=True, region=regions[-1] if regions else None)
+
+        def signed(name: str) -> str:
+            target = {"Bucket": location.bucket, "Key": (location / name).key}
+            return signer.generate_presigned_url("get_object", target, int(LIFETIME.total_seconds()))
+
         opener = signed(OPENER)
         lines = []
         for trace in traces:

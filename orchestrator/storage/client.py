@@ -1,8 +1,9 @@
 """The S3 client, and its failures in words that a user can act on."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -41,7 +42,7 @@ _REMEDIES = {
 }
 
 
-def connect(*, for_links: bool = False) -> "S3Client":
+def connect(*, for_links: bool = False, region: str | None = None) -> "S3Client":
     config = Config(
         signature_version="s3v4",
         # The server checks each body against the SHA-256 in its signature. Every S3-compatible
@@ -53,7 +54,7 @@ def connect(*, for_links: bool = False) -> "S3Client":
         connect_timeout=10,
         max_pool_connections=2 * CONNECTIONS,
     )
-    session = boto3.Session()
+    session = boto3.Session(region_name=region)
     try:
         client = session.client("s3", config=config)
     except ValueError as error:  # a malformed endpoint
@@ -63,6 +64,17 @@ def connect(*, for_links: bool = False) -> "S3Client":
         regional = Config(s3={"payload_signing_enabled": True, "addressing_style": "virtual"})
         return session.client("s3", config=config.merge(regional))
     return client
+
+
+def signing_regions(client: "S3Client") -> list[str]:
+    """Grows by the region that each later request is signed for. After a redirect, that is the bucket's."""
+    regions: list[str] = []
+
+    def note(request: Any, **_: Any) -> None:
+        regions.extend(re.findall(r"/([\w-]+)/s3/aws4_request", str(request.headers.get("Authorization"))))
+
+    client.meta.events.register("before-send.s3", note)
+    return regions
 
 
 def error_code(error: exceptions.ClientError) -> str:
