@@ -25,6 +25,10 @@ _REMEDIES = {
 }
 
 
+class Forbidden(DeviceError):
+    """The credentials are not allowed this action."""
+
+
 class DeviceFarm:
     def __init__(self, sleep: Callable[[float], None]) -> None:
         self._sleep = sleep
@@ -46,7 +50,8 @@ class DeviceFarm:
         except ClientError as error:
             code, message = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
             remedy = _REMEDIES.get(str(code), "Check the device's inventory entry.")
-            raise DeviceError(f"Device Farm refused {operation} ({code}): {message}", remedy) from error
+            kind = Forbidden if code == "AccessDeniedException" else DeviceError
+            raise kind(f"Device Farm refused {operation} ({code}): {message}", remedy) from error
         except BotoCoreError as error:
             raise TransportError(
                 f"Cannot reach Device Farm: {error}", "Check the network, then use --resume."

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
 from device_agents.contract import DeviceSpec, Json
-from device_agents.devicefarm.service import DeviceFarm
+from device_agents.devicefarm.service import DeviceFarm, Forbidden
 from device_agents.errors import DeviceError
 
 PROJECT_VARIABLE = "ORCHESTRATE_DEVICEFARM_PROJECT"
@@ -40,6 +40,31 @@ class Target:
                 f"{spec.name} names no phones", "Write devicefarm://POOL, or give `pool` or `filters`."
             )
         return cls(project, platform, selection, options.get("execution_role"))
+
+    def on_one_platform(self, farm: DeviceFarm, warn: Callable[[str], None]) -> Json:
+        """`selection`, without a pool's phones of the other platform, each of which would be paid for."""
+        pool = self.selection.get("devicePoolArn")
+        if pool is None:
+            return self.selection
+        try:
+            answer = farm.call(
+                "get_device_pool_compatibility", devicePoolArn=pool, testType="APPIUM_WEB_NODE"
+            )
+        except Forbidden:
+            warn("cannot check the pool's platform: allow devicefarm:GetDevicePoolCompatibility")
+            return self.selection
+        phones = [entry["device"] for entry in answer.get("compatibleDevices", ())]
+        ours = [phone["arn"] for phone in phones if phone["platform"] == self.platform.upper()]
+        if not ours:
+            raise DeviceError(
+                f"The pool has no {self.platform} phone that can be used",
+                "Choose another pool, or set `platform` in the inventory. No device minutes were spent.",
+            )
+        if len(ours) == len(phones):
+            return self.selection
+        pools = farm.listing("list_device_pools", "devicePools", arn=self.project)
+        limit = next((each.get("maxDevices") for each in pools if each["arn"] == pool), None)
+        return _by_filters([_filter("ARN", "IN", ours)], min(len(ours), limit or len(ours)))
 
 
 def one_model(device_arn: str) -> Json:

@@ -81,10 +81,14 @@ class _FarmDevice:
     def _schedule(self, phone: str | None, pending: Sequence[Unit]) -> Round:
         units = package.fitting(pending)
         target = self._target
+        if phone:
+            selection = one_model(self._phone_arns()[phone])
+        else:
+            selection = target.on_one_platform(self._farm, self._monitor.phase)
         request = {
             "projectArn": target.project,
             **self._upload([case for unit in units for case in unit]),
-            **(one_model(self._phone_arns()[phone]) if phone else target.selection),
+            **selection,
             "executionConfiguration": {"jobTimeoutMinutes": limits.JOB_MINUTES, "videoCapture": False},
         }
         if target.execution_role:

@@ -16,21 +16,33 @@ from orchestrator.farm.host import WORK
 from orchestrator.plan.model import Case, Delivery, Plan
 from orchestrator.runfolder import dump_json
 
-_TEST_HOSTS = {"android": "android_test_host: amazon_linux_2", "ios": "ios_test_host: macos_sequoia"}
+_PYTHONS = "3.11 3.12 3.13 3.14"  # each kind of test host offers only some
+_IS_NEW_ENOUGH = "python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'"
 
 
 def testspec(platform: str) -> str:
     """Holds no text of the user's. Measuring needs only the standard library, so nothing is installed."""
     return f"""\
 version: 0.1
-{_TEST_HOSTS[platform]}
+{platform}_test_host: default
 phases:
   install:
     commands:
-      - devicefarm-cli use python 3.11
+      # Asking for a Python that the host lacks is no error, so each choice is checked.
+      - |-
+        for version in {_PYTHONS}; do
+          devicefarm-cli use python $version || true
+          if {_IS_NEW_ENOUGH}; then break; fi
+        done
   test:
     commands:
-      - cd "$DEVICEFARM_TEST_PACKAGE_PATH" && python3 -m orchestrator.pipeline.farm_host
+      - |-
+        if {_IS_NEW_ENOUGH}; then
+          cd "$DEVICEFARM_TEST_PACKAGE_PATH" && python3 -m orchestrator.pipeline.farm_host
+        else
+          echo "This test host has no Python 3.11 or later, only $(python3 --version). Choose another phone."
+          false
+        fi
 artifacts:
   - $DEVICEFARM_LOG_DIR
 """

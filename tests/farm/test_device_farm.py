@@ -153,6 +153,36 @@ def test_each_iphone_of_a_pool_runs_the_app_that_the_farm_installed(orchestrate,
         assert "Payload/ptebench.app/Info.plist" in app.namelist()
 
 
+@pytest.mark.parametrize(("limit", "jobs"), [({}, 2), ({"maxDevices": 1}, 1)])
+def test_a_mixed_pool_is_kept_to_one_platform(orchestrate, farm, on_iphones, limit, jobs):
+    farm.phones = [phone("Google Pixel 8", "14"), phone("iPhone 15", "17"), phone("iPhone 16", "18")]
+    farm.pool_limit = limit
+    results = json.loads(orchestrate(*on_iphones, "--iterations=3").stdout)["results"]
+    assert [result["variant"]["phone"] for result in results] == ["iPhone 15 (17)", "iPhone 16 (18)"][:jobs]
+    assert [len(run["jobs"]) for run in farm.runs.values()] == [jobs]
+
+
+def test_a_pool_of_the_other_platform_costs_nothing(orchestrate, farm):
+    farm.phones = [phone("iPhone 15", "17")]
+    [result] = json.loads(orchestrate(*ON_POOL, status=1).stdout)["results"]
+    assert "no android phone" in result["error"]
+    assert not farm.uploads and not farm.runs
+
+
+def test_a_role_that_may_not_look_into_the_pool_still_measures(orchestrate, farm, on_iphones):
+    farm.forbidden = "GetDevicePoolCompatibility"
+    assert "allow devicefarm:GetDevicePoolCompatibility" in orchestrate(*on_iphones, "--iterations=3").stderr
+
+
+def test_the_python_that_the_test_host_really_chose_is_checked(orchestrate, farm, on_iphones, tmp_path):
+    farm.host_env["STAND_IN_PYTHON"] = "3.10"
+    orchestrate(*on_iphones, "--iterations=3", status=1)
+    [log] = tmp_path.glob("run/farm/*/*/testspec-output.txt")
+    assert "no Python 3.11 or later, only Python 3.9" in log.read_text()
+    farm.host_env["STAND_IN_PYTHON"] = "3.13"
+    orchestrate("--resume", "run")
+
+
 def test_a_job_that_measured_nothing_keeps_its_log_and_is_not_paid_for_twice(orchestrate, farm, tmp_path):
     farm.host_env = {"PATH": str(tmp_path)}
     for tool in ("bash", "sh"):

@@ -18,6 +18,8 @@ class _Handler(BaseHTTPRequestHandler):
         if farm.throttle:
             farm.throttle -= 1
             return self._json(400, {"__type": "ThrottlingException", "message": "Rate exceeded"})
+        if name == farm.forbidden:
+            return self._json(400, {"__type": "AccessDeniedException", "message": "Not authorized"})
         farm.calls.append((name, request))
         try:
             if "/us-west-2/devicefarm/" not in self.headers["Authorization"]:

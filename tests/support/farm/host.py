@@ -9,10 +9,16 @@ import zipfile
 
 import yaml
 
+_PYTHON = f"{shlex.quote(sys.executable)} -S"  # the farm's has none of this project's dependencies
 _TOOLS = {
-    "devicefarm-cli": '[ "$*" = "use python 3.11" ]',
-    # The farm's Python has none of this project's dependencies.
-    "python3": f'exec {shlex.quote(sys.executable)} -S "$@"',
+    # As the real one, it succeeds even for a version that the host lacks.
+    "devicefarm-cli": """
+        if [ "$*" = "use python ${STAND_IN_PYTHON:-3.11}" ]; then : >"$HOME/chosen"
+        else echo Unknown software version; fi""",
+    "python3": f"""
+        [ -e "$HOME/chosen" ] && exec {_PYTHON} "$@"
+        [ "$1" = -c ] && exec {_PYTHON} -c "import sys; sys.version_info = (3, 9); $2"
+        echo Python 3.9; [ "$1" = --version ]""",
 }
 
 
@@ -20,7 +26,7 @@ def run_testspec(folder, package, spec_path, platform, udid, env, work_changes):
     """Returns whether the test phase passed, the log's path and the artifacts' archive."""
     spec = yaml.safe_load(spec_path.read_text())
     assert spec["version"] == 0.1
-    assert spec[f"{platform}_test_host"] == {"android": "amazon_linux_2", "ios": "macos_sequoia"}[platform]
+    assert spec[f"{platform}_test_host"] == "default"
     assert spec["artifacts"] == ["$DEVICEFARM_LOG_DIR"]
     assert set(spec["phases"]) <= {"install", "pre_test", "test", "post_test"}
     unpacked, logs, tools = (folder / name for name in ("package", "logs", "bin"))

@@ -21,6 +21,7 @@ def phone(name, os_version):
         "arn": f"arn:aws:devicefarm:us-west-2::device:{name.encode().hex()}",
         "name": name,
         "os": os_version,
+        "platform": "IOS" if "iPhone" in name else "ANDROID",
     }
 
 
@@ -30,6 +31,8 @@ class Farm:
         self.url = None
         self.platform, self.udid, self.host_env = "android", "nothing", {}
         self.phones = [phone("Google Pixel 8", "14")]
+        self.pool_limit = {}  # the pool's `maxDevices`, if it has one
+        self.forbidden = None  # an operation
         self.calls = []
         self.faults = []  # what the product did that the real service would not accept
         self.throttle = 0  # so many of the next calls
@@ -50,8 +53,14 @@ class Farm:
         return _page("projects", projects, request)
 
     def ListDevicePools(self, request):
-        pools = [{"arn": f"{POOL}0", "name": "Top Devices"}, {"arn": POOL, "name": "Flagships"}]
+        pools = [
+            {"arn": f"{POOL}0", "name": "Top Devices"},
+            {"arn": POOL, "name": "Flagships", **self.pool_limit},
+        ]
         return _page("devicePools", pools if request["arn"] == PROJECT else [], request)
+
+    def GetDevicePoolCompatibility(self, _request):
+        return {"compatibleDevices": [{"device": device, "compatible": True} for device in self.phones]}
 
     def CreateUpload(self, request):
         endings = {"TEST_PACKAGE": ".zip", "TEST_SPEC": ".yml", "IOS_APP": ".ipa"}
