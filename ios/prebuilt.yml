@@ -15,6 +15,8 @@ targets:
       - { package: executorch, product: backend_coreml }
       - { package: executorch, product: kernels_optimized }
       - { package: executorch, product: kernels_quantized }
+      - { package: executorch, product: kernels_llm }
+      - { package: executorch, product: kernels_torchao }
     settings:
       SWIFT_VERSION: "5.0"
       PTEBENCH_SLICE[sdk=iphoneos*]: ios
@@ -26,3 +28,5 @@ targets:
         - -force_load $(BUILT_PRODUCTS_DIR)/libbackend_coreml_$(PTEBENCH_SLICE).a
         - -force_load $(BUILT_PRODUCTS_DIR)/libkernels_optimized_$(PTEBENCH_SLICE).a
         - -force_load $(BUILT_PRODUCTS_DIR)/libkernels_quantized_$(PTEBENCH_SLICE).a
+        - -force_load $(BUILT_PRODUCTS_DIR)/libkernels_llm_$(PTEBENCH_SLICE).a
+        - -force_load $(BUILT_PRODUCTS_DIR)/libkernels_torchao_$(PTEBENCH_SLICE).a

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from device_agents.build.cache import cached_folder
@@ -18,6 +18,7 @@ from device_agents.bundle import MANIFEST, RunnerBundle
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError, UsageError
 from device_agents.files import cache_dir
+from device_agents.ios.discovery import discover
 
 APP = "ptebench.app"
 SIGNING = "signing.json"
@@ -29,13 +30,14 @@ REGISTERING = (
     "executorch",
     "quantized_ops_lib",
     "custom_ops",
+    "torchao_ops_executorch",
     "xnnpack_backend",
     "coremldelegate",
     "mpsdelegate",
 )
 BUILD_REMEDY = (
-    "If it is about signing: sign in under Xcode > Settings > Accounts, register the phone with the team, "
-    "and choose a --bundle-id that nobody else uses. docs/ios.md has the rest."
+    "If it is about signing: sign in under Xcode > Settings > Accounts, connect and unlock the phone "
+    "(with several, give --udid), and choose a --bundle-id that nobody else uses. docs/ios.md has the rest."
 )
 
 
@@ -43,9 +45,12 @@ BUILD_REMEDY = (
 class Signing:
     team_id: str
     bundle_id: str
+    udid: str = ""  # a phone to register with the team. A team that has none gets no profile
 
     @classmethod
-    def of(cls, team_id: str | None, bundle_id: str | None, simulator: bool) -> "Signing":
+    def of(
+        cls, team_id: str | None, bundle_id: str | None, simulator: bool, udid: str | None = None
+    ) -> "Signing":
         team_id = "" if simulator else team_id or os.environ.get(TEAM_VARIABLE, "")
         if not simulator and not re.fullmatch(r"[A-Z0-9]{10}", team_id):
             raise UsageError(
@@ -59,20 +64,29 @@ class Signing:
             raise UsageError(
                 f"{bundle_id!r} is not a bundle identifier", "Give one such as com.example.bench."
             )
-        return cls(team_id, bundle_id)
+        if udid and not re.fullmatch(r"[0-9A-Fa-f-]{24,40}", udid):
+            raise UsageError(f"{udid!r} is not a UDID", "`orchestrate devices` shows it, after ios://.")
+        return cls(team_id, bundle_id, "" if simulator else udid or _only_phone())
 
 
 def default_app(
-    executorch: str, simulator: bool, team_id: str | None, bundle_id: str | None, monitor: Monitor
+    executorch: str,
+    simulator: bool,
+    team_id: str | None,
+    bundle_id: str | None,
+    monitor: Monitor,
+    udid: str | None = None,
 ) -> RunnerBundle:
-    """The app that was built last, unless the inventory asks for another signature."""
+    """The app that was built last, unless the inventory asks for another signature, or the phone is new."""
     folder = cache_dir() / "runners" / _name(executorch, simulator)
     if (folder / MANIFEST).exists():
         last = Signing(**json.loads((folder / SIGNING).read_bytes()))
         if (simulator or team_id in (None, last.team_id)) and bundle_id in (None, last.bundle_id):
-            return RunnerBundle.load(folder)
+            if _admits(folder / APP, udid):
+                return RunnerBundle.load(folder)
+            team_id, bundle_id = last.team_id, last.bundle_id
     with monitor.host_work():
-        return prebuilt_app(executorch, simulator, Signing.of(team_id, bundle_id, simulator), monitor)
+        return prebuilt_app(executorch, simulator, Signing.of(team_id, bundle_id, simulator, udid), monitor)
 
 
 def prebuilt_app(executorch: str, simulator: bool, signing: Signing, monitor: Monitor) -> RunnerBundle:
@@ -104,6 +118,18 @@ def installed_app(
     }
     _build("project.yml", install.version, simulator, signing, settings, scratch / "bundle", scratch, monitor)
     return RunnerBundle.load(scratch / "bundle")
+
+
+def _only_phone() -> str:
+    """Registering uses up one of the team's places, so no guess is made among several phones."""
+    phones = [device.udid for device in discover() if device.tool == "devicectl" and device.usable]
+    return phones[0] if len(phones) == 1 else ""
+
+
+def _admits(app: Path, udid: str | None) -> bool:
+    """A profile is signed but not encrypted, so its list of phones is plain text."""
+    profile = app / "embedded.mobileprovision"
+    return not (udid and profile.exists()) or udid.upper().encode() in profile.read_bytes().upper()
 
 
 def _name(executorch: str, simulator: bool) -> str:
@@ -169,8 +195,12 @@ def _build(
     if simulator:
         command += ["-destination", "generic/platform=iOS Simulator", "CODE_SIGNING_ALLOWED=NO"]
     else:
-        command += ["-destination", "generic/platform=iOS", "-allowProvisioningUpdates"]
-        command += [f"DEVELOPMENT_TEAM={signing.team_id}"]
+        if signing.udid:
+            command += ["-destination", f"platform=iOS,id={signing.udid}"]
+            command += ["-allowProvisioningDeviceRegistration"]
+        else:
+            command += ["-destination", "generic/platform=iOS"]
+        command += ["-allowProvisioningUpdates", f"DEVELOPMENT_TEAM={signing.team_id}"]
     settings = {**settings, "PTEBENCH_BUNDLE_ID": signing.bundle_id}
     command += [*(f"{name}={value}" for name, value in settings.items()), "build"]
     run_tool(command, "xcodebuild could not build the app", BUILD_REMEDY)
@@ -179,7 +209,7 @@ def _build(
         scratch / "derived/Build/Products" / ("Release-iphonesimulator" if simulator else "Release-iphoneos")
     )
     shutil.copytree(products / APP, folder / APP)
-    (folder / SIGNING).write_text(json.dumps(asdict(signing)))
+    (folder / SIGNING).write_text(json.dumps({"team_id": signing.team_id, "bundle_id": signing.bundle_id}))
     write_manifest(
         folder,
         flavour=_flavour(simulator),

@@ -71,7 +71,7 @@ class IosAgent:
             is_host=device.simulated,
             simulated=device.simulated,
             runs_together=False,
-            extra={"product_type": device.product_type, **extra},
+            extra={"product_type": device.product_type, "udid": device.udid, **extra},
         )
 
     def acquire(self, owner: str) -> None:

@@ -99,15 +99,16 @@ class Devicectl:
 def parse_devices(result: Json) -> list[IosDevice]:
     devices = []
     for entry in result.get("devices", []):
-        hardware, software = entry.get("hardwareProperties", {}), entry.get("deviceProperties", {})
+        hardware, software, connection = _properties(entry)
         udid = hardware.get("udid") or entry.get("identifier")
         if udid and hardware.get("platform") == "iOS" and hardware.get("reality", "physical") == "physical":
             version = software.get("osVersionNumber")
+            version = version.get("stringValue") if isinstance(version, dict) else version
             devices.append(
                 IosDevice(
                     udid=udid,
                     tool="devicectl",
-                    state=_state(entry.get("connectionProperties", {}), software),
+                    state=_state(connection, software),
                     name=software.get("name"),
                     model=hardware.get("marketingName"),
                     product_type=hardware.get("productType"),
@@ -115,6 +116,16 @@ def parse_devices(result: Json) -> list[IosDevice]:
                 )
             )
     return devices
+
+
+def _properties(entry: Json) -> tuple[Json, Json, Json]:
+    """Xcode 27 has them under `properties`, and keeps the older fields only for a while."""
+    new = entry.get("properties", {})
+    return (
+        entry.get("hardwareProperties", {}) | new.get("hardware", {}),
+        entry.get("deviceProperties", {}) | new.get("software", {}) | new.get("state", {}),
+        entry.get("connectionProperties", {}) | new.get("connection", {}),
+    )
 
 
 def error_messages(error: Json) -> Iterator[str]:
@@ -128,9 +139,12 @@ def error_messages(error: Json) -> Iterator[str]:
 def _state(connection: Json, software: Json) -> str:
     if connection.get("pairingState", "paired") != "paired":
         return failures.UNPAIRED
-    if connection.get("tunnelState") == "unavailable":  # "disconnected" connects on demand
+    if (
+        connection.get("state", connection.get("tunnelState")) == "unavailable"
+    ):  # "disconnected" connects on demand
         return failures.UNAVAILABLE
-    return failures.DEVELOPER_MODE if software.get("developerModeStatus") == "disabled" else "device"
+    # A word, or in Xcode 27 an object with that word as its key.
+    return failures.DEVELOPER_MODE if "disabled" in (software.get("developerModeStatus") or "") else "device"
 
 
 def _container(app: str) -> list[str]:

@@ -15,7 +15,7 @@ REMEDIES = {
     NO_TUNNEL: "iOS 17.0 to 17.3 need `sudo pymobiledevice3 remote tunneld` running; or update iOS.",
 }
 SIGNING_REMEDY = (
-    "Register the phone with your team and run `orchestrate runner build --target ios --team-id ID` again "
+    "Run `orchestrate runner build --target ios --team-id ID --udid UDID` again, which registers the phone "
     "(a free team's signature lasts a week). Trust the developer under Settings > General > VPN & Device "
     "Management."
 )
@@ -46,6 +46,11 @@ def recognise(device: str, complaint: str) -> DeviceError | None:
     for state, pattern in _STATES.items():
         if says(pattern):
             return in_state(device, state)
+    if says(r"unknown option\W+--console"):
+        return DeviceError(
+            f"This Xcode cannot wait for an app on {device}: its devicectl has no --console",
+            "Install Xcode 16 or later, and choose it with `sudo xcode-select --switch`.",
+        )
     if says(_SIGNING):
         return DeviceError(f"{device} refused the app's signature: {_brief(complaint)}", SIGNING_REMEDY)
     if says(_FULL):

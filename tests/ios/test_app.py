@@ -9,12 +9,14 @@ from importlib.util import find_spec
 
 import pytest
 
+from device_agents.build import ios
 from device_agents.build.sdk import fetch_sdk
 from device_agents.build.sources import RUNNER_SOURCES, platform_shell
 from device_agents.build.tools import host_arch
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Monitor
 from device_agents.files import cache_dir
+from tests.support.apple.phone import PHONE_UDID
 from tests.support.ios_fixtures import STAND_INS
 from tests.support.needs import unavailable
 
@@ -95,7 +97,9 @@ def test_an_iphone_gives_the_same_run_folder_as_any_device(
         "com.apple.developer.kernel.increased-memory-limit"
     ]
     forced = " ".join(project["target"]["settings"]["PTEBENCH_LIBRARIES"])
-    assert all(f"/lib{used['product']}_" in forced for used in project["target"]["dependencies"])
+    products = {used["product"] for used in project["target"]["dependencies"]}
+    assert products >= {"kernels_llm", "kernels_torchao"}
+    assert all(f"/lib{product}_" in forced for product in products)
 
     ran = orchestrate(demo_model, "--device", "iphone15", "--out", "run", *BRIEF)
     [result] = json.loads(ran.stdout)["results"]
@@ -131,6 +135,8 @@ def test_a_tracer_build_of_the_users_own(orchestrate, iphone, own_cache, tmp_pat
         "coremldelegate",
         "optimized_native_cpu_ops_lib",
         "portable_ops_lib",
+        "custom_ops",
+        "torchao_ops_executorch",
     ):
         (prefix / f"lib/lib{name}.a").touch()
 
@@ -141,9 +147,35 @@ def test_a_tracer_build_of_the_users_own(orchestrate, iphone, own_cache, tmp_pat
     forced = {
         flags[index + 1].rpartition("/lib")[2] for index, flag in enumerate(flags) if flag == "-force_load"
     }
-    assert forced == {"xnnpack_backend.a", "coremldelegate.a", "optimized_native_cpu_ops_lib.a"}
+    assert forced == {
+        "xnnpack_backend.a",
+        "coremldelegate.a",
+        "optimized_native_cpu_ops_lib.a",
+        "custom_ops.a",
+        "torchao_ops_executorch.a",
+    }
     assert f"{prefix}/lib/libXNNPACK.a" in flags and "portable_ops_lib" not in " ".join(flags)
     assert "packages" not in project
+
+
+@on_a_mac
+def test_a_phone_that_the_last_app_does_not_admit_is_registered(iphone, own_cache):
+    iphone.set("old-team")
+    iphone.set("unplugged")
+    ios.prebuilt_app("1.6.0", False, ios.Signing.of("ABCDE12345", None, False), Monitor())
+    assert not iphone.has("registered")
+    for _ in range(2):
+        ios.default_app("1.6.0", False, None, None, Monitor(), PHONE_UDID)
+    assert iphone.has("registered")
+    _, again = iphone.calls("xcodebuild")
+    assert "DEVELOPMENT_TEAM=ABCDE12345" in again
+
+
+@on_a_mac
+def test_xcode_15_is_named_as_too_old(orchestrate, iphone, ios_bundle, demo_model):
+    iphone.set("xcode-15")
+    ran = orchestrate(demo_model, "--device", "iphone15", "--runner", ios_bundle().root, *BRIEF, status=1)
+    assert "Xcode 16 or later" in json.loads(ran.stdout)["results"][0]["error"]
 
 
 @on_a_mac

@@ -54,6 +54,19 @@ def test_discovery_gives_each_phone_once_with_its_state(iphone):
     assert url == phone.url and not usable and "tap Trust" in detail
 
 
+@pytest.mark.parametrize("ios_tool", ["devicectl"])
+def test_xcode_27_gives_the_same_phone_in_every_state(iphone):
+    states = []
+    for condition in ("as-it-is", "without-developer-mode", "unplugged", "unpaired"):
+        iphone.set(condition)
+        [before] = discover()
+        iphone.set("xcode-27")
+        assert discover() == [before]
+        iphone.unset("xcode-27")
+        states.append(before.state)
+    assert states == ["device", failures.DEVELOPER_MODE, failures.UNAVAILABLE, failures.UNPAIRED]
+
+
 @pytest.mark.parametrize("ios_tool", ["simctl"])
 def test_a_booted_simulator_never_passes_for_the_phone(iphone):
     iphone.set("booted")

@@ -8,12 +8,18 @@ import shutil
 import sys
 from pathlib import Path
 
-from phone import Phone, parse
+from phone import PHONE_UDID, Phone, parse
 
 OPTIONS = (
-    "-project= -scheme= -configuration= -derivedDataPath= -destination= -quiet -allowProvisioningUpdates"
+    "-project= -scheme= -configuration= -derivedDataPath= -destination= -quiet -allowProvisioningUpdates "
+    "-allowProvisioningDeviceRegistration"
 )
-SDKS = {"generic/platform=iOS": "iphoneos", "generic/platform=iOS Simulator": "iphonesimulator"}
+THE_PHONE = f"platform=iOS,id={PHONE_UDID}"
+SDKS = {
+    THE_PHONE: "iphoneos",
+    "generic/platform=iOS": "iphoneos",
+    "generic/platform=iOS Simulator": "iphonesimulator",
+}
 
 
 def main(phone, words):
@@ -28,6 +34,13 @@ def main(phone, words):
     sdk = SDKS[options["-destination"]]
     if sdk == "iphoneos" and (phone.has("without-account") or "DEVELOPMENT_TEAM" not in given):
         sys.exit("error: No Account for Team. Add a new account in Accounts settings.")
+    if options["-destination"] == THE_PHONE and options.get("-allowProvisioningDeviceRegistration"):
+        phone.set("registered")
+    registered = [PHONE_UDID] * phone.has("registered") + ["00008030-0000000000000000"] * phone.has(
+        "old-team"
+    )
+    if sdk == "iphoneos" and not registered:
+        sys.exit("error: Your team has no devices from which to generate a provisioning profile.")
 
     settings = {**target["settings"], **given}
     (phone.folder / "built.json").write_text(
@@ -40,6 +53,8 @@ def main(phone, words):
     app = products / f"{options['-scheme']}.app"
     app.mkdir(parents=True)
     shutil.copy(os.environ["STAND_IN_APP"], app / options["-scheme"])
+    if sdk == "iphoneos":
+        (app / "embedded.mobileprovision").write_bytes(plistlib.dumps({"ProvisionedDevices": registered}))
     (app / "Info.plist").write_bytes(
         plistlib.dumps({"CFBundleIdentifier": bundle_id}, fmt=plistlib.FMT_BINARY)
     )

@@ -61,7 +61,24 @@ def listed_devices(phone):
         "identifier": "0B5E55ED-0000-4000-8000-000000000003",
         "hardwareProperties": {"platform": "watchOS"},
     }
-    return {"devices": [watch, iphone, {}]}
+    if not phone.has("xcode-27"):
+        return {"devices": [watch, iphone, {}]}
+    simulator = {
+        "properties": {"hardware": {"udid": SIMULATOR_UDID, "platform": "iOS", "reality": "simulated"}}
+    }
+    return {"devices": [simulator, under_properties(iphone), {}]}
+
+
+def under_properties(device):
+    """JSON version 5, once the deprecated fields have gone."""
+    connection, software = device["connectionProperties"], device["deviceProperties"]
+    properties = {
+        "connection": {"pairingState": connection["pairingState"], "state": connection["tunnelState"]},
+        "hardware": {**device["hardwareProperties"], "reality": "physical"},
+        "software": {"osVersionNumber": {"stringValue": software["osVersionNumber"]}},
+        "state": {"name": software["name"], "developerModeStatus": {software["developerModeStatus"]: {}}},
+    }
+    return {"identifier": device["identifier"], "properties": properties}
 
 
 def copy(phone, command, options):
@@ -120,6 +137,8 @@ def answer(phone, command, options, operands):
 
 
 def devicectl(phone, words):
+    if phone.has("xcode-15") and "--console" in words:
+        sys.exit("Error: Unknown option '--console'")
     command, options, operands = parse(words, DEVICECTL)
     try:
         document = {"info": {"outcome": "success"}, "result": answer(phone, command, options, operands)}
