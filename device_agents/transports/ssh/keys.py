@@ -7,6 +7,7 @@ from pathlib import Path
 
 import paramiko
 from paramiko.agent import AgentSSH
+from paramiko.pkey import PublicBlob
 
 from device_agents.errors import TransportError
 from device_agents.transports.ssh.config import Hop
@@ -30,7 +31,8 @@ class KeyAgent(AgentSSH):
                 raise TransportError("the ssh agent did not answer") from error
         for key in self.get_keys():
             if "-cert-" in key.get_name():
-                key.inner_key = None  # or paramiko would send the bare key under the certificate's name
+                # Otherwise paramiko sends the bare key under the certificate's name.
+                key.inner_key = None  # type: ignore[attr-defined]
         return self.get_keys()
 
     def close(self) -> None:
@@ -70,7 +72,7 @@ def describe_keys(hop: Hop) -> str:
 
 
 def _certified_first(
-    keys: Sequence[paramiko.PKey], certificates: list[paramiko.PublicBlob]
+    keys: Sequence[paramiko.PKey], certificates: list[PublicBlob]
 ) -> Iterator[paramiko.PKey]:
     for certificate in certificates:
         for key in keys:
@@ -81,7 +83,7 @@ def _certified_first(
     yield from keys
 
 
-def _certifies(certificate: paramiko.PublicBlob, key: paramiko.PKey) -> bool:
+def _certifies(certificate: PublicBlob, key: paramiko.PKey) -> bool:
     """A certificate holds the fields of its key, after its own type and a nonce."""
     bare, signed = paramiko.Message(key.asbytes()), paramiko.Message(certificate.key_blob)
     if signed.get_string() != bare.get_string() + b"-cert-v01@openssh.com":
@@ -99,8 +101,8 @@ def _private_key(path: Path) -> paramiko.PKey | None:
     return key
 
 
-def _public_key(path: Path) -> paramiko.PublicBlob | None:
+def _public_key(path: Path) -> PublicBlob | None:
     try:
-        return paramiko.PublicBlob.from_file(str(path))
+        return PublicBlob.from_file(str(path))
     except (OSError, ValueError):
         return None
