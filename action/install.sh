@@ -35,8 +35,8 @@ digest=$(
   cd "$GITHUB_ACTION_PATH"
   {
     echo "${INPUT_EXECUTORCH:-} $GITHUB_JOB"
-    find device_agents/runner device_agents/build orchestrator/config/settings.py -type f ! -name '*.pyc' |
-      LC_ALL=C sort | xargs cat
+    grep -rh --include='*.py' '^DEFAULT_EXECUTORCH' orchestrator
+    find device_agents/runner device_agents/build -type f ! -name '*.pyc' | LC_ALL=C sort | xargs cat
   } | cksum | cut -d' ' -f1
 )
 
