@@ -122,10 +122,10 @@ class ShellAgent:
     def _examiner(self) -> Examiner:
         return Examiner(self._link, self._probed, self._spec.name)
 
-    def _take(self, owner: str) -> _Holding:
+    def _take(self, owner: str, lost: Lease | None = None) -> _Holding:
         lease = Lease(self._link, self._spec, self._probed.layout)
         try:
-            lease.take(owner)
+            lease.take(owner, lost)
         except (Cancelled, KeyboardInterrupt):
             with self._link.cleaning_up(), suppress(DeviceError):
                 lease.release()
@@ -155,7 +155,7 @@ class ShellAgent:
                 return work(holding)
             self._monitor.phase("taking the lease again")
             holding.lease.abandon()
-            holding = self._take(holding.owner)
+            holding = self._take(holding.owner, holding.lease)
             for name, apply in self._applied.items():
                 self._apply(holding.lease, name, apply)
         return work(holding)

@@ -22,7 +22,8 @@ time_left() {
 # Overwrites without truncating, so that a reader never finds the file empty.
 expire_in() { echo "$((NOW + $1)) $BOOT" 1<>"$LEASE/expiry"; }
 
-renew() { time_left "$LEASE" && [ "$LEFT" -ge 0 ] && expire_in "$1"; }
+# A restart of adbd kills all that it ever started. What took the keeper took the launch, so the lease is lost.
+renew() { time_left "$LEASE" && [ "$LEFT" -ge 0 ] && is_running "$LEASE" && expire_in "$1"; }
 
 # Runs script $4, and meanwhile renews the lease and prints $1 every $2 seconds, at most $3 times.
 ticking() {
@@ -49,9 +50,14 @@ detach() (
   cd "$1" || exit
   shift
   trap '' HUP
-  if command -v setsid >/dev/null; then set -- setsid "$@"; else set -m 2>/dev/null; fi
-  "$@" </dev/null >/dev/null 2>&1 &
-  echo $! >group
+  if command -v setsid >/dev/null; then
+    # Android 11's setsid always forks, so only the group knows its id. Its output closes once that is written.
+    : "$(setsid sh -c 'echo $$ >group; exec "$@" >/dev/null' sh "$@" </dev/null 2>/dev/null &)"
+  else
+    set -m 2>/dev/null
+    "$@" </dev/null >/dev/null 2>&1 &
+    echo $! >group
+  fi
 )
 
 # Whether the group detached in folder $1 still runs. Its working folder tells it from a reused id.

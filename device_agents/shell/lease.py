@@ -23,7 +23,7 @@ SLOWEST_STORAGE = 1 << 20  # bytes a second
 
 
 class LeaseLost(DeviceError):
-    """The lease ran out while the link was down, or the device restarted."""
+    """The lease ran out while the link was down, or the device or its adbd restarted."""
 
 
 class Lease:
@@ -41,8 +41,9 @@ class Lease:
         self._renewed = 0.0
         self._released = threading.Event()
 
-    def take(self, owner: str) -> None:
-        dead = ""
+    def take(self, owner: str, lost: "Lease | None" = None) -> None:
+        """`lost` is this holder's earlier lease, which may have no keeper left to end it."""
+        dead = lost.folder if lost else ""
         for _ in range(CONTENDED_ATTEMPTS):
             reply = self.link.run(self._take_script(owner, dead), self.link.timeout_s)
             if reply.stdout.endswith("taken\n") and reply.stdout.count("\n") == 1:
@@ -122,7 +123,10 @@ class Lease:
         )
         reply = self.link.run_once(guarded, timeout_s)
         if reply.stderr.endswith(f"{LOST}\n"):
-            raise LeaseLost(f"The lease on {self._name} ran out", "Check its connection, or raise `lease`.")
+            raise LeaseLost(
+                f"The lease on {self._name} was lost: it ran out, or the device or its adbd restarted",
+                "Check its cable or network, or raise `lease`. Then finish the run with --resume.",
+            )
         self._renewed = time.monotonic()
         return reply
 
