@@ -115,6 +115,9 @@ class Monitor:
 
     def transfer(self, done_bytes: int, total_bytes: int) -> None: ...
 
+    def check_cancelled(self) -> None:
+        """Raises `Cancelled` once the user has interrupted the run."""
+
     def host_work(self) -> AbstractContextManager[object]:
         """Wraps work that loads the host, so that it stays clear of a measurement on the host."""
         return nullcontext()

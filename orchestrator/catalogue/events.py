@@ -75,6 +75,15 @@ class Event:
         """On another processor, the number of an Arm event would count something else."""
         return not self.base.startswith("raw-") or arch.startswith(("arm", "aarch"))
 
+    def preferred_raw(self, arch: str) -> int | None:
+        """A raw event that stands in for this one on the cores that have it.
+
+        Older Arm kernels either lack `branch-instructions`, or give it an event that may miss the branches
+        which are not taken.
+        """
+        branches = _NAMED["raw-br-retired"]
+        return branches.config if self.base == "branch-instructions" and branches.suits(arch) else None
+
 
 def _usual_modes(base: str) -> str:
     return "uk" if base in _IN_THE_KERNEL else "u"

@@ -44,6 +44,8 @@ class Session:
         self._runners = runners
         # Job keys that the runner found a model to need, so that later launches need not find them again.
         self._adapted: dict[str, Json] = defaultdict(dict)
+        # A case's first launch settles its threads, whatever cores the system offers later ones.
+        self._threads: dict[str, int | None] = {}
 
     @property
     def shell(self) -> Shell | None:
@@ -67,6 +69,7 @@ class Session:
         for request, launch in zip(requests, launches, strict=True):
             if launch.ok:
                 self._adapted[request.case.id].update(launch.result.get("adapted") or {})
+                self._threads.setdefault(request.case.id, launch.result.get("threads"))
         return launches
 
     def _measure(self, requests: Sequence[LaunchRequest], paths: Sequence[Path]) -> None:
@@ -101,7 +104,7 @@ class Session:
         spec: Json = {
             "pass": request.pass_name,
             "method": case.method,
-            "threads": settings.threads,
+            "threads": settings.threads or self._threads.get(case.id),
             "cpus": cpus,
             "seed": settings.seed,
             "load_mode": settings.load_mode,
@@ -116,7 +119,7 @@ class Session:
         out_dir.mkdir(parents=True)
         return Job(
             id=os.urandom(12).hex(),
-            runner=runner,
+            runner=runner.for_job(spec),
             files=case.files,
             spec={key: value for key, value in spec.items() if value is not None},
             timeout_s=settings.timeout,

@@ -31,7 +31,7 @@ def collect(session: Session, case: Case) -> None:
 def count_launch(session: Session, case: Case, index: int, events: Sequence[str] = ("instructions",)) -> None:
     """One more fresh launch that counts whole inferences, for a figure's spread between launches."""
     allow_perf_events(session.shell, session.info)
-    spec = _spec(case, [parse_event(name) for name in events], operator_inferences=0)
+    spec = _spec(session, case, [parse_event(name) for name in events], operator_inferences=0)
     session.launch(LaunchRequest(case, EXTRA_PASS, index, spec))
 
 
@@ -42,7 +42,7 @@ def _collect_in_runner(session: Session, case: Case, events: list[Event]) -> lis
     for index in range(len(events)):
         operator_inferences = min(case.settings.iterations or MOST_INFERENCES, MOST_OPERATOR_INFERENCES)
         launch = session.launch(
-            LaunchRequest(case, "counters", index, _spec(case, events, operator_inferences))
+            LaunchRequest(case, "counters", index, _spec(session, case, events, operator_inferences))
         )
         if not launch.ok:
             return []
@@ -57,7 +57,7 @@ def _collect_in_runner(session: Session, case: Case, events: list[Event]) -> lis
     return left_over
 
 
-def _spec(case: Case, events: Sequence[Event], operator_inferences: int) -> Json:
+def _spec(session: Session, case: Case, events: Sequence[Event], operator_inferences: int) -> Json:
     settings = case.settings
     return {
         "pass": "counters",
@@ -68,6 +68,7 @@ def _spec(case: Case, events: Sequence[Event], operator_inferences: int) -> Json
                 "config": f"{event.config:x}",
                 "user": "u" in event.modes,
                 "kernel": "k" in event.modes,
+                "preferred_raw": event.preferred_raw(session.info.arch),
             }
             for event in events
         ],

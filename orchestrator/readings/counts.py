@@ -17,6 +17,7 @@ class Count:
     read_cost: float | None = None
     operators: dict[Instruction, float] = field(default_factory=dict)
     loading_share: float | None = None  # of a whole process's count, where loading had to be subtracted
+    counted_as: str | None = None  # the raw event that stood in for it
 
 
 @dataclass(frozen=True)

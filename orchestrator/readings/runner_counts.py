@@ -35,7 +35,16 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
     }
     read_cost = _typical(counted["read_cost"], event)
     index = launch.outcome["index"]
-    return Count(_typical(samples, event), result["source"], index, len(samples), read_cost, operators)
+    raw = result.get("counted_as_raw", {}).get(event.name)
+    return Count(
+        _typical(samples, event),
+        result["source"],
+        index,
+        len(samples),
+        read_cost,
+        operators,
+        counted_as=f"r{raw:x}" if raw else None,
+    )
 
 
 def per_launch(folder: CaseFolder, event: str = "instructions") -> list[float]:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/cpus.h"
 #include "os/process.h"
 
 // The SDK exports these, but ships no header for them.
@@ -35,12 +36,20 @@ int64_t default_thread_count() {
   return std::max<int64_t>(1, performant == 0 ? allowed : std::min(performant, allowed));
 }
 
+bool pin(const Job& job) {
+  std::vector<int> cpus;
+  for (const Json& cpu : job["cpus"].items()) cpus.push_back(static_cast<int>(cpu.as_int()));
+  if (cpus.empty()) return false;
+  if (pin_to_cpus(cpus)) return true;
+  if (job["cpus_optional"].bool_or(false)) return false;
+  throw Failure("the system has parked CPUs " + Json(cpus).dump() + ", and does not wake them",
+                "Let the device cool and turn its battery saver off, or add other cores to --cpus.");
+}
+
 }  // namespace
 
 void start_threads(const Job& job) {
-  std::vector<int> cpus;
-  for (const Json& cpu : job["cpus"].items()) cpus.push_back(static_cast<int>(cpu.as_int()));
-  if (!cpus.empty()) pin_to_cpus(cpus);  // before the pool exists, so that its threads inherit it
+  const bool is_pinned = pin(job);  // before the pool exists, so that its threads inherit it
 
   const std::vector<int64_t> earlier = thread_ids();
   if (!get_threadpool()) {
@@ -48,7 +57,7 @@ void start_threads(const Job& job) {
                   "Check that /proc/cpuinfo and /sys/devices/system/cpu are readable.");
   }
   const int64_t count =
-      job["threads"].int_or(cpus.empty() ? default_thread_count() : static_cast<int64_t>(cpus.size()));
+      job["threads"].int_or(is_pinned ? static_cast<int64_t>(allowed_cpus().size()) : default_thread_count());
   if (count < 1 || count > kMostThreads) {
     throw Failure("cannot run on " + std::to_string(count) + " threads",
                   "Give --threads a number from 1 to " + std::to_string(kMostThreads) + ".");
@@ -62,12 +71,16 @@ void start_threads(const Job& job) {
 }
 
 std::vector<int> spread_threads(const Job& job) {
+  const std::vector<int64_t> living = thread_ids();
   const auto& cpus = job["thread_cpus"].items();
+  auto next = cpus.begin();
   std::vector<int> granted;
   for (const int64_t thread : pool_threads) {
-    if (granted.size() == cpus.size()) break;
-    const int cpu = static_cast<int>(cpus[granted.size()].as_int());
-    if (pin_thread(thread, cpu)) granted.push_back(cpu);  // a worker of the replaced pool is gone by now
+    if (next == cpus.end()) break;
+    // A worker of the replaced pool is gone by now.
+    if (thread != 0 && std::find(living.begin(), living.end(), thread) == living.end()) continue;
+    const int cpu = static_cast<int>((next++)->as_int());
+    if (pin_thread(thread, cpu)) granted.push_back(cpu);
   }
   return granted;
 }

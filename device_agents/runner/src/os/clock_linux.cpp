@@ -17,6 +17,10 @@ int64_t now_ns() {
   return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t suspended_ns() {
+  return read_clock(CLOCK_BOOTTIME) - now_ns();
+}
+
 int64_t cpu_time_ns() {
   return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }

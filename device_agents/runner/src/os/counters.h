@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@ struct CounterEvent {
   uint64_t config = 0;
   bool user = true;
   bool kernel = false;
+  uint64_t preferred_raw = 0;  // a raw event to count in its place, if that one counts on every CPU
 };
 
 // Why an event is not counted. The host words the reason and the remedy. `kind` is one of:
@@ -43,6 +45,7 @@ class Counters {
   std::string source;                // such as "perf_event"
   std::vector<std::string> counted;  // in the order of read()
   std::vector<CounterRefusal> refused;
+  std::map<std::string, uint64_t> counted_as_raw;  // the events whose `preferred_raw` was taken
 };
 
 // Starts those of `events` that can be counted together, all the time. Call it once every thread exists.

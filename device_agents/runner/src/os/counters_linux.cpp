@@ -9,6 +9,7 @@
 
 #include "counters/perf_group.h"
 #include "os/counters.h"
+#include "os/cpus.h"
 #include "os/process.h"
 
 namespace ptebench {
@@ -26,6 +27,7 @@ size_t count_matches(const char* pattern) {
 }
 
 // On big.LITTLE, an event for "any CPU" silently counts on one type of core alone, so each CPU gets its own.
+// That includes a parked one, which may wake later.
 // A server has too many CPUs for that, and does without when its cores are all alike.
 std::vector<int> cpus_to_count() {
   const std::vector<int> cpus = allowed_cpus();
@@ -35,12 +37,29 @@ std::vector<int> cpus_to_count() {
 }
 
 // Only running on a CPU shows whether a group fits beside the counters that drivers and watchdogs hold there.
+// A parked CPU may refuse the visit; a group that does not fit there is then stopped later, which is a fault.
 int try_on(int cpu, const std::vector<CounterEvent>& events) {
-  if (cpu != kAnyCpu) pin_to_cpus({cpu});
+  if (cpu != kAnyCpu) pin_thread(0, cpu);
   const PerfGroup group(events, 0, cpu);
   if (group.error() != 0) return group.error();
   PerfGroup::Reading reading;
   return group.read(reading) ? 0 : kCountersHeld;
+}
+
+// An Arm core accepts any raw event, and counts 0 for one that it lacks.
+bool counts_on(int cpu, const CounterEvent& event) {
+  if (cpu != kAnyCpu) pin_thread(0, cpu);
+  const PerfGroup group({event}, 0, cpu);
+  PerfGroup::Reading reading;
+  return group.error() == 0 && group.read(reading) && (reading.counts[0] > 0 || reading.running_ns == 0);
+}
+
+CounterEvent in_best_form(const CounterEvent& event, const std::vector<int>& cpus) {
+  if (event.preferred_raw == 0) return event;
+  CounterEvent raw = event;
+  raw.type = PERF_TYPE_RAW;
+  raw.config = event.preferred_raw;
+  return std::all_of(cpus.begin(), cpus.end(), [&](int cpu) { return counts_on(cpu, raw); }) ? raw : event;
 }
 
 const char* kind_of(int error) {
@@ -90,7 +109,8 @@ std::vector<CounterEvent> choose(std::vector<CounterEvent> events, const std::ve
                         [](const CounterEvent& event) { return event.type != PERF_TYPE_SOFTWARE; });
   const std::vector<int> allowed = allowed_cpus();
   std::vector<CounterEvent> chosen;
-  for (const CounterEvent& event : events) {
+  for (const CounterEvent& asked : events) {
+    const CounterEvent event = in_best_form(asked, cpus);
     if (const std::optional<CounterRefusal> refusal = refusal_of(event, cpus)) {
       refused.push_back(*refusal);
       continue;
@@ -124,6 +144,8 @@ class PerfCounters : public Counters {
     for (const CounterEvent& event : chosen) {
       if (error == 0) {
         counted.push_back(event.name);
+        if (event.preferred_raw != 0 && event.type == PERF_TYPE_RAW)
+          counted_as_raw[event.name] = event.config;
       } else {
         refused.push_back({event.name, kind_of(error), describe_error(error)});
       }

@@ -5,14 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "os/cpus.h"
+
 namespace ptebench {
-
-// Confines this thread, and those that it starts from now on. Throws Failure unless it gets every CPU.
-void pin_to_cpus(const std::vector<int>& cpus);
-std::vector<int> allowed_cpus();
-
-// Keeps one of `thread_ids()`, or the calling thread for 0, on one CPU. False if the system refuses.
-bool pin_thread(int64_t thread, int cpu);
 
 // Every thread of the process. The runner starts none of its own, so after the first inference these are the
 // calling thread, the pool's and the delegates'.

@@ -3,27 +3,11 @@
 #include <unistd.h>
 
 #include <iterator>
-#include <numeric>
 
-#include "core/failure.h"
 #include "os/footprint_darwin.h"
 #include "os/process.h"
 
 namespace ptebench {
-
-void pin_to_cpus(const std::vector<int>&) {
-  throw Failure("Apple's systems cannot pin threads to CPUs", "Leave --cpus out, and use --threads.");
-}
-
-std::vector<int> allowed_cpus() {
-  std::vector<int> cpus(static_cast<size_t>(sysconf(_SC_NPROCESSORS_ONLN)));
-  std::iota(cpus.begin(), cpus.end(), 0);
-  return cpus;
-}
-
-bool pin_thread(int64_t, int) {
-  return false;
-}
 
 // Nothing here can be counted by thread.
 std::vector<int64_t> thread_ids() {

@@ -18,7 +18,8 @@ std::vector<CounterEvent> events_of(const Job& job) {
     // In hexadecimal, because a raw event may use all 64 bits.
     const uint64_t config = std::stoull(event["config"].as_string(), nullptr, 16);
     events.push_back({event["name"].as_string(), static_cast<uint32_t>(event["type"].as_int()), config,
-                      event["user"].bool_or(true), event["kernel"].bool_or(false)});
+                      event["user"].bool_or(true), event["kernel"].bool_or(false),
+                      static_cast<uint64_t>(event["preferred_raw"].int_or(0))});
   }
   return events;
 }
@@ -82,6 +83,9 @@ Json run_counters(const Job& job) {
   Json result = model.describe();
   result.set("source", counters->source).set("refused", describe_refusals(*counters));
   result.set("counts", Json::object()).set("operators", nullptr).set("fault", nullptr);
+  Json as_raw = Json::object();
+  for (const auto& [name, number] : counters->counted_as_raw) as_raw.set(name, number);
+  result.set("counted_as_raw", as_raw);
   if (counters->counted.empty()) return result;
 
   result.set("counts", count_inferences(job, model, *counters));
