@@ -10,8 +10,16 @@ _BATTERY_LIMIT_TYPES = ("6", "7", "8")  # volts, amperes and percent, dressed as
 _CHARGING = "2"
 
 
-def parse(thermal_service: str, battery_service: str) -> Json:
-    return {**_thermal(thermal_service), **_battery(battery_service)}
+# What `parse` takes, in order. The power service's whole dump is tens of kilobytes.
+COMMANDS = (
+    "dumpsys thermalservice",
+    "dumpsys battery",
+    "dumpsys power | grep -E 'mWakefulness=|Battery Saver is currently|mLowPowerModeEnabled='",
+)
+
+
+def parse(thermal_service: str, battery_service: str, power_service: str = "") -> Json:
+    return {**_thermal(thermal_service), **_battery(battery_service), **_power(power_service)}
 
 
 def _thermal(dump: str) -> Json:
@@ -40,6 +48,17 @@ def _battery(dump: str) -> Json:
         "percent": round(100 * int(fields["level"]) / (int(fields.get("scale", 0)) or 100)),
         "charging": fields.get("status") == _CHARGING,
     }
+    if sources := re.findall(r"^\s*\w+ powered: (true|false)", dump, re.MULTILINE):
+        battery["plugged"] = "true" in sources
     if is_plausible(celsius := int(fields.get("temperature", 0)) / 10):
         battery["temperature_c"] = celsius
     return {"battery": battery}
+
+
+def _power(dump: str) -> Json:
+    state: Json = {}
+    if wakefulness := re.search(r"mWakefulness=([A-Za-z]+)", dump):
+        state["screen_on"] = wakefulness[1] in ("Awake", "Dreaming")  # an always-on display is "Dozing"
+    if saver := re.search(r"(?:Battery Saver is currently: |mLowPowerModeEnabled=)(\w+)", dump):
+        state["battery_saver"] = saver[1] not in ("OFF", "false")  # the second is Android 8's wording
+    return state

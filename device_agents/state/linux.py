@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from fnmatch import fnmatch
 
 from device_agents.contract import Json
@@ -10,13 +9,22 @@ from device_agents.contract import Json
 POLICIES = "/sys/devices/system/cpu/cpufreq"
 _ZONES = "/sys/class/thermal"
 _SUPPLIES = "/sys/class/power_supply"
-_PI_FIRMWARE = "/sys/devices/platform/soc*/soc*firmware/get_throttled"
+_MONITORS = "/sys/class/hwmon"
+_FIXED_SENSORS = ("PMIC-Die",)  # older Jetsons: always 100 °C
+_NOT_THROTTLING = re.compile("hot-surface-alert|fan", re.IGNORECASE)  # types of cooling device
+# The firmware's own `get_throttled` file would do, but reading it logs a kernel warning.
+PI_PROGRAM = "vcgencmd"
+PI_COMMAND = f"{PI_PROGRAM} get_throttled"
 _PI_THROTTLED_NOW = 0b1111  # the higher bits say what has happened since boot
 
 CONSTANT_FILES = (
     f"{_ZONES}/thermal_zone*/type",
     f"{_ZONES}/thermal_zone*/trip_point_*_type",
     f"{_ZONES}/thermal_zone*/trip_point_*_temp",
+    f"{_ZONES}/thermal_zone*/cdev*_trip_point",
+    f"{_ZONES}/thermal_zone*/cdev*/type",
+    f"{POLICIES}/policy*/cpuinfo_max_freq",
+    f"{_MONITORS}/hwmon*/name",
     f"{_SUPPLIES}/*/type",
     f"{_SUPPLIES}/*/scope",
 )
@@ -29,7 +37,7 @@ CHANGING_FILES = (
     f"{POLICIES}/policy*/scaling_governor",
     f"{_SUPPLIES}/*/capacity",
     f"{_SUPPLIES}/*/status",
-    _PI_FIRMWARE,
+    f"{_MONITORS}/hwmon*/in0_lcrit_alarm",
 )
 
 Lines = Mapping[str, str]
@@ -44,12 +52,10 @@ def is_plausible(celsius: float) -> bool:
     return celsius != 0 and -40 < celsius < 150
 
 
-def parse(lines: Lines) -> Json:
+def parse(lines: Lines, pi_firmware: str = "") -> Json:
+    """`pi_firmware` is what `PI_COMMAND` printed."""
     state = {**_thermal(lines), **_clocks(lines), **_load(lines), "battery": _battery(lines)}
-    for path, line in lines.items():
-        if path.endswith("/get_throttled"):
-            with suppress(ValueError):
-                state["firmware_throttled"] = bool(int(line, 16) & _PI_THROTTLED_NOW)
+    state["firmware_throttled"] = _firmware_throttled(lines, pi_firmware)
     return {key: value for key, value in state.items() if value not in (None, {})}
 
 
@@ -73,22 +79,49 @@ def _thermal(lines: Lines) -> Json:
             continue
         folder = zone.rpartition("/")[2]
         name = lines.get(f"{zone}/type", folder)
+        if name in _FIXED_SENSORS:
+            continue
         name = f"{name} ({folder})" if name in temperatures else name
         temperatures[name] = celsius
-        trips = [
-            (_integer(lines, path.removesuffix("type") + "temp") or 0) / 1000
-            for path, kind in lines.items()
-            if kind == "passive" and path.startswith(f"{zone}/trip_point_")
-        ]
-        if trips := [trip for trip in trips if trip > 0]:
+        if trips := list(_throttling_trips(lines, zone)):
             limits[name] = min(trips)
     return {"temperatures_c": temperatures, "throttles_at_c": limits}
 
 
+def _throttling_trips(lines: Lines, zone: str) -> Iterator[float]:
+    """A Jetson's passive trip point at 70 °C drives nothing but a warning that its surface is hot."""
+    own = {path.removeprefix(f"{zone}/"): line for path, line in lines.items() if path.startswith(f"{zone}/")}
+    for name, kind in own.items():
+        if kind == "passive" and (trip := re.fullmatch(r"trip_point_([0-9]+)_type", name)):
+            driven = [
+                own.get(binding.replace("_trip_point", "/type"), "")
+                for binding, number in own.items()
+                if binding.endswith("_trip_point") and number == trip[1]
+            ]
+            celsius = (_integer(own, f"trip_point_{trip[1]}_temp") or 0) / 1000
+            if celsius > 0 and not (driven and all(map(_NOT_THROTTLING.search, driven))):
+                yield celsius
+
+
+def _firmware_throttled(lines: Lines, pi_firmware: str) -> bool | None:
+    """`vcgencmd` needs the group `video`. Anyone may read the alarm, which tells of low voltage alone."""
+    if flags := re.search(r"throttled=0x([0-9a-fA-F]+)", pi_firmware):
+        return bool(int(flags[1], 16) & _PI_THROTTLED_NOW)
+    for monitor in _folders(lines, _MONITORS, "in0_lcrit_alarm"):
+        if lines.get(f"{monitor}/name") == "rpi_volt":
+            return lines[f"{monitor}/in0_lcrit_alarm"] == "1"
+    return None
+
+
 def _clocks(lines: Lines) -> Json:
     """Keyed by cpufreq policy, which is named after the first core of its cluster."""
-    clocks: Json = {"cpu_khz": {}, "cpu_limit_khz": {}, "governors": {}}
-    for key, file in (("cpu_khz", "scaling_cur_freq"), ("cpu_limit_khz", "scaling_max_freq")):
+    files = {
+        "cpu_khz": "scaling_cur_freq",
+        "cpu_limit_khz": "scaling_max_freq",
+        "cpu_max_khz": "cpuinfo_max_freq",
+    }
+    clocks: Json = {key: {} for key in (*files, "governors")}
+    for key, file in files.items():
         for policy in _folders(lines, POLICIES, file):
             if khz := _integer(lines, f"{policy}/{file}"):
                 clocks[key][policy.rpartition("/")[2]] = khz

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,6 @@ from device_agents.contract import DeviceInfo, Json, Shell
 from device_agents.state import android, linux
 
 _SECTION = "ptebench-section"
-_ANDROID_SERVICES = ("thermalservice", "battery")
 
 
 class StateReader:
@@ -27,16 +27,18 @@ class StateReader:
         if self._shell is None or self._info.platform not in ("linux", "android"):
             return {"time": time.time()}
         patterns = linux.CHANGING_FILES + (linux.CONSTANT_FILES if self._constants is None else ())
-        services: list[str] = []
+        is_android = self._info.platform == "android"
         if self._info.transport == "local":
             lines = self._read_here(patterns)
+            answers = [self._shell.run(linux.PI_COMMAND).stdout] if shutil.which(linux.PI_PROGRAM) else []
         else:
-            lines, services = self._read_through(self._shell, patterns)
+            commands = android.COMMANDS if is_android else (linux.PI_COMMAND,)
+            lines, answers = self._read_through(self._shell, patterns, commands)
         if self._constants is None:
             self._constants = {path: line for path, line in lines.items() if linux.is_constant(path)}
-        state = linux.parse({**self._constants, **lines})
-        if len(services) == len(_ANDROID_SERVICES):
-            state |= android.parse(*services)
+        state = linux.parse({**self._constants, **lines}, "" if is_android else "".join(answers))
+        if len(answers) == len(android.COMMANDS):
+            state |= android.parse(*answers)
         return {"time": time.time(), **state}
 
     def _read_here(self, patterns: tuple[str, ...]) -> dict[str, str]:
@@ -47,11 +49,13 @@ class StateReader:
                     lines[path.removeprefix(self._root)] = stream.readline().strip()
         return lines
 
-    def _read_through(self, shell: Shell, patterns: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
-        commands = ["grep -m 1 -H . " + " ".join(self._root + pattern for pattern in patterns)]
-        if self._info.platform == "android":
-            commands += [f"echo {_SECTION}; dumpsys {service}" for service in _ANDROID_SERVICES]
-        files, *services = shell.run("{ " + "; ".join(commands) + "; } 2>/dev/null").stdout.split(_SECTION)
+    def _read_through(
+        self, shell: Shell, patterns: tuple[str, ...], commands: tuple[str, ...]
+    ) -> tuple[dict[str, str], list[str]]:
+        """The files' first lines, and what each command printed."""
+        listing = "grep -m 1 -H . " + " ".join(self._root + pattern for pattern in patterns)
+        script = f"; echo {_SECTION}; ".join([listing, *commands])
+        files, *answers = shell.run(f"{{ {script}; }} 2>/dev/null").stdout.split(_SECTION)
         # Folder names can hold colons, so the path ends at the first colon after its last slash.
         found = re.findall(rf"^{re.escape(self._root)}(/\S*/[\w-]+):(.*)$", files, re.MULTILINE)
-        return {path: line.strip() for path, line in found}, services
+        return {path: line.strip() for path, line in found}, answers

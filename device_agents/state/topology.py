@@ -29,14 +29,19 @@ def choose_cpus(choice: str, info: DeviceInfo) -> list[int]:
     if choice in ("big", "little"):
         if not present:
             raise DeviceError("The device does not describe its cores", "Give --cpus a list such as 4-7.")
-        little = little_cpus(info.cpus)
-        return [index for index in present if (index in little) == (choice == "little")] or present
+        return cpus_of_kind(choice, info.cpus)
     chosen = parse_cpu_list(choice)
     if present and (absent := [index for index in chosen if index not in present]):
         raise DeviceError(
             f"The device has no core {absent[0]}", f"Choose --cpus among {', '.join(map(str, present))}."
         )
     return chosen
+
+
+def cpus_of_kind(kind: str, cpus: Sequence[Cpu]) -> list[int]:
+    """`kind` is big or little. Where all are alike, either means all."""
+    present, little = [cpu.index for cpu in cpus], little_cpus(cpus)
+    return [index for index in present if (index in little) == (kind == "little")] or present
 
 
 def little_cpus(cpus: Sequence[Cpu]) -> list[int]:

@@ -1,4 +1,4 @@
-"""The conditions of each launch: its cores, steady clocks, a cool device, and a reading on either side."""
+"""The conditions of each launch: its cores, steady clocks, a device that is cool and awake, and readings."""
 
 import time
 
@@ -8,6 +8,7 @@ from device_agents.state.clocks import StableClocks
 from device_agents.state.heat import too_hot
 from device_agents.state.reader import StateReader
 from device_agents.state.topology import choose_cpus
+from device_agents.state.wakefulness import Wakefulness
 from orchestrator.catalogue.settings import Settings
 from orchestrator.execute.monitor import DeviceMonitor
 
@@ -22,6 +23,7 @@ class Conditions:
         self._monitor = monitor
         self._reader = StateReader(shell, info, root)
         self._clocks = StableClocks(shell, info, root)
+        self._wakefulness = Wakefulness(shell) if shell and info.platform == "android" else None
         self._latest: Json | None = None
         self._stays_hot = False
 
@@ -39,7 +41,14 @@ class Conditions:
                 self._clocks.release()
             state = self._reader.read()
         state = self._cool_down(state, settings.cooldown)
-        return {**state, "stable_clocks": self._clocks.status} if self._clocks.status else state
+        if self._wakefulness and self._wakefulness.keep(state):
+            state = {**state, **self._reader.read()}
+        measures = {
+            "stable_clocks": self._clocks.status,
+            "kept_awake": self._wakefulness and self._wakefulness.status,
+        }
+        taken = {name: status for name, status in measures.items() if status}
+        return {**state, **taken} if taken else state
 
     def after_launch(self) -> Json:
         try:
