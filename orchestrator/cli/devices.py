@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 
 from device_agents.contract import DeviceSpec, Monitor
-from device_agents.discovery import Connected, connected, short_name
+from device_agents.discovery import connected, name_to_type
 from device_agents.errors import Problem
 from device_agents.registry import open_agent
 from device_agents.shell import ShellAgent
@@ -39,8 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     specs = list({"local": DeviceSpec("local", "local"), **load_inventory(args.devices)}.values())
-    phones = [phone for phone in connected() if all(phone.url != spec.url for spec in specs)]
-    specs += [DeviceSpec(_name(phone, phones), phone.url) for phone in phones if phone.usable]
+    every = connected()
+    phones = [phone for phone in every if all(spec.url not in phone.urls for spec in specs)]
+    specs += [DeviceSpec(name_to_type(phone, every), phone.url) for phone in phones if phone.usable]
     with ThreadPoolExecutor(MOST_AT_ONCE) as pool:
         rows = list(pool.map(_inspect, specs))
     rows += [
@@ -50,12 +51,6 @@ def run(args: argparse.Namespace) -> int:
     ]
     print(json.dumps([asdict(row) for row in rows], indent=2) if args.json else "\n".join(_lines(rows)))
     return 0
-
-
-def _name(phone: Connected, phones: list[Connected]) -> str:
-    """What to give as --device: the model, unless another phone has it too."""
-    namesakes = [other for other in phones if other.usable and other.model == phone.model]
-    return short_name(phone.model) if phone.model and len(namesakes) == 1 else phone.url
 
 
 def _inspect(spec: DeviceSpec) -> Row:

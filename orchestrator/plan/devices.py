@@ -52,15 +52,16 @@ def resolve(name: str, inventory: Inventory) -> tuple[DeviceSpec, ...]:
                 f"Name one of them, or use {EVERY}{name} for each.",
             )
         return pool
-    from device_agents.discovery import match
+    from device_agents.discovery import find
 
     try:
-        found = match(name)
+        found = find(name)
     except UsageError as error:
         hint = nearest(name, ["local", *inventory, *_tags(inventory)])
         raise UsageError(error.message, f"{hint} {error.remedy}".strip()) from error
     # The inventory may say how to reach the phone that was found.
-    return (next((spec for spec in inventory.values() if spec.url == found.url), found),)
+    entries = (spec for url in found.urls for spec in inventory.values() if spec.url == url)
+    return (next(entries, DeviceSpec(name, found.url)),)
 
 
 def _tags(inventory: Inventory) -> set[str]:
