@@ -1,14 +1,16 @@
 import json
 import os
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from device_agents.contract import DeviceSpec
-from device_agents.discovery import diagnose, match
+from device_agents.discovery import connected, diagnose, find
 from device_agents.errors import UsageError
 from device_agents.options import check_spec, size_option
 from device_agents.shell import open_shell_agent
+from orchestrator.plan.devices import resolve
 from tests.support.lab.process import free_port
 
 SYNTHETIC_LISTING = """\
@@ -34,7 +36,7 @@ def adb(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("name", "serial"), [("pixel8", "A1"), ("Pixel 8 Pro", "A2"), ("B2", "B2")])
 def test_a_model_or_serial_names_one_phone(adb, name, serial):
-    assert match(name) == DeviceSpec(name, f"adb://{serial}")
+    assert find(name).url == f"adb://{serial}"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,36 @@ def test_a_model_or_serial_names_one_phone(adb, name, serial):
 )
 def test_any_other_name_is_refused_with_the_reason(adb, name, words):
     with pytest.raises(UsageError, match=words):
-        match(name)
+        find(name)
+
+
+def test_a_phone_on_usb_and_wifi_is_one_device_under_the_name_in_its_settings(guest, quirk, monkeypatch):
+    quirk("usb-and-wifi")
+    quirk("samsung")
+    monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(guest.phone.server_port))
+    monkeypatch.setattr("device_agents.discovery.ASKING_S", 120)
+    [phone] = connected()
+    assert (len(phone.urls), phone.names) == (2, ["Galaxy S24", "SM-S921U", "Ada's S24"])
+
+    entry = DeviceSpec("bench", phone.other_urls[0], options={"lease": 60})
+    assert resolve("Galaxy S24", {"bench": entry}) == (entry,)
+    with pytest.raises(UsageError, match=r"connected: galaxys24 \(Galaxy S24, SM-S921U, Ada's S24\)\."):
+        find("galaxy")
+
+
+def test_the_cable_is_preferred_and_twins_get_names_that_tell_them_apart(adb, monkeypatch):
+    wireless = "adb-B1-x._adb-tls-connect._tcp"
+    adb.write_text(f"#!/bin/sh\necho '{wireless} device model:SM_S921B\n{SYNTHETIC_LISTING}'\n")
+    owners = {"B1": "Ada", wireless: "Ada", "B2": "Bo"}
+
+    def asked(phone):
+        owner = owners.get(phone.url.removeprefix("adb://"))
+        return replace(phone, product="Galaxy S24", name=owner, identity=owner) if owner else phone
+
+    monkeypatch.setattr("device_agents.discovery._asked", asked)
+    assert find("ada").urls == ("adb://B1", f"adb://{wireless}")
+    with pytest.raises(UsageError, match="matches 2 devices: ada, bo"):
+        find("galaxys24")
 
 
 def test_doctor_hears_of_unusable_phones_and_a_broken_adb(adb):

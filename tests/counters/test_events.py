@@ -40,6 +40,11 @@ def test_what_cannot_be_counted_is_refused(text):
         check_events(["cycles", text])
 
 
+def test_only_arm_gets_its_own_event_for_branches():
+    assert [parse_event("branches:uk").preferred_raw(arch) for arch in ("aarch64", "x86_64")] == [0x21, None]
+    assert parse_event("cycles").preferred_raw("aarch64") is None
+
+
 def test_an_unknown_name_exits_2_with_the_nearest(orchestrate, tmp_path):
     done = orchestrate("--counters", "cycles,instrucions", status=2)
     assert "'instrucions'" in done.stderr and "Did you mean 'instructions'" in done.stderr

@@ -44,7 +44,7 @@ def test_an_arm_event_is_not_tried_on_another_processor(measure):
 def test_a_phones_events_are_split_attributed_and_explained(measure, guest, zoo, tmp_path):
     # The guest's PMU has seven counters and two events, so more take other modes and spellings.
     hardware = ["instructions", "cycles", "r8", "r11", "r8:uk", "r11:uk", "cycles:uk", "raw-inst-retired"]
-    asked = ",".join([*hardware, "cache-misses", "r3f", "task-clock"])
+    asked = ",".join([*hardware, "cache-misses", "branches", "r3f", "task-clock"])
     options = ("--device", "phone", "--passes", "trace,counters", "--counters", asked, *FEW)
     result = measure(zoo("with_fallbacks"), *options, env=guest.env)
 
@@ -54,6 +54,7 @@ def test_a_phones_events_are_split_attributed_and_explained(measure, guest, zoo,
     assert counters["ipc"] == counters["instructions"] / counters["cycles"]
     assert (counters["cache-misses"], counters["r3f"], result["status"]) == (None, None, "ok")
     assert "simpleperf list" in result["unmeasured"]["counters.cache-misses"]
+    assert "no such counter" in result["unmeasured"]["counters.branches"]  # nor has the core Arm's own event
     assert "counted nothing" in result["unmeasured"]["counters.r3f"]
 
     operators = result["profile"]["operators"]
@@ -65,6 +66,14 @@ def test_a_phones_events_are_split_attributed_and_explained(measure, guest, zoo,
     assert {operator["counters"]["instructions"] for operator in operators} <= in_trace
 
     assert guest.phone.run(f"getprop security.perf_harden; cat {PARANOID}").stdout.split() == ["1", "3"]
+
+
+def test_branches_are_counted_where_the_kernel_has_no_name_for_them(measure, guest, quirk, zoo, tmp_path):
+    quirk("unnamed-branch-event")
+    options = ("--device", "board", "--passes", "counters", "--counters", "branches", *FEW)
+    assert measure(zoo("mlp"), *options, env=guest.env)["counters"]["branches"] > 0
+    [launch] = map(Launch, tmp_path.glob("run/cases/*/raw/counters-*"))
+    assert runner_figure(launch, parse_event("branches"), "linux").counted_as == "r21"
 
 
 def test_simpleperf_steps_in_when_the_runner_is_forbidden(measure, guest, zoo, tmp_path):

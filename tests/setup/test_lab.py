@@ -8,6 +8,7 @@ from tests.support.lab.image import boot_files
 from tests.support.lab.process import ROOT, Unavailable, listening
 from tests.support.needs import unavailable
 
+LAB = [sys.executable, "-m", "tests.support.lab.command"]
 USE_THE_LAB = """
 import json, os, subprocess, sys, boto3
 boto3.client("s3").put_object(Bucket="lab", Key="key", Body=b"value")
@@ -29,9 +30,14 @@ def can_boot():
 
 
 def test_a_command_gets_the_lab_and_leaves_nothing_running(can_boot):
-    command = [sys.executable, "-m", "tests.support.lab.command", sys.executable, "-c", USE_THE_LAB]
+    command = [*LAB, "--quirk", "samsung", sys.executable, "-c", USE_THE_LAB]
     done = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 7, done.stderr
     seen = json.loads(done.stdout)
-    assert seen["model"] == "Pixel 8"
+    assert seen["model"] == "SM-S921U"
     assert not any(listening(int(port)) for port in seen["ports"])
+
+
+def test_an_unknown_quirk_is_refused_with_the_known_ones():
+    done = subprocess.run([*LAB, "--quirk", "gremlins", "true"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 2 and "parked-cores" in done.stderr

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.lab.process import Unavailable
+from tests.support.lab.quirks import switched_on
 from tests.support.lab.shared import use_guest, use_s3
 from tests.support.lab.sshd import start_sshd
 from tests.support.needs import unavailable
@@ -40,3 +41,17 @@ def s3(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sshd(tmp_path_factory):
     yield from _provide(start_sshd, tmp_path_factory.mktemp("sshd"))
+
+
+@pytest.fixture
+def quirk(guest):
+    """`quirk(name)` makes the guest misbehave until the test ends."""
+    with ExitStack() as stack:
+
+        def switch_on(name):
+            try:
+                stack.enter_context(switched_on(name, guest))
+            except Unavailable as reason:
+                unavailable(str(reason))
+
+        yield switch_on

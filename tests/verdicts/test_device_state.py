@@ -29,11 +29,13 @@ FILES = {
     "sys/class/thermal/thermal_zone1/temp": "-273000",
     f"{POLICY}/scaling_cur_freq": "1500000",
     f"{POLICY}/scaling_max_freq": "2400000",
+    f"{POLICY}/cpuinfo_max_freq": "2400000",
     f"{POLICY}/scaling_governor": "ondemand",
     "sys/class/power_supply/BAT0/type": "Battery",
     "sys/class/power_supply/BAT0/capacity": "80",
     "sys/class/power_supply/BAT0/status": "Charging",
-    "sys/devices/platform/soc/soc:firmware/get_throttled": "50000",
+    "sys/class/hwmon/hwmon1/name": "rpi_volt",
+    "sys/class/hwmon/hwmon1/in0_lcrit_alarm": "0",
 }
 
 
@@ -83,6 +85,7 @@ def test_a_reading_costs_one_command_at_most(root, transport, commands):
             "throttles_at_c": {"cpu-thermal": 70},
             "cpu_khz": {"policy0": 1_500_000},
             "cpu_limit_khz": {"policy0": 2_400_000},
+            "cpu_max_khz": {"policy0": 2_400_000},
             "governors": {"policy0": "ondemand"},
             "load_average": 0.25,
             "cpu_busy_s": 2,
@@ -90,6 +93,20 @@ def test_a_reading_costs_one_command_at_most(root, transport, commands):
             "firmware_throttled": False,
         }
     assert shell.commands == commands
+
+
+@pytest.mark.parametrize("transport", ["local", "ssh"])
+@pytest.mark.parametrize(
+    ("said", "alarm", "throttled"),
+    [("throttled=0x50000", 0, False), ("throttled=0x8", 0, True), ("VCHI initialization failed", 1, True)],
+)
+def test_a_pis_firmware_is_asked_and_else_its_alarm(
+    root, program_on_path, monkeypatch, transport, said, alarm, throttled
+):
+    monkeypatch.setenv("PATH", program_on_path("vcgencmd", f"echo {said}")["PATH"])
+    (root / "sys/class/hwmon/hwmon1/in0_lcrit_alarm").write_text(f"{alarm}\n")
+    reader = StateReader(LocalShell(), replace(BOARD, transport=transport), str(root))
+    assert reader.read()["firmware_throttled"] is throttled
 
 
 def test_a_fresh_reading_serves_the_next_launch(root):
@@ -158,6 +175,18 @@ def test_android_reports_only_current_real_temperatures():
 def test_without_a_thermal_service_the_battery_tells_of_heat():
     state = android.parse("Thermal Status: 0\nHAL Ready: false\n", "  level: 50\n  temperature: 441\n")
     assert too_hot(state) == "battery at 44 °C"
+
+
+@pytest.mark.parametrize(
+    ("dump", "screen_on", "saver"),
+    [
+        ("  mWakefulness=Awake\n  Battery Saver is currently: OFF", True, False),
+        ("  mWakefulness=Dozing\n  Battery Saver is currently: ADAPTIVE\n mWakefulness=1", False, True),
+        ("  mWakefulness=Asleep\n  mLowPowerModeEnabled=true", False, True),
+    ],
+)
+def test_the_screen_and_battery_saver_are_read(dump, screen_on, saver):
+    assert android.parse("", "", dump) == {"screen_on": screen_on, "battery_saver": saver}
 
 
 def test_a_recorded_thermal_dump(samples):

@@ -1,5 +1,6 @@
-"""What `ci/lab COMMAND...` does once its tools are installed."""
+"""What `ci/lab [--quirk NAME]... COMMAND...` does once its tools are installed."""
 
+import argparse
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 from tests.support.lab.process import Unavailable
+from tests.support.lab.quirks import QUIRKS
 from tests.support.lab.shared import start_lab
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -22,17 +24,40 @@ OVERRIDING = (
 )
 
 
-def main(command):
+def parse(words):
+    """Exits after --help, or a mistake."""
+    parser = argparse.ArgumentParser(
+        prog="ci/lab",
+        usage="ci/lab [--quirk NAME]... COMMAND...",
+        description="For example: ci/lab orchestrate --device phone --upload s3://lab/runs",
+        epilog="quirks:\n" + "\n".join(f"  {name:22}{effect}" for name, effect in QUIRKS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "--quirk", action="append", default=[], choices=QUIRKS, metavar="NAME", help="make a device misbehave"
+    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    args = parser.parse_args(words)
+    if not args.command:
+        parser.error("name a command to run beside the lab, or see --help")
+    return args
+
+
+def main(words):
+    args = parse(words)
     for name in OVERRIDING:
         os.environ.pop(name, None)
     for ending in ENDINGS:
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     start = time.monotonic()
     try:
-        with tempfile.TemporaryDirectory(prefix="ptebench-lab-") as folder, start_lab(Path(folder)) as env:
+        with (
+            tempfile.TemporaryDirectory(prefix="ptebench-lab-") as folder,
+            start_lab(Path(folder), dict.fromkeys(args.quirk)) as env,
+        ):
             seconds = time.monotonic() - start
             print(f"ci/lab: phone, board and s3://lab are up after {seconds:.1f} s", file=sys.stderr)
-            return _run(command, env)
+            return _run(args.command, env)
     except (Unavailable, RuntimeError) as error:
         print(f"ci/lab: {error}", file=sys.stderr)
         return 125

@@ -40,6 +40,12 @@ class Phone:
             timeout=timeout_s,
         )
 
+    def reconnect(self):
+        """After a restart of adbd, the server would wait for some seconds before it tried."""
+        for verb in ("disconnect", "connect"):
+            command = [program("adb"), verb, self.serial]
+            subprocess.run(command, env={**os.environ, **self.env}, capture_output=True, timeout=120)
+
 
 @dataclass(frozen=True)
 class Guest:

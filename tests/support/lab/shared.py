@@ -2,10 +2,11 @@
 
 import json
 import os
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 
 from tests.support.lab.guest import Guest, Phone, start_guest
+from tests.support.lab.quirks import switched_on
 from tests.support.lab.s3 import S3Server, start_s3
 from tests.support.lab.sshd import SshServer
 
@@ -13,12 +14,15 @@ VARIABLE = "PTEBENCH_LAB"
 
 
 @contextmanager
-def start_lab(folder):
+def start_lab(folder, quirks=()):
     """Yields the variables for a command that is to use the whole lab."""
-    with start_s3(folder / "s3") as s3, start_guest(folder / "guest") as guest:
+    with start_s3(folder / "s3") as s3, start_guest(folder / "guest") as guest, ExitStack() as stack:
         description = folder / "lab.json"
         description.write_text(json.dumps({"guest": asdict(guest), "s3": asdict(s3)}))
-        yield {**guest.env, **s3.env, VARIABLE: str(description)}
+        env = {**guest.env, **s3.env, VARIABLE: str(description)}
+        for name in quirks:
+            env |= stack.enter_context(switched_on(name, guest))
+        yield env
 
 
 def use_guest(folder):
