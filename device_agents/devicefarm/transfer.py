@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from device_agents import https
 from device_agents.errors import DeviceError, TransportError
 
 CONTENT_TYPE = "application/octet-stream"
@@ -27,14 +28,14 @@ def put(url: str, path: Path, progress: Callable[[int, int], None], sleep: Calla
     def attempt() -> None:
         headers = {"Content-Type": CONTENT_TYPE, "Content-Length": str(size)}
         request = urllib.request.Request(url, chunks(), headers, method="PUT")
-        urllib.request.urlopen(request, timeout=STALL_SECONDS).close()
+        https.opener().open(request, timeout=STALL_SECONDS).close()
 
     _retry(attempt, f"upload {path.name} to", sleep)
 
 
 def get(url: str, path: Path, sleep: Callable[[float], None]) -> None:
     def attempt() -> None:
-        with urllib.request.urlopen(url, timeout=STALL_SECONDS) as response, path.open("wb") as stream:
+        with https.opener().open(url, timeout=STALL_SECONDS) as response, path.open("wb") as stream:
             while chunk := response.read(CHUNK_BYTES):
                 stream.write(chunk)
                 if stream.tell() > MAX_DOWNLOAD_BYTES:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, Request
 
+from device_agents import https
 from device_agents.errors import UsageError
 from orchestrator.version import VERSION
 
@@ -23,7 +24,7 @@ def download(
     url: str, shown: str, target: Path, known: str | None, announce: Callable[[], None], pinned: bool
 ) -> str | None:
     """Writes `target`, unless the server's ETag is `known`. Returns the ETag."""
-    opener = build_opener(_Redirects(("https://", "http://") if pinned else ("https://",), shown))
+    opener = https.opener(_Redirects(("https://", "http://") if pinned else ("https://",), shown))
     attempts_left = ATTEMPTS
     while True:
         attempts_left -= 1
