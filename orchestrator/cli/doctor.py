@@ -11,6 +11,7 @@ from pathlib import Path
 from device_agents import build, discovery
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir
+from device_agents.installation import install_command
 from orchestrator.catalogue import exit_status
 from orchestrator.cli import options
 from orchestrator.config.inventory import load_inventory
@@ -75,7 +76,7 @@ def _inventory(path: Path | None) -> Finding:
 
 def _optional() -> Iterator[Finding]:
     exports = all(importlib.util.find_spec(name) for name in ("torch", "executorch"))
-    how = 'in a clone of ptebench, run `pip install ".[export]"`'
+    how = f"run `{install_command('export')}`"
     yield "torch and executorch, for `export`", exports, "installed" if exports else how
     # Only looks: asking boto3 could wait on an instance's metadata service.
     sources = [name for name in _AWS_VARIABLES if os.environ.get(name)]

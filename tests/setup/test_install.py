@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -59,3 +60,8 @@ def test_an_installed_copy_runs_the_demo(source, repository, programs, tmp_path)
     assert (result["model"], result["status"]) == ("demo", "ok")
     assert result["latency_ms"]["median"] > 0
     assert all((tmp_path / "run" / path).is_file() for path in ["report.html", *result["artifacts"].values()])
+
+    advice = "from device_agents.installation import install_command; print(install_command('usb'))"
+    command = shlex.split(run(programs / "python", "-c", advice, cwd=tmp_path))
+    assert str(requirement) in command[-1]
+    assert "libusb1" in run(*command, "--dry-run", cwd=tmp_path)
