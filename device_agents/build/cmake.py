@@ -3,21 +3,24 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from device_agents.build.sources import RUNNER_SOURCES
-from device_agents.build.tools import build_tool, find_compiler, host_arch, host_system, run_tool
+from device_agents.build.tools import build_tool, host_arch, host_system, run_tool
+from device_agents.contract import Monitor
 
 
-def compiler_options(system: str, arch: str) -> dict[str, str]:
-    options = {"CMAKE_CXX_COMPILER": ";".join(find_compiler(system, arch))}
+def compiler_options(system: str, arch: str, compiler: Sequence[str]) -> dict[str, str]:
+    options = {"CMAKE_CXX_COMPILER": ";".join(compiler)}
     if (system, arch) != (host_system(), host_arch()):
         options |= {"CMAKE_SYSTEM_NAME": "Linux", "CMAKE_SYSTEM_PROCESSOR": arch}
     return options
 
 
-def compile_runner(options: Mapping[str, str], folder: Path, scratch: Path, remedy: str) -> bool:
+def compile_runner(
+    options: Mapping[str, str], folder: Path, scratch: Path, remedy: str, monitor: Monitor
+) -> bool:
     """Installs `bin` and `lib` into `folder`, and returns whether the runner can trace."""
     # From a copy, so that a compiler cache sees the same paths wherever the package is installed.
     source, build = scratch / "source", scratch / "build"
@@ -30,7 +33,11 @@ def compile_runner(options: Mapping[str, str], folder: Path, scratch: Path, reme
         # A newer compiler's new warning should fail the project's tests, and not stop a user.
         configure.append("--compile-no-warning-as-error")
 
-    run_tool(configure, "CMake could not configure the runner", remedy)
-    run_tool([cmake, "--build", build], "The runner did not compile", remedy)
-    run_tool([cmake, "--install", build, "--prefix", folder], "The runner could not be installed", remedy)
+    steps: dict[str, list[str | Path]] = {
+        "CMake could not configure the runner": configure,
+        "The runner did not compile": [cmake, "--build", build],
+        "The runner could not be installed": [cmake, "--install", build, "--prefix", folder],
+    }
+    for failure, command in steps.items():
+        run_tool(command, failure, remedy, meanwhile=monitor.check_cancelled)
     return bool(json.loads((build / "features.json").read_bytes())["tracer"])

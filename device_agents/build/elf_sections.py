@@ -4,7 +4,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-SHT_DYNSYM = 11
+SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM = 2, 8, 11
 SHF_ALLOC = 0x2
 STT_OBJECT, STT_TLS = 1, 6
 SECTION = struct.Struct("<IIQQQQIIQQ")
@@ -44,9 +44,11 @@ def strip(path: Path) -> None:
     """Cuts off the sections that are never loaded. Profilers still find the exported symbols."""
     data = path.read_bytes()
     sections, names_index = _sections(data)
+    if all(section.kind != SHT_SYMTAB for section in sections):
+        return
     last_loaded = max(index for index, section in enumerate(sections) if section.flags & SHF_ALLOC)
     kept, names = sections[: last_loaded + 1], sections[names_index]
-    end = min(section.offset for section in sections[last_loaded + 1 :])
+    end = max(section.offset + section.size for section in kept if section.kind != SHT_NOBITS)
     stripped = bytearray(data[:end] + names.content(data))
     stripped += bytes(-len(stripped) % 8)
     struct.pack_into("<Q", stripped, TABLE_OFFSET_AT, len(stripped))

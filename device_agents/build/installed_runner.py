@@ -9,7 +9,7 @@ from device_agents.build.install import Install
 from device_agents.build.libraries import add_library, add_needed_libraries
 from device_agents.build.manifest import write_manifest
 from device_agents.build.portable import add_system_libraries
-from device_agents.build.tools import host_system
+from device_agents.build.tools import find_compiler, host_system
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Monitor
 from device_agents.errors import UsageError
@@ -21,9 +21,11 @@ def installed_runner(
     flavour: str, arch: str, install: Install, libraries: Sequence[Path], scratch: Path, monitor: Monitor
 ) -> RunnerBundle:
     """A "host" or "portable" bundle, inside `scratch`."""
-    options = compiler_options(host_system() if flavour == "host" else "linux", arch)
+    system = host_system() if flavour == "host" else "linux"
+    compiler = find_compiler(system, arch)
+    options = compiler_options(system, arch, compiler)
     folder, tracer = compile_against(install, arch, options, libraries, scratch, monitor)
-    loader = add_system_libraries(folder, arch) if flavour == "portable" else None
+    loader = add_system_libraries(folder, arch, compiler) if flavour == "portable" else None
     write_manifest(
         folder, flavour=flavour, arch=arch, executorch=install.version, tracer=tracer, loader=loader
     )
@@ -51,7 +53,7 @@ def compile_against(
     install.copy_missing_headers(headers, monitor)
     monitor.phase(f"building the {arch} runner against {install.prefix}")
     where = {"PTEBENCH_EXECUTORCH_PREFIX": str(install.prefix), "PTEBENCH_EXTRA_HEADERS": str(headers)}
-    tracer = compile_runner({**options, **where}, folder, scratch, REMEDY)
+    tracer = compile_runner({**options, **where}, folder, scratch, REMEDY, monitor)
     for library in libraries:
         add_library(folder, library)
     add_needed_libraries(folder, arch, shared.get)

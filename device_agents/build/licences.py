@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from device_agents.build.portable import system_library
-from device_agents.build.tools import run_tool
+from device_agents.build.toolchain.fetch import sysroot_folder
+from device_agents.build.tools import installed_compiler, run_tool
 from device_agents.bundle import RunnerBundle
 from device_agents.errors import BuildError
 from device_agents.files import cache_dir
@@ -42,23 +43,25 @@ def write_licences(bundle: RunnerBundle, folder: Path) -> None:
 
     for text in (cache_dir() / "sdk").glob(f"{bundle.executorch}-*/licenses/LICENSE"):
         shutil.copyfile(text, target / "executorch.txt")
-    if bundle.flavour == "portable":
-        for text in filter(Path.is_file, map(Path, COMMON_TEXTS)):
-            shutil.copyfile(text, target / f"{text.name}.txt")
-        for package in _debian_packages(bundle.arch):
+    if "lib/libstdc++.so.6" in bundle.files:
+        for name, text in _toolchain_texts(bundle.arch).items():
             with suppress(FileNotFoundError):  # containers often leave the documentation out
-                shutil.copyfile(f"/usr/share/doc/{package}/copyright", target / f"{package}.txt")
+                shutil.copyfile(text, target / f"{name}.txt")
 
 
 def _origin(name: str) -> str:
     return next(origin for pattern, origin in ORIGINS.items() if re.match(pattern, name))
 
 
-def _debian_packages(arch: str) -> set[str]:
-    packages = set()
+def _toolchain_texts(arch: str) -> dict[str, Path]:
+    texts = {Path(text).name: Path(text) for text in COMMON_TEXTS}
+    compiler = installed_compiler("linux", arch)
+    if compiler is None:
+        fetched = sysroot_folder(arch).glob("*/sysroot/usr/share/licenses/glibc/*")
+        return texts | {f"glibc-{text.name}": text for text in fetched}
     for name in ("libc.so.6", "libstdc++.so.6"):
         with suppress(BuildError):  # another distribution, or a toolchain from no package
-            path = str(system_library(arch, name)).removeprefix("/usr")
-            owners = run_tool(["dpkg-query", "--search", f"*{path}"], "No package", "")
-            packages.add(owners.partition(":")[0])
-    return packages
+            path = str(system_library(compiler, name)).removeprefix("/usr")
+            package = run_tool(["dpkg-query", "--search", f"*{path}"], "No package", "").partition(":")[0]
+            texts[package] = Path("/usr/share/doc", package, "copyright")
+    return texts

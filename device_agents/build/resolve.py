@@ -6,7 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from device_agents.build.fit import check_fit
-from device_agents.build.tools import build_tool, find_compiler, host_arch, host_system, normal_arch
+from device_agents.build.tools import (
+    build_tool,
+    find_compiler,
+    host_arch,
+    host_system,
+    installed_compiler,
+    normal_arch,
+)
 from device_agents.build.wheel_parts import pip_installed_vendor_libraries
 from device_agents.build.wheel_runner import host_runner, portable_runner
 from device_agents.bundle import RunnerBundle
@@ -71,11 +78,17 @@ def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> Runn
 
 def diagnose() -> list[tuple[str, bool, str]]:
     """What a build needs: its name, whether it is there, and its path or how to get it."""
-    from device_agents.build.sdk import pip_command
+    from device_agents.build.toolchain.fetch import can_fetch
+    from device_agents.build.wheels import pip_command
+
+    def compiler(system: str, arch: str) -> list[str]:
+        if can_fetch(system, arch):
+            return installed_compiler(system, arch) or ["ptebench fetches its own when it needs one"]
+        return find_compiler(system, arch)
 
     needs: dict[str, Callable[[], list[str]]] = {
-        "C++ compiler": lambda: find_compiler(host_system(), host_arch()),
-        "C++ compiler for aarch64 devices": lambda: find_compiler("linux", "aarch64"),
+        "C++ compiler": lambda: compiler(host_system(), host_arch()),
+        "C++ compiler for aarch64 devices": lambda: compiler("linux", "aarch64"),
         "cmake": lambda: [build_tool("cmake")],
         "ninja": lambda: [build_tool("ninja")],
         "pip": pip_command,

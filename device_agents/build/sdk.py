@@ -1,13 +1,11 @@
 """ExecuTorch's C++ SDK, taken from its published wheel."""
 
-import shutil
-import sys
+import re
 import zipfile
-from importlib.util import find_spec
 from pathlib import Path
 
-from device_agents.build.cache import cached_folder
-from device_agents.build.tools import run_tool
+from device_agents.build import wheels
+from device_agents.build.cache import brought_folder, cached_folder
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError
 
@@ -17,20 +15,14 @@ WHEEL_PLATFORMS = {
     ("linux", "aarch64"): "manylinux_2_28_aarch64",
     ("macos", "aarch64"): "macosx_15_0_arm64",
 }
-# The SDK is the same in the wheel for every Python, and not every Python has a wheel.
-WELL_SERVED_PYTHON = "3.12"
 HEADER = "include/executorch/runtime/executor/program.h"
 # Libraries that the wheel keeps outside `lib`.
 STRAY_LIBRARIES = ("extension/llm/custom_ops/libcustom_ops_aot_lib.", "backends/cuda/libaoti_cuda_shims.")
 MARKER = ".with-stray-libraries"  # an SDK that was cached without them is fetched again
 
 
-def pip_command() -> list[str]:
-    if find_spec("pip"):
-        return [sys.executable, "-m", "pip"]
-    if program := shutil.which("pip3") or shutil.which("pip"):
-        return [program]
-    raise BuildError("pip is needed to fetch ExecuTorch's SDK", "Install it with `python -m ensurepip`.")
+def sdk_to_bring(version: str, system: str, arch: str) -> str:
+    return wheels.command_to_bring(f"executorch=={version}", WHEEL_PLATFORMS[system, arch])
 
 
 def fetch_sdk(version: str, system: str, arch: str, monitor: Monitor) -> Path:
@@ -43,7 +35,7 @@ def fetch_sdk(version: str, system: str, arch: str, monitor: Monitor) -> Path:
 
     def make(folder: Path, scratch: Path) -> None:
         monitor.phase(f"fetching the ExecuTorch {version} SDK for {arch}")
-        _unpack(_download(version, WHEEL_PLATFORMS[system, arch], scratch), folder)
+        _unpack(_obtain(version, system, arch, scratch, monitor), folder)
         if not (folder / HEADER).exists() or not any(folder.glob("lib/libexecutorch.*")):
             raise BuildError(
                 f"The executorch {version} wheel holds no C++ SDK", "Choose another --executorch."
@@ -53,17 +45,21 @@ def fetch_sdk(version: str, system: str, arch: str, monitor: Monitor) -> Path:
     return cached_folder("sdk", f"{version}-{system}-{arch}", MARKER, make)
 
 
-def _download(version: str, platform_tag: str, folder: Path) -> Path:
-    command = [*pip_command(), "download", f"executorch=={version}", "--dest", str(folder), "--quiet"]
-    command += ["--no-deps", "--only-binary=:all:", "--platform", platform_tag]
-    command += ["--no-input", "--disable-pip-version-check"]
-    failure = f"pip could not fetch executorch {version} for {platform_tag}"
-    remedy = "Check the version, the network and `pip config list`; or pass a ready bundle with --runner."
+def _obtain(version: str, system: str, arch: str, folder: Path, monitor: Monitor) -> Path:
+    platform = WHEEL_PLATFORMS[system, arch]
+    any_release = re.sub(r"_\d+_\d+_", "_*_", platform)
+    if brought := next(brought_folder().glob(f"executorch-{version}-*{any_release}.whl"), None):
+        return brought
     try:
-        run_tool(command, failure, remedy)
-    except BuildError:
-        run_tool([*command, "--python-version", WELL_SERVED_PYTHON, "--retries", "0"], failure, remedy)
-    return next(folder.glob("*.whl"))
+        return wheels.download(f"executorch=={version}", platform, folder, monitor)
+    except BuildError as error:
+        raise BuildError(
+            error.message,
+            error.remedy
+            or "Check the version, the network and `pip config list`; or pass a ready bundle with --runner. "
+            f"For an offline host, run this elsewhere, and put the wheel in {brought_folder()}:\n"
+            f"  {sdk_to_bring(version, system, arch)}",
+        ) from error
 
 
 def _unpack(wheel: Path, folder: Path) -> None:
@@ -79,5 +75,6 @@ def _unpack(wheel: Path, folder: Path) -> None:
                     archive.extract(member, folder)
     except zipfile.BadZipFile as error:
         raise BuildError(
-            f"{wheel.name} is damaged ({error})", "Run `pip cache purge` and try again."
+            f"{wheel.name} is damaged ({error})",
+            f"Run `pip cache purge`, delete any copy in {brought_folder()}, and try again.",
         ) from error

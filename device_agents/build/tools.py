@@ -4,15 +4,18 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 from device_agents.errors import BuildError
 
 SHOWN_LINES = 15
+WATCH_SECONDS = 0.1
 FIRST_ERROR = re.compile(r"\berror:|CMake Error|undefined (reference|symbol)", re.IGNORECASE)
 
 
@@ -43,7 +46,7 @@ def compiler_variable(system: str, arch: str) -> str:
     return "CXX" if (system, arch) == (host_system(), host_arch()) else f"ORCHESTRATE_CXX_{arch.upper()}"
 
 
-def find_compiler(system: str, arch: str) -> list[str]:
+def installed_compiler(system: str, arch: str) -> list[str] | None:
     variable = compiler_variable(system, arch)
     if chosen := shlex.split(os.environ.get(variable, "")):
         if program := shutil.which(chosen[0]):
@@ -51,32 +54,44 @@ def find_compiler(system: str, arch: str) -> list[str]:
         raise BuildError(
             f"{variable} names {chosen[0]}, which is not a program", f"Correct or unset {variable}."
         )
-
-    if variable == "CXX":
-        names, wanted = ["c++", "g++", "clang++"], "C++ compiler"
-        install = "`xcode-select --install`" if system == "macos" else "`apt install g++`"
-    else:
-        names, wanted = (
-            [f"{arch}-linux-gnu-g++", f"{arch}-unknown-linux-gnu-g++"],
-            f"C++ compiler for {arch} Linux",
-        )
-        install = f"`apt install g++-{arch.replace('_', '-')}-linux-gnu` on Debian or Ubuntu"
-    for name in names:
+    cross_names = [f"{arch}-linux-gnu-g++", f"{arch}-unknown-linux-gnu-g++"]
+    for name in ["c++", "g++", "clang++"] if variable == "CXX" else cross_names:
         if program := shutil.which(name):
             return [os.path.abspath(program)]
+    return None
+
+
+def find_compiler(system: str, arch: str) -> list[str]:
+    """For the builds that the fetched toolchain cannot do: for macOS, or against the user's ExecuTorch."""
+    if compiler := installed_compiler(system, arch):
+        return compiler
+    variable = compiler_variable(system, arch)
+    if system == "macos":
+        raise BuildError(
+            "No C++ compiler was found to build the runner for this Mac",
+            "Install one with `xcode-select --install`, or name one in CXX.",
+        )
     raise BuildError(
-        f"No {wanted} was found to build the runner",
-        f"Install one ({install}) or name one in {variable}; or run `orchestrate runner build` "
-        "on a machine that has one, and pass its bundle with --runner.",
+        f"No C++ compiler for {arch} Linux was found to build the runner",
+        f"Name the one that built your ExecuTorch in {variable}; or run `orchestrate runner build` "
+        "on a machine that has it, and pass its bundle with --runner.",
     )
 
 
 def run_tool(
-    command: Sequence[str | Path], failure: str, remedy: str, env: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    failure: str,
+    remedy: str,
+    env: Mapping[str, str] | None = None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> str:
-    """Returns the tool's output, or raises `BuildError` with the part of it that says what went wrong."""
+    """Returns the tool's output, or raises `BuildError` with the part of it that says what went wrong.
+
+    `meanwhile` is called often, and stops the tool by raising. Ctrl-C then does not reach the tool itself,
+    whose death would read as its failure.
+    """
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             command,
             env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
@@ -84,12 +99,28 @@ def run_tool(
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            start_new_session=meanwhile is not None,
         )
     except OSError as error:
         raise BuildError(f"{failure}: cannot run {command[0]} ({error.strerror})", remedy) from error
-    if done.returncode != 0:
-        raise BuildError(f"{failure}:\n{_cause(done.stdout)}\n", remedy)
-    return done.stdout
+    with process:
+        output = _watch(process, meanwhile) if meanwhile else process.communicate()[0]
+    if process.returncode != 0:
+        raise BuildError(f"{failure}:\n{_cause(output)}\n", remedy)
+    return output
+
+
+def _watch(process: subprocess.Popen[str], meanwhile: Callable[[], None]) -> str:
+    try:
+        while True:
+            meanwhile()
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=WATCH_SECONDS)[0]
+    except BaseException:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGTERM)
+        process.communicate()  # until its children, too, have stopped writing
+        raise
 
 
 def _cause(output: str) -> str:

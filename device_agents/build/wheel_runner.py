@@ -5,15 +5,23 @@ from pathlib import Path
 
 from device_agents.build.cache import cached_folder
 from device_agents.build.sources import build_key
-from device_agents.build.tools import compiler_variable, host_arch, host_system
+from device_agents.build.tools import compiler_variable, host_arch, host_system, installed_compiler
 from device_agents.bundle import MANIFEST, RunnerBundle
 from device_agents.contract import Monitor
+from device_agents.files import cache_dir
 
-REMEDY = "The runner needs a C++17 compiler. Choose another with CXX, or pass a ready bundle with --runner."
+KIND = "runners"
+FETCHED = "-fetched"  # ends the name of what the fetched toolchain built
+REMEDY = "The runner needs a C++17 compiler. Choose another with {}, or pass a ready bundle with --runner."
 
 
 def host_runner(executorch: str, monitor: Monitor) -> RunnerBundle:
-    return RunnerBundle.load(_compiled(host_system(), host_arch(), executorch, monitor))
+    # A cached runner stays usable, whichever compiler the host has gained or lost since.
+    name = _name(host_system(), host_arch(), executorch)
+    for folder in (cache_dir() / KIND / name, cache_dir() / KIND / (name + FETCHED)):
+        if (folder / MANIFEST).exists():
+            return RunnerBundle.load(folder)
+    return RunnerBundle.load(_compiled(host_system(), host_arch(), executorch, monitor)[0])
 
 
 def portable_runner(arch: str, executorch: str, monitor: Monitor) -> RunnerBundle:
@@ -23,38 +31,47 @@ def portable_runner(arch: str, executorch: str, monitor: Monitor) -> RunnerBundl
         from device_agents.build.manifest import write_manifest
         from device_agents.build.portable import add_system_libraries
 
-        shutil.copytree(_compiled("linux", arch, executorch, monitor), folder, dirs_exist_ok=True)
-        loader = add_system_libraries(folder, arch)
+        compiled, compiler = _compiled("linux", arch, executorch, monitor)
+        shutil.copytree(compiled, folder, dirs_exist_ok=True)
+        loader = add_system_libraries(folder, arch, compiler)
         write_manifest(folder, flavour="portable", arch=arch, executorch=executorch, loader=loader)
 
-    name = f"portable-{_name('linux', arch, executorch)}"
-    return RunnerBundle.load(cached_folder("runners", name, MANIFEST, make))
+    return RunnerBundle.load(
+        cached_folder(KIND, f"portable-{_name('linux', arch, executorch)}", MANIFEST, make)
+    )
 
 
 def _name(system: str, arch: str, executorch: str) -> str:
-    # The compiler itself is left out: a cached runner stays usable on a host that has none.
     choices = [os.environ.get(name, "") for name in (compiler_variable(system, arch), "CXXFLAGS", "LDFLAGS")]
     return f"{system}-{arch}-{executorch}-{build_key(*choices)}"
 
 
-def _compiled(system: str, arch: str, executorch: str, monitor: Monitor) -> Path:
-    """A bundle that relies on its system's own C and C++ libraries."""
+def _compiled(system: str, arch: str, executorch: str, monitor: Monitor) -> tuple[Path, list[str]]:
+    """A bundle that relies on its system's own C library, and the compiler that built it."""
+    from device_agents.build.cmake import compile_runner, compiler_options
+    from device_agents.build.manifest import write_manifest
+    from device_agents.build.portable import add_cxx_libraries
+    from device_agents.build.sdk import fetch_sdk, sdk_to_bring
+    from device_agents.build.toolchain.fetch import can_fetch, fetch_toolchain
+    from device_agents.build.tools import find_compiler
+    from device_agents.build.wheel_parts import add_parts, plan_parts
 
     def make(folder: Path, scratch: Path) -> None:
-        from device_agents.build.cmake import compile_runner, compiler_options
-        from device_agents.build.manifest import write_manifest
-        from device_agents.build.sdk import fetch_sdk
-        from device_agents.build.wheel_parts import add_parts, plan_parts
+        sdk = fetch_sdk(executorch, system, arch, monitor)
+        monitor.phase(f"building the {arch} runner for ExecuTorch {executorch} (first use only)")
+        parts, options = plan_parts(sdk, scratch)
+        options |= {**compiler_options(system, arch, compiler), "PTEBENCH_WHEEL_SDK": str(sdk)}
+        compile_runner(options, folder, scratch, REMEDY.format(compiler_variable(system, arch)), monitor)
+        add_parts(parts, sdk, folder)
+        if is_fetched:
+            add_cxx_libraries(folder, compiler)
+        write_manifest(folder, flavour="host", arch=arch, executorch=executorch)
 
-        options = compiler_options(system, arch)
-        with monitor.host_work():
-            sdk = fetch_sdk(executorch, system, arch, monitor)
-            monitor.phase(f"building the {arch} runner for ExecuTorch {executorch} (first use only)")
-            parts, part_options = plan_parts(sdk, scratch)
-            compile_runner(
-                {**options, **part_options, "PTEBENCH_WHEEL_SDK": str(sdk)}, folder, scratch, REMEDY
-            )
-            add_parts(parts, sdk, folder)
-            write_manifest(folder, flavour="host", arch=arch, executorch=executorch)
-
-    return cached_folder("runners", _name(system, arch, executorch), MANIFEST, make)
+    is_fetched = not installed_compiler(system, arch) and can_fetch(system, arch)
+    with monitor.host_work():
+        if is_fetched:
+            compiler = [str(fetch_toolchain(arch, monitor, [sdk_to_bring(executorch, system, arch)]))]
+        else:
+            compiler = find_compiler(system, arch)
+        name = _name(system, arch, executorch) + FETCHED * is_fetched
+        return cached_folder(KIND, name, MANIFEST, make), compiler

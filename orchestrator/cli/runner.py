@@ -122,6 +122,7 @@ def _summary(bundle: RunnerBundle, folder: Path) -> list[str]:
     ]
     if not bundle.tracer:
         lines.append("Its ExecuTorch has no event tracer, so it gives no figures by operator.")
+    lines += [f"warning: {part.problem}. {part.remedy}" for part in bundle.parts if part.problem]
     if bundle.flavour == "android-ndk" and (names := android.underaligned_files(bundle)):
         lines.append(f"warning: phones with 16 KB pages cannot load {', '.join(names)}, and will be refused.")
     return lines

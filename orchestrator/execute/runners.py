@@ -23,6 +23,7 @@ class Runners:
                     try:
                         self._found[key] = resolve_runner(info, settings.executorch, settings.runner, monitor)
                     except Problem as problem:
+                        monitor.check_cancelled()  # a tool that Ctrl-C killed did not fail
                         self._found[key] = problem
         found = self._found[key]
         if isinstance(found, Problem):

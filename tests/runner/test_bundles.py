@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -137,13 +138,13 @@ def test_a_32_bit_device_is_refused():
         resolve_runner(replace(PHONE, arch="armeabi-v7a"), "1.6.0", None, Monitor())
 
 
-def test_a_missing_compiler_is_reported_with_the_remedy(empty_cache, monkeypatch):
+def test_a_compiler_is_missing_only_where_none_can_be_fetched(empty_cache, monkeypatch):
     monkeypatch.setenv("PATH", str(empty_cache))
     monkeypatch.delenv("CXX", raising=False)
-    with pytest.raises(BuildError, match=r"No C\+\+ compiler.*--runner"):
-        resolve_runner(PHONE, "1.6.0", None, Monitor())
-    findings = {name: present for name, present, _ in diagnose()}
-    assert not findings["C++ compiler"] and findings["cmake"] and findings["ninja"]
+    assert all(present for _, present, _ in diagnose())
+    monkeypatch.setattr(sys, "platform", "darwin")
+    [(name, remedy)] = [(name, detail) for name, present, detail in diagnose() if not present]
+    assert name == "C++ compiler" and "xcode-select" in remedy
 
 
 def test_runs_that_share_a_cache_make_a_folder_once_and_whole(empty_cache):

@@ -1,0 +1,1 @@
+"""The toolchain that ptebench fetches for a host without a compiler."""
