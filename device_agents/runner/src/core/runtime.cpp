@@ -11,6 +11,7 @@
 
 #include "core/on_demand.h"
 #include "core/result.h"
+#include "model/aborts.h"
 #include "os/clock.h"
 
 namespace ptebench {
@@ -33,6 +34,7 @@ void emit_log_message(et_timestamp_t, et_pal_log_level_t level, const char* file
 }
 
 [[noreturn]] void report_abort() {
+  leave_survivable_abort();
   static std::mutex first_thread_only;
   first_thread_only.lock();
   const std::vector<std::string> logged = take_logged_errors();
