@@ -57,7 +57,7 @@ def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> Runn
             check_request(executorch, app)
             return RunnerBundle.load(Path(app))
         team_id, bundle_id = info.extra.get("team_id"), info.extra.get("bundle_id")
-        return default_app(executorch, info.simulated, team_id, bundle_id, monitor)
+        return default_app(executorch, info.simulated, team_id, bundle_id, monitor, info.extra.get("udid"))
     is_like_this_mac = info.platform == host_system() == "macos" and arch == host_arch()
     if info.transport == "local":
         return replace(host_runner(executorch, monitor), vendor_paths=pip_installed_vendor_libraries())

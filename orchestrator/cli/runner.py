@@ -24,6 +24,7 @@ TARGETS_OF_FLAG = {
     "ndk": ("android",),
     "team_id": ("ios",),
     "bundle_id": ("ios",),
+    "udid": ("ios",),
     "simulator": ("ios",),
 }
 
@@ -55,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--team-id", metavar="ID", help=f"ios: the signing team; default ${ios.TEAM_VARIABLE}"
     )
     parser.add_argument("--bundle-id", metavar="ID", help="ios: default org.ptebench.runner.TEAM")
+    parser.add_argument("--udid", help="ios: the phone to register with the team; default the connected one")
     parser.add_argument("--simulator", action="store_true", help="ios: build for the simulator, unsigned")
 
 
@@ -98,7 +100,7 @@ def _build(args: argparse.Namespace, version: str, arch: str, scratch: Path) -> 
     monitor = _Progress()
     install = Install.find(args.executorch_prefix, version) if args.executorch_prefix else None
     if args.target == "ios":
-        signing = ios.Signing.of(args.team_id, args.bundle_id, args.simulator)
+        signing = ios.Signing.of(args.team_id, args.bundle_id, args.simulator, args.udid)
         if install:
             return ios.installed_app(install, args.simulator, signing, scratch, monitor)
         return ios.prebuilt_app(version, args.simulator, signing, monitor)
