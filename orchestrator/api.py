@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from device_agents.errors import Problem, UsageError
 from orchestrator.analysis.memory import read_timeline
@@ -16,8 +16,11 @@ from orchestrator.analysis.memory.timeline import (
     MemoryTimeline,
 )
 from orchestrator.catalogue import exit_status
+from orchestrator.catalogue import result as stored
+from orchestrator.catalogue.metrics import measured, metric_named
+from orchestrator.catalogue.settings import SETTINGS
 from orchestrator.catalogue.text import nearest
-from orchestrator.config.setting_values import SETTINGS, parse_setting
+from orchestrator.config.setting_values import parse_setting
 from orchestrator.execute.display import Display
 from orchestrator.pipeline import run as pipeline
 from orchestrator.pipeline.documents import current_document
@@ -65,6 +68,15 @@ class Result:
     document: Mapping[str, Any] = field(repr=False)  # its whole entry in result.json
     _folder: CaseFolder = field(repr=False, compare=False)
 
+    @property
+    def metrics(self) -> Mapping[str, float]:
+        """Every metric that was measured, by its name."""
+        return measured(cast(stored.Result, self.document))
+
+    def metric(self, name: str) -> float | None:
+        """By any of its names, such as `load_time`, `load` or `load_ms`."""
+        return self.metrics.get(metric_named(name).name)
+
     def memory_timeline(self) -> MemoryTimeline | None:
         """None unless the `memory` pass finished."""
         return read_timeline(self._folder)
@@ -91,7 +103,7 @@ class Run:
     @property
     def ok(self) -> bool:
         """No failed result, no regression and no broken budget."""
-        return exit_status.of_document(self.document) == exit_status.DONE
+        return exit_status.of_document(cast(stored.Document, self.document)) == exit_status.DONE
 
 
 def benchmark(
@@ -160,7 +172,7 @@ def _interval(bounds: Sequence[float] | None) -> tuple[float, float] | None:
     return (bounds[0], bounds[1]) if bounds else None
 
 
-def _run(run: RunFolder, document: Mapping[str, Any]) -> Run:
+def _run(run: RunFolder, document: stored.Document) -> Run:
     path = run.path.absolute()
     folders = {case.id: CaseFolder(path, case) for case in run.plan.cases}
     results = tuple(_result(folders[entry["id"]], entry) for entry in document["results"])
@@ -171,16 +183,21 @@ def _run(run: RunFolder, document: Mapping[str, Any]) -> Run:
     return Run(document["run_id"], path, results, comparisons, document)
 
 
-def _result(folder: CaseFolder, entry: Mapping[str, Any]) -> Result:
+def _result(folder: CaseFolder, entry: stored.Result) -> Result:
+    peak = metric_named("peak_rss_bytes").of(entry)
     return Result(
-        **{
-            key: entry[key] for key in ("model", "method", "device", "variant", "status", "error", "counters")
-        },
+        model=entry["model"],
+        method=entry["method"],
+        device=entry["device"],
+        variant=entry["variant"],
+        status=entry["status"],
+        error=entry["error"],
+        counters=entry["counters"],
         latency_ms=entry["latency_ms"]["median"],
         latency_ci95_ms=_interval(entry["latency_ms"]["ci95"]),
         load_ms=entry["load_ms"]["median"],
         first_inference_ms=entry["first_inference_ms"]["median"],
-        peak_rss_bytes=entry["memory"]["peak_rss_bytes"],
+        peak_rss_bytes=None if peak is None else round(peak),
         artifacts={name: folder.run_path / path for name, path in entry["artifacts"].items()},
         document=entry,
         _folder=folder,

@@ -12,7 +12,7 @@ from pathlib import Path
 from common import ORCHESTRATE, report, timed
 
 from orchestrator import api
-from orchestrator.catalogue.settings import PASSES
+from orchestrator.catalogue.passes import PASSES
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.runfolder import REPORT, RunFolder
 from tests.support.browser import open_page, start_chromium

@@ -7,6 +7,7 @@ from device_agents.state.heat import too_hot
 from device_agents.state.topology import little_cpus
 from orchestrator.analysis import steadiness
 from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.result.device import LaunchState, StateSummary
 from orchestrator.runfolder import Launch
 
 _BUSY_CORES = 0.5
@@ -35,14 +36,21 @@ def analyse(draft: Draft) -> None:
         draft.tracks["Device state"] = _tracks(entries)
 
 
-def _entry(launch: Launch) -> Json:
+def _entry(launch: Launch) -> LaunchState:
     outcome, result = launch.outcome, launch.result if launch.ok else {}
-    entry = {key: outcome[key] for key in ("pass", "index", "started", "seconds")}
     state = outcome.get("state") or {}
     before, after = dict(state.get("before", {})), dict(state.get("after", {}))
     if result.get("thermal_state") in _APPLE_THERMAL_STATES:
         after["thermal_status"] = _APPLE_THERMAL_STATES[result["thermal_state"]]
-    return {**entry, "before": before, "after": after, "other_cpu_s": _other_cpu_s(before, after, result)}
+    return {
+        "pass": outcome["pass"],
+        "index": outcome["index"],
+        "started": outcome["started"],
+        "seconds": outcome["seconds"],
+        "before": before,
+        "after": after,
+        "other_cpu_s": _other_cpu_s(before, after, result),
+    }
 
 
 def _other_cpu_s(before: Json, after: Json, result: Json) -> float | None:
@@ -56,24 +64,24 @@ def _other_cpu_s(before: Json, after: Json, result: Json) -> float | None:
     return float(after["cpu_busy_s"] - before["cpu_busy_s"] - runners_s - agent_s)
 
 
-def _readings(entries: Sequence[Json]) -> list[Json]:
-    return [entry[side] for entry in entries for side in ("before", "after")]
+def _readings(entries: Sequence[LaunchState]) -> list[Json]:
+    return [reading for entry in entries for reading in (entry["before"], entry["after"])]
 
 
-def _has_load(entries: Sequence[Json]) -> bool:
+def _has_load(entries: Sequence[LaunchState]) -> bool:
     return any(entry["other_cpu_s"] is not None for entry in entries)
 
 
-def _other_load(entries: Sequence[Json]) -> float | None:
+def _other_load(entries: Sequence[LaunchState]) -> float | None:
     """The mean number of cores that anything but the runner kept busy."""
     known = [entry for entry in entries if entry["other_cpu_s"] is not None]
     seconds = sum(entry["after"]["time"] - entry["before"]["time"] for entry in known)
     if seconds < _SHORTEST_LOAD_WINDOW_S:
         return None
-    return max(0.0, float(sum(entry["other_cpu_s"] for entry in known) / seconds))
+    return max(0.0, float(sum(entry["other_cpu_s"] or 0.0 for entry in known) / seconds))
 
 
-def _summary(entries: Sequence[Json]) -> Json:
+def _summary(entries: Sequence[LaunchState]) -> StateSummary:
     readings = _readings(entries)
     temperatures = [value for reading in readings for value in reading.get("temperatures_c", {}).values()]
     statuses = [reading["thermal_status"] for reading in readings if "thermal_status" in reading]
@@ -87,7 +95,7 @@ def _summary(entries: Sequence[Json]) -> Json:
     }
 
 
-def _warn_of_heat(draft: Draft, entries: Sequence[Json]) -> None:
+def _warn_of_heat(draft: Draft, entries: Sequence[LaunchState]) -> None:
     readings = _readings(entries)
     if any(reading.get("cooldown", {}).get("timed_out") for reading in readings):
         draft.warn(
@@ -116,7 +124,7 @@ def _signs_of_throttling(readings: Sequence[Json]) -> Iterator[str]:
             highest[policy] = khz
 
 
-def _warn_of_disturbance(draft: Draft, summary: Json) -> None:
+def _warn_of_disturbance(draft: Draft, summary: StateSummary) -> None:
     if (load := summary["other_load_cores"]) is not None and load >= _BUSY_CORES:
         draft.warn(
             "other_load",
@@ -129,7 +137,7 @@ def _warn_of_disturbance(draft: Draft, summary: Json) -> None:
         )
 
 
-def _warn_of_unmet_requests(draft: Draft, entries: Sequence[Json]) -> None:
+def _warn_of_unmet_requests(draft: Draft, entries: Sequence[LaunchState]) -> None:
     for reading in _readings(entries):
         if reason := reading.get("stable_clocks", {}).get("reason"):
             draft.warn(
@@ -148,7 +156,7 @@ def _warn_of_unmet_requests(draft: Draft, entries: Sequence[Json]) -> None:
             )
 
 
-def _tracks(entries: Sequence[Json]) -> list[Json]:
+def _tracks(entries: Sequence[LaunchState]) -> list[Json]:
     """Time runs from the first reading."""
     origin = min(entries[0]["started"], entries[0]["before"].get("time", entries[0]["started"]))
     events = []

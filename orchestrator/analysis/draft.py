@@ -1,25 +1,34 @@
 """One entry of `results`, while the analysers fill it."""
 
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from device_agents.contract import Json
-from orchestrator.runfolder import CaseFolder
+from device_agents.errors import Problem
+from device_agents.redaction import without_secrets
+from orchestrator.catalogue.result import Alert, Result
+from orchestrator.catalogue.result.common import Counters
+from orchestrator.runfolder import CaseFolder, DamagedFile
 
 
 @dataclass
 class Draft:
     folder: CaseFolder
-    result: Json
+    result: Result
+    # Derived files wait here until the result is known to be no worse than the stored one.
+    staging: Path
+    lost: list[str] = field(default_factory=list)  # raw files that are gone or changed
+    spoilt: bool = False  # the analysis itself failed, whatever the measurement did
     # Chrome trace events by the process that they show as; the trace's writer assigns `pid`.
     tracks: dict[str, Iterable[Json]] = field(default_factory=dict)
-    # What one analyser hands to a later one, and the result does not hold.
-    shared: dict[str, Any] = field(default_factory=dict)
+    # From the counters' analyser to the operator table: by each instruction's chain and index.
+    operator_counters: dict[tuple[int, int], Counters] = field(default_factory=dict)
 
     def warn(self, code: str, message: str, remedy: str) -> None:
-        warning = {"code": code, "message": message, "remedy": remedy}
+        warning: Alert = {"code": code, "message": message, "remedy": remedy}
         if warning not in self.result["warnings"]:
             self.result["warnings"].append(warning)
 
@@ -30,10 +39,38 @@ class Draft:
     def artifact(self, name: str, path: Path) -> None:
         self.result["artifacts"][name] = path.relative_to(self.folder.run_path).as_posix()
 
+    def derived(self, name: str, file_name: str) -> Path:
+        """Where to write the artifact `name`."""
+        self.artifact(name, self.folder.path / file_name)
+        self.staging.mkdir(exist_ok=True)
+        return self.staging / file_name
+
     def fail(self, error: str) -> None:
         """The first error stands."""
         self.result["status"] = "failed"
-        self.result["error"] = self.result["error"] or error
+        self.result["error"] = self.result["error"] or without_secrets(error)
+
+    @contextmanager
+    def guarded(self, work: str) -> Iterator[None]:
+        """One bad file, or one bug, must not cost the other figures and results."""
+        try:
+            yield
+        except Problem as problem:
+            self._spoil(str(problem))
+        except FileNotFoundError as error:
+            self._spoil(str(DamagedFile(Path(error.filename), "it is gone")))
+        except OSError:
+            raise
+        except Exception as error:
+            if self.lost:
+                self._spoil(str(DamagedFile(self.folder.raw / self.lost[0], "it is not what was measured")))
+            else:
+                traceback.print_exc()
+                self._spoil(f"Internal error in {work}: {error!r}. The raw files are safe. Please report it.")
+
+    def _spoil(self, error: str) -> None:
+        self.spoilt = True
+        self.fail(error)
 
 
 Analyser = Callable[[Draft], None]

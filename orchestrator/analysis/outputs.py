@@ -2,6 +2,9 @@
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.inputs import source_of_inputs
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.result.outputs import Correctness, Difference
 from orchestrator.runfolder import CaseFolder, Launch
 from orchestrator.tensors.attach import METADATA, REFERENCE, read_metadata
 
@@ -9,14 +12,15 @@ from orchestrator.tensors.attach import METADATA, REFERENCE, read_metadata
 def analyse(draft: Draft) -> None:
     folder, launch = draft.folder, _first_with_outputs(draft.folder)
     export = draft.result["export"] = _export(draft)
-    correctness = draft.result["correctness"] = {
+    correctness: Correctness = {
         "status": "unchecked",
-        "inputs": _origin_of_inputs(folder, export),
+        "inputs": source_of_inputs(folder),
         "mismatch": None,
         "max_abs_error": None,
         "sqnr_db": None,
         "outputs": [],
     }
+    draft.result["correctness"] = correctness
     if launch:
         _warn_of_non_finite(draft, launch.result["outputs"])
     if REFERENCE not in folder.case.attachments:
@@ -25,8 +29,7 @@ def analyse(draft: Draft) -> None:
         draft.unmeasured("correctness", "no launch gave outputs")
         draft.fail("The outputs could not be checked, since no launch gave any. Add the timing pass.")
     else:
-        correctness.update(_check(folder, launch, export))
-        _conclude(draft, correctness)
+        _conclude(draft, {**correctness, **_check(folder, launch, export)})
 
 
 def _first_with_outputs(folder: CaseFolder) -> Launch | None:
@@ -49,32 +52,34 @@ def _export(draft: Draft) -> Json | None:
     return None
 
 
-def _origin_of_inputs(folder: CaseFolder, export: Json | None) -> str:
-    if "inputs" not in folder.case.job:
-        return "generated"
-    if folder.case.settings.inputs:
-        return "user"
-    return "export" if export else "bundled"
-
-
 def _warn_of_non_finite(draft: Draft, outputs: list[Json]) -> None:
-    nan, inf = (sum(output.get(kind, 0) for output in outputs) for kind in ("nan", "inf"))
-    if nan or inf:
-        draft.warn(
-            "non_finite_outputs",
-            f"The outputs hold {nan} NaN and {inf} infinite values, which can change a kernel's speed.",
-            "Check the model, and give it realistic --inputs.",
-        )
+    """The first inference may be sound, and carried state overflow before the timed ones."""
+    timed = [
+        launch.result.get("timed_outputs", {}) for launch in draft.folder.launches("timing") if launch.ok
+    ]
+    for subject, counted in (("outputs", outputs), *(("timed inferences' outputs", [one]) for one in timed)):
+        nan, inf = (sum(output.get(kind, 0) for output in counted) for kind in ("nan", "inf"))
+        if nan or inf:
+            overflow = (
+                "" if counted is outputs else "Its state may overflow: lower --warmup and --iterations. "
+            )
+            draft.warn(
+                "non_finite_outputs",
+                f"The {subject} hold {nan} NaN and {inf} infinite values, which can change a kernel's speed.",
+                f"{overflow}Check the model, and give it realistic --inputs.",
+            )
+            return
 
 
-def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Json:
+def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Difference:
     from orchestrator.readings.outputs import read_outputs
     from orchestrator.tensors.arrays import read_arrays
     from orchestrator.tensors.difference import compare_outputs
 
     expected = list(read_arrays(folder.attachment(REFERENCE)).values())
     # ExecuTorch returns the inputs that a model has changed, ahead of the model's own outputs.
-    actual = read_outputs(launch)[export.get("mutated_inputs", 0) if export else 0 :]
+    written = folder.case.job.get("written_inputs", lookup(export, "mutated_inputs") or 0)
+    actual = read_outputs(launch)[written:]
     return compare_outputs(actual, expected, folder.case.settings, precision_of(export, launch))
 
 
@@ -87,7 +92,8 @@ def precision_of(export: Json | None, launch: Launch) -> str:
     return "fp16" if export and export["dtype"] == "fp16" else "fp32"
 
 
-def _conclude(draft: Draft, correctness: Json) -> None:
+def _conclude(draft: Draft, correctness: Correctness) -> None:
+    draft.result["correctness"] = correctness
     mismatch = correctness["mismatch"]
     correctness["status"] = "failed" if mismatch else "passed"
     if correctness["sqnr_db"] is None:

@@ -1,194 +1,140 @@
-"""Builds `result.json`, and every other derived file, from a run folder's raw files."""
+"""Builds `result.json`, and every other derived file, from a run folder's raw files.
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict
+A stored result is never made worse: where raw files are gone, or the analysis fails, it stands.
+"""
 
-from device_agents.contract import Json
-from device_agents.errors import Problem
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
 from device_agents.files import write_atomically
-from orchestrator.analysis import budgets, conditions, outputs
-from orchestrator.analysis.draft import Analyser, Draft
+from orchestrator.analysis.case import Analysers, analyse_case
+from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.metrics import measured
+from orchestrator.catalogue.result import Alert, Comparison, Document, Result
 from orchestrator.plan.model import FORMAT
-from orchestrator.runfolder import RESULT, CaseFolder, Launch, RunFolder, dump_json
+from orchestrator.runfolder import OUTCOME, RESULT, CaseFolder, RunFolder, dump_json
+from orchestrator.runfolder.document import stored_results
 from orchestrator.runfolder.farm_rounds import usage
+from orchestrator.runfolder.losses import loss_alert, lost_files
 from orchestrator.version import VERSION
 
-Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
-FIGURES_BY_PASS = {
-    "timing": ("load_ms", "first_inference_ms", "latency_ms"),
-    "trace": ("trace_overhead",),
-    "counters": ("counters",),
-    "memory": ("memory",),
-}
-LOG_TAIL_BYTES = 4000
-XNNPACK_CAVEAT = (
-    "This runtime is a tracer build, in which XNNPACK times its operators even when nothing is traced. "
-    "An app built without the tracer may be slightly faster."
-)
+_PROGRESS_SECONDS = 2.0
+KEPT = "The stored figures stand."
 
 
-def analyse(run: RunFolder, analysers: Analysers) -> Json:
-    """Writes `result.json` and returns it."""
-    plan = run.plan
-    results = {case.id: _analyse_case(run.of(case), analysers) for case in plan.cases}
-    comparisons: list[Json] = []
-    if plan.pairs:
-        from orchestrator.analysis.verdicts import compare_pairs
+@dataclass(frozen=True)
+class _Analysed:
+    """A case alone, or the two sides of a pair, which stand or fall together."""
 
-        comparisons = compare_pairs(run, results)
-    document: Json = {
+    results: list[Result]
+    comparisons: list[Comparison]
+    kept_because: dict[str, Alert]  # by id; empty unless these are the stored entries
+
+
+def analyse(
+    run: RunFolder, analysers: Analysers, stored: Document | None, say: Callable[[str], None], write: bool
+) -> Document:
+    """`stored` is the earlier analysis. With `write`, the folder gets the new one."""
+    plan, units = run.plan, []
+    spoke = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix=".analysis-", dir=run.path if write else None) as staging:
+        analysis = _Analysis(run, analysers, stored, Path(staging), write)
+        for done, unit in enumerate(plan.units):
+            if time.monotonic() - spoke > _PROGRESS_SECONDS:
+                spoke = time.monotonic()
+                say(f"analysing: {done} of {len(plan.units)} done")
+            units.append(analysis.of([run.of(case) for case in unit]))
+    results = {result["id"]: result for unit in units for result in unit.results}
+    document: Document = {
         "format": FORMAT,
         "run_id": plan.run_id,
         "created": plan.created,
         "ptebench": VERSION,
         "command": list(plan.command),
-        "provenance": dict(plan.provenance),
-        "results": list(results.values()),
-        "comparisons": comparisons,
+        "provenance": plan.provenance.copy(),
+        "results": [results[case.id] for case in plan.cases],
+        "comparisons": [comparison for unit in units for comparison in unit.comparisons],
     }
-    if farm_runs := usage(run.path):
+    if farm_runs := usage(run.path) or (stored and stored.get("device_farm")):
         document["device_farm"] = farm_runs
-    write_atomically(run.path / RESULT, dump_json(document))
+    if write and not all(unit.kept_because for unit in units):
+        write_atomically(run.path / RESULT, dump_json(document))
+    # Not stored, since the files may come back.
+    for analysed in units:
+        for case_id, alert in analysed.kept_because.items():
+            results[case_id]["warnings"] = [alert, *results[case_id]["warnings"]]
     return document
 
 
-def _analyse_case(folder: CaseFolder, analysers: Analysers) -> Json:
-    draft = Draft(folder, _empty_result(folder))
-    passes = folder.case.settings.passes
-    with _failing_on_damage(draft, "The case's notes"):
-        _record_failures(draft)
-        _record_setup(draft)
-    _apply("conditions", conditions.analyse, draft)
-    _apply("outputs", outputs.analyse, draft)
-    for name, load in analysers.items():
-        if name in passes:
-            _apply(name, load(), draft)
-    _apply("budgets", budgets.analyse, draft)
-    if draft.tracks and passes != ("timing",):
-        from orchestrator.analysis import trace_file
+class _Analysis:
+    def __init__(
+        self, run: RunFolder, analysers: Analysers, stored: Document | None, staging: Path, write: bool
+    ) -> None:
+        self._run = run
+        self._analysers = analysers
+        self._stored = stored_results(stored)
+        self._stored_comparisons: dict[str, list[Comparison]] = {}
+        for comparison in stored["comparisons"] if stored else ():
+            if comparison["new"]:
+                self._stored_comparisons.setdefault(comparison["new"]["case"], []).append(comparison)
+        self._staging = staging
+        self._write = write
 
-        _apply("trace file", trace_file.analyse, draft)
-    _explain_gaps(draft)
-    return draft.result
+    def of(self, folders: Sequence[CaseFolder]) -> _Analysed:
+        ids = [folder.case.id for folder in folders]
+        losses = [lost_files(folder, self._stored.get(folder.case.id)) for folder in folders]
+        has_stored = all(case_id in self._stored for case_id in ids)
+        if has_stored and any(losses):
+            pairs = zip(folders, losses, strict=True)
+            return self._kept(ids, {one.case.id: loss_alert(one, lost, KEPT) for one, lost in pairs if lost})
+        drafts = [
+            analyse_case(folder, self._analysers, self._staging / folder.case.id, lost)
+            for folder, lost in zip(folders, losses, strict=True)
+        ]
+        for draft in drafts:
+            _admit_losses(draft)
+        comparisons = self._compare(*drafts) if len(drafts) == 2 else []
+        if has_stored and (worse := [draft for draft in drafts if self._is_worse(draft)]):
+            return self._kept(ids, {draft.result["id"]: _spoilt_alert(draft) for draft in worse})
+        for draft in drafts if self._write else ():
+            for path in draft.staging.glob("*"):
+                draft.folder.path.mkdir(parents=True, exist_ok=True)
+                path.replace(draft.folder.path / path.name)
+        return _Analysed([draft.result for draft in drafts], comparisons, {})
+
+    def _compare(self, base: Draft, new: Draft) -> list[Comparison]:
+        from orchestrator.analysis.verdicts.paired import compare_pair
+
+        return compare_pair(base, new, len(self._run.plan.pairs))
+
+    def _kept(self, ids: Sequence[str], alerts: dict[str, Alert]) -> _Analysed:
+        results = [self._stored[case_id].copy() for case_id in ids]
+        return _Analysed(results, self._stored_comparisons.get(ids[-1], []), alerts)
+
+    def _is_worse(self, draft: Draft) -> bool:
+        before, now = self._stored[draft.result["id"]], draft.result
+        lost_figures = measured(before).keys() - measured(now).keys()
+        lost_artifacts = before["artifacts"].keys() - now["artifacts"].keys()
+        return bool(lost_figures or lost_artifacts) or (draft.spoilt and before["status"] == "ok")
 
 
-def _apply(name: str, analyser: Analyser, draft: Draft) -> None:
-    with _failing_on_damage(draft, f"The raw files for the {name} analysis"):
-        analyser(draft)
+def _admit_losses(draft: Draft) -> None:
+    """With no stored figures to keep, those that the remaining files give are all there is."""
+    if not draft.lost:
+        return
+    alert = loss_alert(draft.folder, draft.lost, "The figures come from the rest.")
+    draft.warn(**alert)
+    if any(name.endswith((f"/{OUTCOME}", f"/{RESULT}")) for name in draft.lost):
+        draft.fail(f"{alert['message']} Restore them, or measure those launches again with --resume.")
 
 
-@contextmanager
-def _failing_on_damage(draft: Draft, files: str) -> Iterator[None]:
-    """Raw files come from a device, or from storage: one bad file must not cost the other results."""
-    try:
-        yield
-    except Problem as problem:
-        draft.fail(str(problem))
-    except (ValueError, LookupError, TypeError, ArithmeticError, FileNotFoundError) as error:
-        draft.fail(f"{files} are damaged ({error!r}). Measure this model again.")
-
-
-def _empty_result(folder: CaseFolder) -> Json:
-    case = folder.case
+def _spoilt_alert(draft: Draft) -> Alert:
+    cause = draft.result["error"] if draft.spoilt else "Its raw files give fewer figures than they did."
     return {
-        "id": case.id,
-        "label": case.label,
-        "model": case.model,
-        "method": case.method,
-        "device": case.device,
-        "variant": dict(case.variant),
-        "status": "ok",
-        "error": None,
-        "warnings": [],
-        "caveats": [],
-        "backends": None,
-        "load_ms": {"median": None},
-        "first_inference_ms": {"median": None},
-        "latency_ms": dict.fromkeys(("median", "p90", "p99", "min", "mean", "ci95")),
-        "trace_overhead": None,
-        "counters": {"instructions": None},
-        "memory": dict.fromkeys(("planned_bytes", "peak_heap_bytes", "peak_rss_bytes")),
-        "unmeasured": {},
-        "failures": [],
-        "artifacts": {},
-        "hashes": {
-            **{role: file.sha256 for role, file in case.files.items()},
-            "inputs": None,
-            "runner": None,
-        },
-        "runner": None,
-        "device_info": None,
-        "threads": None,
-        "cpus": None,
-        "settings": {**asdict(case.settings), "passes": list(case.settings.passes)},
+        "code": "analysis_failed",
+        "message": f"{KEPT} It could not be analysed again",
+        "remedy": cause or "",
     }
-
-
-def _record_setup(draft: Draft) -> None:
-    result = draft.result
-    runner, model, device = map(draft.folder.note, ("runner", "model", "device"))
-    result.update(runner=runner, backends=model and model["backends"], device_info=device)
-    result["hashes"]["runner"] = runner and runner["sha256"]
-    if runner and runner["tracer"] and model and "XnnpackBackend" in model["backends"]:
-        result["caveats"].append(XNNPACK_CAVEAT)
-
-
-def _record_failures(draft: Draft) -> None:
-    folder, result = draft.folder, draft.result
-    if not folder.done:
-        unfinished = "The run ended before this was measured in full. Finish it with --resume."
-        draft.fail([unfinished, *folder.faults()][-1])
-    try:
-        passes = folder.case.settings.passes
-        launches = [one for one in folder.launches() if one.outcome["pass"] in passes]
-        launches.sort(key=lambda launch: passes.index(launch.outcome["pass"]))  # timing first
-        for launch in launches:
-            if not launch.ok:
-                failure = _failure(launch)
-                result["failures"].append(failure)
-                draft.fail(f"{failure['pass']} pass: {Problem(failure['error'], failure['remedy'] or '')}")
-        if first := next((launch.result for launch in launches if launch.ok), None):
-            result.update(threads=first.get("threads"), cpus=first.get("cpus"))
-            result["hashes"]["inputs"] = first.get("inputs_hash")
-            _warn_of_adaptations(draft, first.get("adapted") or {})
-    except (ValueError, KeyError, FileNotFoundError) as error:
-        draft.fail(f"A launch's files are damaged ({error!r}). Measure this model again.")
-
-
-def _warn_of_adaptations(draft: Draft, adapted: Json) -> None:
-    remedy = "Give real inputs with --inputs, or export with `orchestrate export`."
-    if "integer_inputs" in adapted:
-        message = f"The model rejected the usual generated integers, so it got {adapted['integer_inputs']}"
-        draft.warn("adapted_inputs", message, remedy)
-    if every := adapted.get("reset_state_every"):
-        message = f"The model's state runs out, so it was reset, untimed, every {every} inferences"
-        draft.warn(
-            "state_reset", message, "The figures are over those steps; lower --iterations to see fewer."
-        )
-
-
-def _failure(launch: Launch) -> Json:
-    outcome, log = launch.outcome, launch.path / "runner.log"
-    tail = None
-    if log.exists():
-        with log.open("rb") as stream:
-            stream.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
-            tail = stream.read().decode(errors="replace")
-    kept = ("pass", "status", "error", "remedy", "exit_status", "signal", "phase", "system_log")
-    return {**{key: outcome[key] for key in kept}, "launch": outcome["index"], "log": tail}
-
-
-def _explain_gaps(draft: Draft) -> None:
-    """Gives a reason to every headline figure that is null and that no analyser has explained."""
-    result = draft.result
-    for pass_name, figures in FIGURES_BY_PASS.items():
-        asked = pass_name in draft.folder.case.settings.passes
-        reason = f"the {pass_name} pass " + ("gave no figure" if asked else "was not asked for")
-        for figure in figures:
-            value = result[figure]
-            parts = value.items() if isinstance(value, dict) else [(None, value)]
-            gaps = [f"{figure}.{key}" if key else figure for key, part in parts if part is None]
-            if figure not in result["unmeasured"]:
-                for gap in [figure] if gaps and len(gaps) == len(parts) else gaps:
-                    result["unmeasured"].setdefault(gap, reason)

@@ -2,38 +2,46 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import cast
 
-from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.passes import PASSES_BY_NAME
+from orchestrator.catalogue.result.common import OverLaunches
+from orchestrator.catalogue.result.timing import Latency, Load
 from orchestrator.statistics.intervals import median_interval
 from orchestrator.statistics.summaries import mean, median, quantile
 
 NS_PER_MS = 1e6
-_ONCE_A_LAUNCH = {"load_ms": "load_ns", "first_inference_ms": "first_inference_ns"}
-_LOAD_PARTS = {"program": "program_load_ns", "method": "method_load_ns"}
 
 
 def analyse(draft: Draft) -> None:
     results = [launch.result for launch in draft.folder.launches("timing") if launch.ok]
     results = [result for result in results if result.get("latency_ns")]
     if not results:
-        for figure in (*_ONCE_A_LAUNCH, "latency_ms"):
+        for figure in PASSES_BY_NAME["timing"].figures:
             draft.unmeasured(figure, "no timing launch finished")
         return
-    for figure, key in _ONCE_A_LAUNCH.items():
-        draft.result[figure] = _over_launches(draft, figure, [result[key] for result in results])
-    for part, key in _LOAD_PARTS.items():
-        if all(key in result for result in results):
-            draft.result["load_ms"][part] = median(result[key] for result in results) / NS_PER_MS
+
+    def milliseconds(key: str) -> list[float]:
+        return [result[key] / NS_PER_MS for result in results]
+
+    load = cast(Load, over_launches(draft, "load_ms", milliseconds("load_ns")))
+    if all("program_load_ns" in result for result in results):
+        load["program"] = median(result["program_load_ns"] for result in results) / NS_PER_MS
+        load["method"] = median(result["method_load_ns"] for result in results) / NS_PER_MS
+    draft.result["load_ms"] = load
+    draft.result["first_inference_ms"] = over_launches(
+        draft, "first_inference_ms", milliseconds("first_inference_ns")
+    )
     draft.result["latency_ms"] = _latency(draft, [result["latency_ns"] for result in results])
     if peaks := [result["peak_rss_bytes"] for result in results if result.get("peak_rss_bytes")]:
         draft.result["timing_peak_rss_bytes"] = {"median": round(median(peaks)), "per_launch": peaks}
 
 
-def _latency(draft: Draft, launches: Sequence[Sequence[float]]) -> Json:
+def _latency(draft: Draft, launches: Sequence[Sequence[float]]) -> Latency:
     ordered = [sorted(launch) for launch in launches]
     pooled = sorted(chain.from_iterable(ordered))  # only merges them
-    summary = _over_launches(draft, "latency_ms", [quantile(launch, 0.5) for launch in ordered])
+    summary = over_launches(draft, "latency_ms", [quantile(launch, 0.5) / NS_PER_MS for launch in ordered])
     if summary["median"] == 0:
         draft.warn(
             "clock_resolution",
@@ -41,7 +49,9 @@ def _latency(draft: Draft, launches: Sequence[Sequence[float]]) -> Json:
             "Measure a larger input or batch.",
         )
     return {
-        **summary,
+        "median": summary["median"],
+        "ci95": summary["ci95"],
+        "per_launch": summary["per_launch"],
         "p90": quantile(pooled, 0.9) / NS_PER_MS,
         "p99": quantile(pooled, 0.99) / NS_PER_MS,
         "min": pooled[0] / NS_PER_MS,
@@ -52,8 +62,7 @@ def _latency(draft: Draft, launches: Sequence[Sequence[float]]) -> Json:
     }
 
 
-def _over_launches(draft: Draft, figure: str, nanoseconds: Sequence[float]) -> Json:
-    values = [value / NS_PER_MS for value in nanoseconds]
+def over_launches(draft: Draft, figure: str, values: list[float]) -> OverLaunches:
     interval = median_interval(values)
     if interval is None:
         reason = "an interval needs two launches or more" if len(values) < 2 else "the clock did not advance"

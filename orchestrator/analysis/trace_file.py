@@ -13,10 +13,9 @@ _EVENTS_AT_ONCE = 2048  # encoding them one by one takes several times as long
 
 
 def analyse(draft: Draft) -> None:
-    case, path = draft.folder.case, draft.folder.path / TRACE
+    case = draft.folder.case
     about = {"model": case.model, "method": case.method, "device": case.device, "result": case.id}
-    chrome.write_trace(path, _encoded_events(draft), about)
-    draft.artifact("trace", path)
+    chrome.write_trace(draft.derived("trace", TRACE), _encoded_events(draft), about)
 
 
 def _encoded_events(draft: Draft) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """The exit statuses that scripts depend on."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestrator.catalogue.result import Budget, Comparison, Document, Result
 
 DONE = 0
 FAILED = 1
@@ -10,18 +12,18 @@ REGRESSION = 3
 INTERRUPTED = 130
 
 
-def of_document(document: Mapping[str, Any]) -> int:
+def of_document(document: "Document") -> int:
     """A failure outranks a regression: the figures beside it are incomplete."""
     if any(result["status"] != "ok" for result in document["results"]):
         return FAILED
     return REGRESSION if regressions(document) or broken_budgets(document) else DONE
 
 
-def regressions(document: Mapping[str, Any]) -> list[dict[str, Any]]:
+def regressions(document: "Document") -> list["Comparison"]:
     return [comparison for comparison in document["comparisons"] if comparison["verdict"] == "slower"]
 
 
-def broken_budgets(document: Mapping[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+def broken_budgets(document: "Document") -> list[tuple["Result", "Budget"]]:
     """Each with its result."""
     results = document["results"]
     return [

@@ -69,6 +69,16 @@ def parse_percentage(text: str) -> float:
     return percent / 100
 
 
+def parse_count(text: str) -> float:
+    units = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+    return _scaled(text, units, "a count", "Write it like 250000 or 1.5 M.")
+
+
+def parse_token_rate(text: str) -> float:
+    units = dict.fromkeys(("tok/s", "tokens/s", "token/s", "t/s", "tps", "/s"), 1)
+    return _scaled(text, units, "a rate of tokens", "Write it with its unit, like 20 tok/s.")
+
+
 def parse_decibels(text: str) -> float:
     return _scaled(text, {"db": 1, "": 1}, "a ratio in decibels", "Write it like 30 dB.", signed=True)
 

@@ -1,35 +1,238 @@
-"""How one model is measured. Flags and suites both end up here."""
+"""How one model is measured. A setting is one field: its flag, suite key, schema and sweep come from it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
 
-PASSES = ("timing", "trace", "counters", "memory", "stacks")
+from orchestrator.catalogue.passes import DEFAULT_PASSES, PASSES
+
 DEFAULT_EXECUTORCH = "1.6.0"
+Schema = Mapping[str, Any]
+Group = Literal["measuring", "the runner", "inputs and outputs", "the comparison"]
+_T = TypeVar("_T")
+_WEEK = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Setting:
+    schema: Schema  # what it takes, as JSON Schema
+    metavar: str | None  # None for a switch
+    help: str
+    group: Group = "measuring"
+    passes: tuple[str, ...] = ()  # it has no effect without one of these
+    refine: Callable[[Any], Any] | None = None  # checks what the schema cannot, and gives the stored value
+    sweeps: bool = False  # takes several values, with a result for each
+    repeats: bool = False  # its flag may be given several times, and the texts add up
+    by_side: bool = False  # `ab` has --base-FLAG and --new-FLAG
+
+    @property
+    def description(self) -> str:
+        return f"{self.help[0].upper()}{self.help[1:]}."
+
+
+def several(items: Schema, description: str = "") -> Schema:
+    described = {"description": description} if description else {}
+    return {"type": "array", "items": items, "minItems": 1, **described}
+
+
+def _field(default: _T, setting: Setting) -> _T:
+    return field(default=default, metadata={"setting": setting})
+
+
+def _count(minimum: int, maximum: int) -> Schema:
+    return {"type": "integer", "minimum": minimum, "maximum": maximum}
+
+
+def _seconds(lower_bound: str = "exclusiveMinimum") -> Schema:
+    return {"type": "number", "format": "seconds", lower_bound: 0, "maximum": _WEEK}
+
+
+def _choice(*values: str) -> Schema:
+    return {"type": "string", "enum": list(values)}
+
+
+_TEXT: Schema = {"type": "string"}
+_PATH: Schema = {"type": "string", "format": "path"}
+_SWITCH: Schema = {"type": "boolean"}
+_TOLERANCE: Schema = {"type": "number", "minimum": 0}
+
+
+def _in_order(passes: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in PASSES if name in passes)
+
+
+def _cpus(parts: Sequence[str]) -> str:
+    from device_agents.state.topology import parse_cpu_list
+
+    text = ",".join(parts).casefold().replace(" ", "")
+    if text not in ("big", "little"):
+        parse_cpu_list(text)
+    return text
+
+
+def _events(names: Sequence[str]) -> tuple[str, ...]:
+    from orchestrator.catalogue.events import check_events
+
+    return check_events(names)
+
+
+def _thresholds(texts: Sequence[str]) -> object:
+    from orchestrator.catalogue.thresholds import read_thresholds
+
+    return read_thresholds(texts)
 
 
 @dataclass(frozen=True)
 class Settings:
     """`None` leaves the choice to the time budget, the device or the pass."""
 
-    passes: tuple[str, ...] = ("timing", "trace", "counters", "memory")
-    threads: int | None = None
-    cpus: str | None = None  # "big", "little" or a list such as "0,4-7"
-    launches: int | None = None
-    iterations: int | None = None
-    warmup: int | None = None
-    time_budget: float | None = None  # seconds for the timing pass, or for an A/B verdict
-    timeout: float = 600.0  # seconds for one launch
-    seed: int = 0
-    load_mode: str = "read"  # or "mmap"
-    executorch: str = DEFAULT_EXECUTORCH
-    runner: str | None = None
-    counters: tuple[str, ...] | None = None
-    counter_source: str = "auto"  # or "perf_event", "simpleperf"
-    profile_details: bool = False
-    memory_events: int = 2_000_000  # the most events that the memory pass logs
-    cooldown: float = 120.0  # longest wait for a hot device, in seconds
-    stable_clocks: bool = False
-    threshold: float = 0.02  # the smallest change that matters, as a fraction
-    inputs: str | None = None
-    atol: float | None = None
-    rtol: float | None = None
-    min_sqnr: float | None = None
+    passes: tuple[str, ...] = _field(
+        DEFAULT_PASSES,
+        Setting(
+            several(_choice(*PASSES)),
+            "a,b",
+            f"what to measure, of {', '.join(PASSES)} (default: {', '.join(DEFAULT_PASSES)})",
+            refine=_in_order,
+        ),
+    )
+    threads: int | None = _field(
+        None, Setting(_count(1, 1024), "N", "the size of the thread pool", sweeps=True, by_side=True)
+    )
+    cpus: str | None = _field(
+        None,
+        Setting(
+            several(_TEXT),
+            "big|little|LIST",
+            "the cores to run on: big, little, or a list such as 0,4-7",
+            refine=_cpus,
+        ),
+    )
+    launches: int | None = _field(
+        None, Setting(_count(1, 100_000), "N", "fresh processes to time (default: by the time budget)")
+    )
+    iterations: int | None = _field(
+        None,
+        Setting(_count(1, 10_000_000), "N", "timed inferences in each launch (default: by the time budget)"),
+    )
+    warmup: int | None = _field(
+        None,
+        Setting(_count(0, 10_000_000), "N", "untimed inferences before them (default: by the time budget)"),
+    )
+    time_budget: float | None = _field(
+        None, Setting(_seconds(), "S", "seconds to spend on timing each model, or on a verdict")
+    )
+    timeout: float = _field(600.0, Setting(_seconds(), "S", "the longest time for one launch (default: 600)"))
+    seed: int = _field(
+        0, Setting(_count(0, 2**32 - 1), "N", "the seed of the generated inputs and of the order of turns")
+    )
+    load_mode: str = _field(
+        "read",
+        Setting(
+            _choice("read", "mmap"),
+            "read|mmap",
+            "read the model into memory, or map it (default: read)",
+            by_side=True,
+        ),
+    )
+    executorch: str = _field(
+        DEFAULT_EXECUTORCH,
+        Setting(
+            _TEXT,
+            "VERSION",
+            f"the runtime to build against (default: {DEFAULT_EXECUTORCH})",
+            "the runner",
+            by_side=True,
+        ),
+    )
+    runner: str | None = _field(
+        None,
+        Setting(
+            _PATH,
+            "PATH",
+            "a bundle from `orchestrate runner build`, instead of building one",
+            "the runner",
+            by_side=True,
+        ),
+    )
+    counters: tuple[str, ...] | None = _field(
+        None,
+        Setting(
+            several(_TEXT),
+            "a,b",
+            "the events to count, such as cycles,instructions",
+            passes=("counters",),
+            refine=_events,
+        ),
+    )
+    counter_source: str = _field(
+        "auto",
+        Setting(
+            _choice("auto", "perf_event", "simpleperf"),
+            "SOURCE",
+            "what reads the counters: auto, perf_event or simpleperf",
+            passes=("counters",),
+        ),
+    )
+    profile_details: bool = _field(
+        False,
+        Setting(
+            _SWITCH, None, "add shapes, dtypes and source lines to the operator table", passes=("trace",)
+        ),
+    )
+    memory_events: int = _field(
+        2_000_000,
+        Setting(
+            _count(1000, 100_000_000), "N", "the most events that the memory pass logs", passes=("memory",)
+        ),
+    )
+    cooldown: float = _field(
+        120.0, Setting(_seconds("minimum"), "S", "the longest wait for a hot device (default: 120)")
+    )
+    stable_clocks: bool = _field(
+        False,
+        Setting(_SWITCH, None, "use fixed-performance mode or the performance governor, then restore it"),
+    )
+    threshold: float | tuple[str, ...] | None = _field(
+        None,
+        Setting(
+            several({"type": "string", "format": "unsplit"}),
+            "[METRIC=]VALUE",
+            "the smallest change that matters: a share such as 2% (the default), or one metric's share or "
+            "amount, such as peak_memory=1MiB",
+            "the comparison",
+            refine=_thresholds,
+            repeats=True,
+        ),
+    )
+    inputs: str | None = _field(
+        None,
+        Setting(
+            _PATH,
+            "FILE",
+            "a .npy or .npz file (default: the export's inputs, else seeded ones)",
+            "inputs and outputs",
+        ),
+    )
+    atol: float | None = _field(
+        None, Setting(_TOLERANCE, "X", "the absolute tolerance of the output check", "inputs and outputs")
+    )
+    rtol: float | None = _field(
+        None, Setting(_TOLERANCE, "X", "the relative tolerance of the output check", "inputs and outputs")
+    )
+    min_sqnr: float | None = _field(
+        None,
+        Setting(
+            {"type": "number", "format": "decibels"},
+            "DB",
+            "the lowest signal-to-noise ratio that passes the output check",
+            "inputs and outputs",
+        ),
+    )
+
+
+SETTINGS: dict[str, Setting] = {one.name: one.metadata["setting"] for one in fields(Settings)}
+SWEPT = tuple(name for name, setting in SETTINGS.items() if setting.sweeps)
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

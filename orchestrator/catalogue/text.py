@@ -44,3 +44,7 @@ def suggestion(written: str, valid: Collection[str], plural: str) -> str:
     nearest = [word for word in _SYNONYMS.get(written.casefold(), ()) if word in valid]
     nearest += difflib.get_close_matches(written.casefold()[:100], valid, n=1, cutoff=0.5)
     return f"Did you mean `{nearest[0]}`? {listing}" if nearest else listing
+
+
+def folded(word: str) -> str:
+    return re.sub(r"[-_\s]", "", word.casefold())

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from device_agents.errors import UsageError
+from orchestrator.catalogue.settings import SETTINGS, flag_of
 from orchestrator.cli import options
-from orchestrator.plan.model import Plan
 
 if TYPE_CHECKING:
+    from orchestrator.plan.model import Plan
     from orchestrator.plan.workload import Workload
 
 _SIDES = ("base", "new")
-_SIDE_SETTINGS = {"executorch": "VERSION", "runner": "PATH", "threads": "N", "load_mode": "read|mmap"}
+_SIDE_SETTINGS = [name for name, setting in SETTINGS.items() if setting.by_side]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,24 +26,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="two models, or one to run under two settings",
     )
     group = parser.add_argument_group("the comparison")
-    add_threshold_option(group)
-    for name, metavar in _SIDE_SETTINGS.items():
-        flag = name.replace("_", "-")
+    options.add_settings(group, "the comparison")
+    for name in _SIDE_SETTINGS:
+        flag = flag_of(name)
         for side in _SIDES:
-            summary = f"--{flag} for the {side} side alone"
             group.add_argument(
-                f"--{side}-{flag}", type=options.setting_parser(name), metavar=metavar, help=summary
+                f"--{side}{flag[1:]}",
+                type=options.setting_parser(name),
+                metavar=SETTINGS[name].metavar,
+                help=f"{flag} for the {side} side alone",
             )
     options.add_run_options(parser)
-
-
-def add_threshold_option(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--threshold",
-        type=options.setting_parser("threshold"),
-        metavar="PERCENT",
-        help="the smallest change that matters (default: 2%%)",
-    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     return start_or_resume(args, lambda: _plan(args))
 
 
-def _plan(args: argparse.Namespace) -> Plan:
+def _plan(args: argparse.Namespace) -> "Plan":
     from orchestrator.config.inventory import load_inventory
     from orchestrator.plan.build import build_plan
 
@@ -59,7 +53,17 @@ def _plan(args: argparse.Namespace) -> Plan:
         raise UsageError(
             f"ab takes two models, not {len(args.targets)}", "Run `orchestrate ab BASE.pte NEW.pte`."
         )
-    base, new = _workload(args, "base", 0), _workload(args, "new", -1)
+    bases, news = _workloads(args, "base", 0), _workloads(args, "new", -1)
+    if len(bases) != len(news):
+        raise UsageError(
+            "One side has several values of a setting, and the other has not",
+            "Give a list to the flag that both sides share, or one value to each side.",
+        )
+    pairs = [_told_apart(args, *pair) for pair in zip(bases, news, strict=True)]
+    return build_plan([], load_inventory(args.devices), args.command_line, options.delivery(args), pairs)
+
+
+def _told_apart(args: argparse.Namespace, base: "Workload", new: "Workload") -> tuple["Workload", "Workload"]:
     if len(args.targets) == 1 and base.settings == new.settings:
         raise UsageError(
             "The two sides are the same",
@@ -67,15 +71,20 @@ def _plan(args: argparse.Namespace) -> Plan:
         )
     unlike = [name for name in _SIDE_SETTINGS if getattr(base.settings, name) != getattr(new.settings, name)]
     base, new = (
-        replace(side, variant={name: str(getattr(side.settings, name) or "default") for name in unlike})
+        replace(
+            side,
+            variant={
+                **side.variant,
+                **{name: str(getattr(side.settings, name) or "default") for name in unlike},
+            },
+        )
         for side in (base, new)
     )
-    inventory = load_inventory(args.devices)
-    return build_plan([], inventory, args.command_line, options.delivery(args), pairs=[(base, new)])
+    return base, new
 
 
-def _workload(args: argparse.Namespace, side: str, position: int) -> "Workload":
-    from orchestrator.plan.targets import model_workload
+def _workloads(args: argparse.Namespace, side: str, position: int) -> list["Workload"]:
+    from orchestrator.plan.targets import model_workloads
 
     overrides = options.overrides(args)
     own = {name: value for name in _SIDE_SETTINGS if (value := getattr(args, f"{side}_{name}")) is not None}
@@ -83,4 +92,4 @@ def _workload(args: argparse.Namespace, side: str, position: int) -> "Workload":
         overrides.pop("runner", None)  # a shared bundle would silently overrule it
     if "passes" in overrides:
         overrides["passes"] = tuple(dict.fromkeys(("timing", *overrides["passes"])))
-    return model_workload(args.targets[position], overrides | own)
+    return model_workloads(args.targets[position], overrides | own)

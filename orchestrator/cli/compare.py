@@ -3,13 +3,10 @@
 import argparse
 import sys
 
-from device_agents.contract import Json
-from device_agents.errors import UsageError
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.quantities import parse_percentage
-from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.result import Document
 from orchestrator.cli import options
-from orchestrator.cli.ab import add_threshold_option
 from orchestrator.publish.fetch import RUN_HELP, open_run
 
 DEFAULT_DRIFT = 0.15
@@ -18,7 +15,7 @@ DEFAULT_DRIFT = 0.15
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", metavar="BASE_RUN", help=RUN_HELP)
     parser.add_argument("new", metavar="NEW_RUN", help="the same")
-    add_threshold_option(parser)
+    options.add_settings(parser, "the comparison")
     parser.add_argument(
         "--drift",
         type=options.checked(parse_percentage),
@@ -46,32 +43,25 @@ def run(args: argparse.Namespace) -> int:
     else:
         from orchestrator.report.terminal import render_comparisons
 
-        print(render_comparisons(document["comparisons"]))
-    if any(result["status"] != "ok" for result in document["results"]):
+        print(render_comparisons(document))
+    status = exit_status.of_document(document)
+    if status == exit_status.FAILED:
         print(
             "error: the new run has failed benchmarks; `orchestrate report` on it says why", file=sys.stderr
         )
-        return exit_status.FAILED
-    slower = any(comparison["verdict"] == "slower" for comparison in document["comparisons"])
-    return exit_status.REGRESSION if slower else exit_status.DONE
+    return status
 
 
-def _compare(args: argparse.Namespace) -> Json:
+def _compare(args: argparse.Namespace) -> Document:
     """The new run's result document, with its comparisons against the base."""
     from orchestrator.analysis.verdicts.unpaired import compare_results
     from orchestrator.pipeline.documents import current_document
 
+    thresholds = options.settings(args).get("threshold")
     new_run = open_run(args.new)
     base, new = (
         current_document(open_run(args.base, other_than=new_run.plan.run_id)),
         current_document(new_run),
     )
-    threshold = Settings.threshold if args.threshold is None else args.threshold
-    try:
-        comparisons = compare_results(base["results"], new["results"], threshold, args.drift)
-        return {**new, "base_run_id": base["run_id"], "comparisons": comparisons}
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UsageError(
-            f"The result.json of {args.base} or {args.new} is damaged ({error!r})",
-            "Rebuild it from the raw files with `orchestrate report`.",
-        ) from error
+    comparisons = compare_results(base["results"], new["results"], thresholds, args.drift)
+    return {**new, "base_run_id": base["run_id"], "comparisons": comparisons}

@@ -1,13 +1,14 @@
 """List the runs under an S3 prefix, and plot each figure over commits."""
 
 import argparse
+import sys
 from itertools import islice
 
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir, write_atomically
+from orchestrator.catalogue.metrics import METRICS, metric_named
 from orchestrator.catalogue.text import printable, slug
 from orchestrator.cli import options
-from orchestrator.report.metrics import METRICS
 from orchestrator.runfolder import dump_json
 from orchestrator.storage.location import Location
 
@@ -20,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", action="append", default=[], metavar="NAME", help="plot only this model; repeatable")
     add("--device", action="append", default=[], metavar="NAME", help="plot only this device; repeatable")
     names = [metric.name for metric in METRICS]
-    add("--metric", action="append", default=[], choices=names, metavar="NAME", help=f"of {', '.join(names)}")
+    metric = options.checked(lambda spelling: metric_named(spelling).name)
+    add("--metric", action="append", default=[], type=metric, metavar="NAME", help=f"of {', '.join(names)}")
     add("-o", "--output", type=options.path, metavar="FILE", help="the page of plots (default: in the cache)")
     add("--json", action="store_true", help="print the runs, series and steps as JSON, and nothing else")
 
@@ -39,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         # The lists of files are most of a manifest, and the history has no use for them.
         runs = [
             {**run.manifest, "files": None, "url": str(run.location), "branch": run.branch}
-            for run in islice(found, args.last)
+            for run in islice(found, min(args.last, sys.maxsize))
         ]
     if not runs:
         raise UsageError(

@@ -3,20 +3,21 @@
 import argparse
 import os
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from device_agents.errors import UsageError
 from orchestrator.catalogue.quantities import parse_duration
-from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH, PASSES, Settings
-from orchestrator.plan.model import Delivery
+from orchestrator.catalogue.settings import SETTINGS, Group, flag_of
 
-_DEFAULTS = Settings()
+if TYPE_CHECKING:
+    from orchestrator.plan.model import Delivery
 
 
 def add_device_options(parser: argparse._ActionsContainer, what: str) -> None:
-    parser.add_argument("--device", action="append", dest="device_names", metavar="NAME|URL", help=what)
+    parser.add_argument(
+        "--device", action="append", dest="device_names", type=named, metavar="NAME|URL", help=what
+    )
     add_inventory_option(parser)
 
 
@@ -31,8 +32,8 @@ def add_inventory_option(parser: argparse._ActionsContainer) -> None:
 
 def add_delivery_options(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
-    add("--upload", metavar="s3://BUCKET/PREFIX", help="upload the run folder")
-    add("--trace-url", metavar="TEMPLATE", help="also write each trace to this path or s3:// URL")
+    add("--upload", type=named, metavar="s3://BUCKET/PREFIX", help="upload the run folder")
+    add("--trace-url", type=named, metavar="TEMPLATE", help="also write each trace to this path or s3:// URL")
     add(
         "--export-perfetto", action="store_true", help="print links that open the uploaded traces in Perfetto"
     )
@@ -53,42 +54,16 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("measuring")
     group.add_argument(
-        "--method", action="append", metavar="M", help="a method or a pattern; repeatable (default: forward)"
+        "--method",
+        action="append",
+        type=named,
+        metavar="M",
+        help="a method or a pattern; repeatable (default: forward)",
     )
 
-    def setting(flag: str, metavar: str, summary: str) -> None:
-        name = flag.removeprefix("--").replace("-", "_")
-        group.add_argument(flag, type=setting_parser(name), metavar=metavar, help=summary)
-
-    def switch(flag: str, summary: str) -> None:
-        group.add_argument(flag, action="store_true", default=None, help=summary)
-
-    setting("--passes", "a,b", f"of {', '.join(PASSES)} (default: all but stacks)")
-    setting("--threads", "N", "size of the thread pool")
-    setting("--cpus", "big|little|LIST", "the cores to run on, such as 0,4-7")
-    setting("--launches", "N", "fresh processes to time (default: by the time budget)")
-    setting("--iterations", "N", "timed inferences in each launch (default: by the time budget)")
-    setting("--warmup", "N", "untimed inferences before them (default: by the time budget)")
-    setting("--time-budget", "S", "seconds to spend on timing each model, or on a verdict")
-    setting("--timeout", "S", f"longest time for one launch (default: {_DEFAULTS.timeout:g})")
-    setting("--seed", "N", "seed of the generated inputs and of the order of turns")
-    setting("--load-mode", "read|mmap", "read the model into memory, or map it (default: read)")
-    setting("--memory-events", "N", "the most events that the memory pass logs")
-    setting("--cooldown", "S", f"longest wait for a hot device (default: {_DEFAULTS.cooldown:g})")
-    switch("--stable-clocks", "use fixed-performance mode or the performance governor, then restore it")
-    setting("--counters", "a,b", "the events to count, such as cycles,instructions")
-    setting("--counter-source", "SOURCE", "auto, perf_event or simpleperf")
-    switch("--profile-details", "add shapes, dtypes and source lines to the operator table")
-
-    group = parser.add_argument_group("the runner")
-    setting("--executorch", "VERSION", f"the runtime to build against (default: {DEFAULT_EXECUTORCH})")
-    setting("--runner", "PATH", "a bundle from `orchestrate runner build`, instead of building one")
-
-    group = parser.add_argument_group("inputs and outputs")
-    setting("--inputs", "FILE", "a .npy or .npz file (default: the export's inputs, else seeded ones)")
-    setting("--atol", "X", "absolute tolerance of the output check")
-    setting("--rtol", "X", "relative tolerance of the output check")
-    setting("--min-sqnr", "DB", "lowest signal-to-noise ratio that passes the output check")
+    add_settings(group, "measuring")
+    add_settings(parser.add_argument_group("the runner"), "the runner")
+    add_settings(parser.add_argument_group("inputs and outputs"), "inputs and outputs")
 
     results = parser.add_argument_group("results")
     results.add_argument("--out", type=path, metavar="DIR", help="the run folder (default: runs/RUN_ID)")
@@ -96,17 +71,55 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_delivery_options(results)
 
 
+def add_settings(parser: argparse._ActionsContainer, group: Group) -> None:
+    for name, setting in SETTINGS.items():
+        if setting.group == group:
+            add_setting(parser, name)
+
+
+def add_setting(parser: argparse._ActionsContainer, name: str) -> None:
+    setting, flag = SETTINGS[name], flag_of(name)
+    summary = setting.help.replace("%", "%%")
+    if setting.metavar is None:
+        parser.add_argument(flag, action="store_true", default=None, help=summary)
+    elif setting.repeats:
+        parser.add_argument(flag, action="append", metavar=setting.metavar, help=f"{summary}; repeatable")
+    else:
+        metavar = setting.metavar + ",..." * setting.sweeps
+        parser.add_argument(flag, type=setting_parser(name), metavar=metavar, help=summary)
+
+
+def settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Those that the user gave."""
+    given = {name: value for name in SETTINGS if (value := getattr(args, name, None)) is not None}
+    for name in given:
+        if SETTINGS[name].repeats:
+            try:
+                given[name] = setting_parser(name)(given[name])
+            except argparse.ArgumentTypeError as error:
+                raise UsageError(f"argument {flag_of(name)}: {error}") from error
+    return given
+
+
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
     """The settings that the user gave, plus `devices` and `methods`."""
-    given = {setting.name: getattr(args, setting.name, None) for setting in fields(Settings)}
+    given = settings(args)
     given["devices"] = args.device_names and tuple(args.device_names)
     if methods := getattr(args, "method", None):
         given["methods"] = tuple(name for names in methods for name in names.split(","))
     return {key: value for key, value in given.items() if value is not None}
 
 
-def delivery(args: argparse.Namespace, suite_upload: str | None = None) -> Delivery:
-    return Delivery(args.upload or suite_upload, args.trace_url, args.export_perfetto)
+def delivery(args: argparse.Namespace) -> "Delivery":
+    from orchestrator.plan.model import Delivery
+
+    return Delivery(args.upload, args.trace_url, args.export_perfetto)
+
+
+def named(text: str) -> str:
+    if not text.strip():  # an unset shell variable, which would otherwise mean the default
+        raise argparse.ArgumentTypeError("the value is empty; is a variable unset?")
+    return text
 
 
 def path(text: str) -> Path:

@@ -4,22 +4,16 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from device_agents.contract import Json
 from device_agents.errors import UsageError
+from orchestrator.catalogue.result import Document
+from orchestrator.catalogue.settings import SETTINGS, flag_of
 from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
 from orchestrator.execute.display import for_standard_error
 from orchestrator.pipeline import run as pipeline
+from orchestrator.pipeline.documents import summary
 from orchestrator.plan.model import Plan
-from orchestrator.report.terminal import render
 from orchestrator.runfolder import dump_json
-
-_PASS_OF_SETTING = {
-    "counters": "counters",
-    "counter_source": "counters",
-    "profile_details": "trace",
-    "memory_events": "memory",
-}
 
 
 def start_or_resume(args: argparse.Namespace, make_plan: Callable[[], Plan]) -> int:
@@ -40,7 +34,7 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
     if as_json:
         sys.stdout.write(dump_json(finished.document))
     else:
-        print(render(finished.document, finished.run.path))
+        print(summary(finished.run, finished.document))
     for note in [*finished.notes, *_farm_costs(finished.document)]:
         print(printable(note), file=sys.stderr if as_json else sys.stdout)
     sys.stdout.flush()
@@ -53,13 +47,15 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
 
 def _warn_of_idle_flags(args: argparse.Namespace, plan: Plan) -> None:
     planned = {name for case in plan.cases for name in case.settings.passes}
-    for setting in options.overrides(args):
-        if (needed := _PASS_OF_SETTING.get(setting)) and needed not in planned:
-            flag = f"--{setting.replace('_', '-')}"
-            print(f"warning: {flag} has no effect without the {needed} pass; see --passes", file=sys.stderr)
+    for name in options.settings(args):
+        if (needed := SETTINGS[name].passes) and planned.isdisjoint(needed):
+            print(
+                f"warning: {flag_of(name)} has no effect without the {needed[0]} pass; see --passes",
+                file=sys.stderr,
+            )
 
 
-def _farm_costs(document: Json) -> list[str]:
+def _farm_costs(document: Document) -> list[str]:
     minutes = [entry["device_minutes"] for entry in document.get("device_farm", ())]
     known = [amount for amount in minutes if amount is not None]
     lines = [f"Device Farm: {sum(known):g} device minutes used"] if known else []

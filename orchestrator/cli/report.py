@@ -4,15 +4,24 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result import Document
 from orchestrator.cli import options
-from orchestrator.pipeline.documents import analyse, current_document, refreshed_document
+from orchestrator.pipeline.documents import (
+    analyse,
+    current_document,
+    refreshed_document,
+    summary,
+    tell,
+    with_losses,
+    write_report,
+)
 from orchestrator.publish.fetch import RUN_HELP, open_run
-from orchestrator.report import html, markdown, terminal
+from orchestrator.report import html, markdown
 from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
 from orchestrator.runfolder import RunFolder, dump_json
+from orchestrator.runfolder.losses import LOSS
 
-_FORMATS: dict[str, Callable[[RunFolder, Json], str]] = {
+_FORMATS: dict[str, Callable[[RunFolder, Document], str]] = {
     "html": html.render,
     "json": lambda _, document: dump_json(document),
     "markdown": lambda _, document: markdown.render(document),
@@ -45,14 +54,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = open_run(args.run)
-    if args.reanalyse:
-        analyse(folder)
     if args.format == "html" and not args.output:
-        document = refreshed_document(folder)
-        html.write_report(folder, document)
-        print(terminal.render(document, folder.path))
+        document = analyse(folder) if args.reanalyse else refreshed_document(folder)
+        write_report(folder, document)
+        print(summary(folder, document))
         return 0
-    content = _FORMATS[args.format](folder, current_document(folder)).encode(errors="backslashreplace")
+    write = not args.output
+    document = analyse(folder, write=write) if args.reanalyse else current_document(folder, write=write)
+    for result in with_losses(folder, document)["results"]:
+        for warning in result["warnings"]:
+            if warning["code"] == LOSS:
+                tell(f"warning: {warning['message']}")
+    content = _FORMATS[args.format](folder, document).encode(errors="backslashreplace")
     if args.output:
         args.output.parent.mkdir(parents=True, exist_ok=True)
         args.output.write_bytes(content)

@@ -2,21 +2,17 @@
 
 import argparse
 import json
-from pathlib import Path
 
-RESULT_SCHEMA = Path(__file__).parent.parent / "schemas" / "result.schema.json"
+from orchestrator.catalogue.result.schema import result_schema
+from orchestrator.config.schemas import inventory_schema, suite_schema
+
+_SCHEMAS = {"suite": suite_schema, "inventory": inventory_schema, "result": result_schema}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", type=str.lower, choices=("suite", "inventory", "result"))
+    parser.add_argument("name", type=str.lower, choices=_SCHEMAS)
 
 
 def run(args: argparse.Namespace) -> int:
-    from orchestrator.config.schemas import inventory_schema, suite_schema
-
-    if args.name == "result":
-        schema = json.loads(RESULT_SCHEMA.read_bytes())
-    else:
-        schema = suite_schema() if args.name == "suite" else inventory_schema()
-    print(json.dumps(schema, indent=1))
+    print(json.dumps(_SCHEMAS[args.name](), indent=1))
     return 0

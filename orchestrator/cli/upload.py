@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from orchestrator.pipeline.documents import current_document
-from orchestrator.report.html import write_report
+from orchestrator.pipeline.documents import current_document, write_report
 from orchestrator.runfolder import REPORT, RunFolder
 
 

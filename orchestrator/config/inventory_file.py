@@ -4,8 +4,9 @@ from pathlib import Path
 
 from device_agents.contract import DeviceSpec
 from device_agents.options import DEVICE_OPTIONS, HOST_PATH_OPTIONS, check_spec
+from orchestrator.catalogue.settings import Schema
 from orchestrator.config.node import Node, composed, lower_scheme
-from orchestrator.config.values import Schema, read_fields
+from orchestrator.config.values import read_fields
 from orchestrator.config.yaml_file import read_yaml
 
 _FILTER_KEYS: dict[str, Schema] = {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from device_agents.errors import UsageError
 from device_agents.redaction import without_secrets
-from orchestrator.catalogue.text import suggestion
+from orchestrator.catalogue.text import folded, suggestion
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}\n]*))?\}")
 
@@ -115,10 +115,6 @@ class Node:
 def composed(name: str) -> str:
     """macOS stores an accent apart from its letter; names are compared with the two joined."""
     return unicodedata.normalize("NFC", name)
-
-
-def folded(word: str) -> str:
-    return re.sub(r"[-_\s]", "", word.casefold())
 
 
 def spelled_as(written: str, valid: Collection[str]) -> str | None:

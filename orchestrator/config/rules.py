@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from device_agents.contract import DeviceSpec
+from orchestrator.catalogue.metrics import METRICS, metric_named
 from orchestrator.catalogue.text import suggestion
 from orchestrator.config.inventory import EVERY
 from orchestrator.config.node import Node
@@ -20,7 +21,7 @@ class Cell:
     model: str
     backend: str | None
     precision: str | None
-    threads: int | None
+    swept: Mapping[str, Any]  # the value of each setting that sweeps
     device: str
     pool: tuple[DeviceSpec, ...]  # the inventory's devices that `device` may stand for
 
@@ -29,16 +30,13 @@ class Cell:
 class Rule:
     node: Node
     selectors: Mapping[str, tuple[Any, ...]]
-    limits: Mapping[str, float]
+    limits: Mapping[str, float]  # by the metric's name
 
     def selects(self, cell: Cell) -> bool:
         wanted = self.selectors
+        axes = {"backend": cell.backend, "precision": cell.precision, **cell.swept}
         return (
-            all(
-                getattr(cell, axis) in wanted[axis]
-                for axis in ("backend", "precision", "threads")
-                if axis in wanted
-            )
+            all(value in wanted[axis] for axis, value in axes.items() if axis in wanted)
             and ("model" not in wanted or any(_is_model(cell.model, name) for name in wanted["model"]))
             and ("device" not in wanted or self._selects_device(cell))
         )
@@ -75,12 +73,21 @@ def read_rules(node: Node | None, key: str) -> list[Rule]:
                 "does not say what it names", f"Write `model: {item.value}` or `device: {item.value}`."
             )
         values = read_fields(item, RULES[key]["items"]["properties"])
-        limits = {name: value for name, value in values.items() if name in LIMITS}
+        limits = _limits(item, values)
         if not (limits if key == "budgets" else values):
-            valid = LIMITS if key == "budgets" else SELECTORS
+            valid = [metric.budget for metric in METRICS] if key == "budgets" else list(SELECTORS)
             raise item.error("has no effect", f"Give at least one of: {', '.join(valid)}.")
         rules.append(Rule(item, {name: value for name, value in values.items() if name in SELECTORS}, limits))
     return rules
+
+
+def _limits(item: Node, values: Mapping[str, Any]) -> dict[str, float]:
+    limits: dict[str, float] = {}
+    for spelling in filter(LIMITS.__contains__, values):
+        metric = metric_named(spelling)
+        if limits.setdefault(metric.name, values[spelling]) != values[spelling]:
+            raise item.error(f"limits {metric.title} twice, under two spellings", "Keep one of the two.")
+    return limits
 
 
 def _is_model(name: str, pattern: str) -> bool:

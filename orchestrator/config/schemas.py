@@ -1,17 +1,16 @@
 """The published JSON Schemas, made from the tables that the readers use."""
 
 from device_agents.contract import Json
+from orchestrator.catalogue.result.schema import DIALECT
+from orchestrator.catalogue.settings import Schema
+from orchestrator.catalogue.units import UNITS
 from orchestrator.config.inventory_file import DEVICE_KEYS
 from orchestrator.config.suite_keys import SUITE_KEYS
-from orchestrator.config.values import Schema
 
-_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _UNIT_PATTERNS = {
     "seconds": r"^[0-9.]+\S* ?\S*$",
-    "milliseconds": r"^[0-9.][0-9.eE+_-]* ?[^0-9. ]+$",
-    "bytes": r"^[0-9.][0-9.eE+_-]* ?([kKmMgGtT][iI]?)?[bB]$",
-    "percentage": r"^[0-9.]+ ?%$",
+    **{name: unit.pattern for name, unit in UNITS.items()},
     "decibels": r"^-?[0-9.]+ ?[dD][bB]$",
 }
 
@@ -28,7 +27,7 @@ def inventory_schema() -> Json:
 
 def _document(title: str, root: Schema) -> Json:
     definitions: Json = {}
-    return {"$schema": _DIALECT, "title": title, **_published(root, definitions), "$defs": definitions}
+    return {"$schema": DIALECT, "title": title, **_published(root, definitions), "$defs": definitions}
 
 
 def _published(schema: Schema, definitions: Json) -> Json:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from orchestrator.catalogue.settings import SETTINGS
 from orchestrator.config.model_sources import ModelSource, read_sources
 from orchestrator.config.node import Node, lower_scheme
 from orchestrator.config.rules import Rule, read_rules
-from orchestrator.config.setting_values import SETTINGS, read_setting
+from orchestrator.config.setting_values import read_setting
 from orchestrator.config.suite_keys import AXES, MODEL_KEYS, OPTIONS, SUITE_KEYS
 from orchestrator.config.values import read_value
 from orchestrator.config.yaml_file import read_yaml

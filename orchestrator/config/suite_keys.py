@@ -1,8 +1,9 @@
 """The keys of a suite. The reader and the published JSON Schema both come from these tables."""
 
-from orchestrator.catalogue.budgets import BUDGETS
-from orchestrator.config.setting_values import SETTINGS
-from orchestrator.config.values import Schema, several
+from orchestrator.catalogue.metrics import METRICS
+from orchestrator.catalogue.settings import SETTINGS, SWEPT, Schema, several
+from orchestrator.catalogue.units import COUNT
+from orchestrator.config.setting_values import setting_schema
 from orchestrator.export.request import BACKENDS, PRECISIONS, SPEC_FORMS
 
 _TEXT: Schema = {"type": "string"}
@@ -12,7 +13,6 @@ _PRECISION: Schema = {"type": "string", "enum": list(PRECISIONS)}
 AXES: dict[str, Schema] = {
     "backends": several(_BACKEND, "The backends to export for."),
     "precisions": several(_PRECISION, "The precisions to export in."),
-    "threads": several(SETTINGS["threads"], "The thread counts to try."),
     "devices": several(_TEXT, "Inventory names, tags, all:TAG, phone models or URLs."),
     "methods": several(_TEXT, "Methods, or patterns of them."),
 }
@@ -20,12 +20,19 @@ SELECTORS: dict[str, Schema] = {
     "model": several(_TEXT, "Models' names, or patterns of them."),
     "backend": several(_BACKEND, "Backends of exported models."),
     "precision": several(_PRECISION, "Precisions of exported models."),
-    "threads": several(SETTINGS["threads"], "Thread counts."),
+    **{name: several(SETTINGS[name].schema, SETTINGS[name].description) for name in SWEPT},
     "device": several(_TEXT, "Devices' names or tags, or patterns of them."),
 }
+# By every spelling. Only a count may stand without a unit.
 LIMITS: dict[str, Schema] = {
-    key: {"type": "string", "format": budget.unit, "exclusiveMinimum": 0, "description": budget.description}
-    for key, budget in BUDGETS.items()
+    spelling: {
+        "type": "number" if metric.unit is COUNT else "string",
+        "format": metric.unit.name,
+        "exclusiveMinimum": 0,
+        "description": metric.description,
+    }
+    for metric in METRICS
+    for spelling in metric.spellings
 }
 RULES: dict[str, Schema] = {
     "exclude": {
@@ -40,7 +47,7 @@ RULES: dict[str, Schema] = {
     },
 }
 # These stand at the top, under `defaults`, or in a model's entry.
-OPTIONS: dict[str, Schema] = {**AXES, **RULES, **{k: v for k, v in SETTINGS.items() if k not in AXES}}
+OPTIONS: dict[str, Schema] = {**AXES, **RULES, **{name: setting_schema(name) for name in SETTINGS}}
 
 MODEL_KEYS: dict[str, Schema] = {
     "path": {"type": "string", "description": "A .pte or .bpte file, or a glob, relative to the suite."},

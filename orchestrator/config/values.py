@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.catalogue import quantities
+from orchestrator.catalogue.settings import Schema
 from orchestrator.catalogue.text import suggestion
+from orchestrator.catalogue.units import UNITS
 from orchestrator.config.node import Node, composed, spelled_as
-
-Schema = Mapping[str, Any]
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
@@ -24,15 +24,9 @@ _PARSERS: dict[str, Callable[[str], float]] = {
     "integer": quantities.parse_integer,
     "number": quantities.parse_number,
     "seconds": quantities.parse_duration,
-    "milliseconds": quantities.parse_milliseconds,
-    "bytes": quantities.parse_size,
     "decibels": quantities.parse_decibels,
-    "percentage": quantities.parse_percentage,
+    **{name: unit.parse for name, unit in UNITS.items()},
 }
-
-
-def several(items: Schema, description: str) -> Schema:
-    return {"type": "array", "items": items, "minItems": 1, "description": description}
 
 
 def read_fields(node: Node, properties: Mapping[str, Schema]) -> dict[str, Any]:
@@ -63,7 +57,8 @@ def _read_object(node: Node, schema: Schema) -> dict[str, Any]:
 
 def _read_list(node: Node, schema: Schema) -> tuple[Any, ...]:
     items = node.items()
-    if isinstance(node.value, str) and "," in node.text() and "=" not in node.text():
+    splits = schema["items"].get("format") != "unsplit"
+    if splits and isinstance(node.value, str) and "," in node.text() and "=" not in node.text():
         items = [replace(node, value=part) for part in node.text().split(",") if part.strip()]
     if len(items) < schema.get("minItems", 0):
         raise node.error("is empty", "List at least one, or remove the key.")

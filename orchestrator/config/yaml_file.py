@@ -9,7 +9,8 @@ from pathlib import Path
 import yaml
 
 from device_agents.errors import UsageError
-from orchestrator.config.node import VARIABLE, FileError, Node, folded
+from orchestrator.catalogue.text import folded
+from orchestrator.config.node import VARIABLE, FileError, Node
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # with aliases expanded

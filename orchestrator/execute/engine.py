@@ -24,10 +24,8 @@ def execute(run: RunFolder, measurers: Measurers, wait_seconds: float, display: 
 
 
 def pending_units(run: RunFolder) -> dict[str, list[Unit]]:
-    cases = {case.id: case for case in run.plan.cases}
-    pairs: list[Unit] = [(cases.pop(pair.base), cases.pop(pair.new)) for pair in run.plan.pairs]
     by_device: dict[str, list[Unit]] = {}
-    for unit in [*pairs, *((case,) for case in cases.values())]:
+    for unit in run.plan.units:
         if not all(run.of(case).done for case in unit):
             by_device.setdefault(unit[0].device, []).append(unit)
     return by_device

@@ -14,10 +14,7 @@ from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
 from orchestrator.formats.pte import check_program
 from orchestrator.plan.model import Case
-from orchestrator.runfolder import PROGRAM, CaseFolder, RunFolder
-
-# A program beyond this size holds its weights inline, and those do not belong in a run folder.
-MAX_PROGRAM_BYTES = 64 << 20
+from orchestrator.runfolder import MAX_PROGRAM_BYTES, PROGRAM, CaseFolder, RunFolder
 
 # A case alone, or the two sides of a pair.
 Unit = tuple[Case, ...]

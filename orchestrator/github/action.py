@@ -6,14 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
 from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.result import Document
 from orchestrator.cli.main import attempt, complain
 from orchestrator.github import commands
 from orchestrator.github.base_model import fetch_base_model
+from orchestrator.report import findings
+from orchestrator.report.figures import change, change_range
 from orchestrator.report.markdown import render
-from orchestrator.runfolder import REPORT, RESULT, read_json
+from orchestrator.runfolder import REPORT, RESULT, RunFolder
+from orchestrator.runfolder.document import load_document
 
 _OPTIONS = {"INVENTORY": "--devices", "SHARD": "--shard", "EXECUTORCH": "--executorch", "RUNNER": "--runner"}
 
@@ -32,7 +35,7 @@ def main() -> int:
         status, problem = exit_status.BAD_INPUT, error
     outputs = {"exit-status": str(status), "artifact-name": _artifact_name(scratch)}
     if (out / RESULT).exists() and not earlier_result:
-        document = read_json(out / RESULT)
+        document = load_document(RunFolder.open(out))
         summary = render(document)
         _annotate(document)
         if status == exit_status.FAILED and exit_status.of_document(document) != status and not problem:
@@ -90,17 +93,19 @@ def _base_model(models: list[str], scratch: Path) -> str | None:
     return None
 
 
-def _annotate(document: Json) -> None:
+def _annotate(document: Document) -> None:
     for result in document["results"]:
         if result["status"] != "ok":
-            commands.annotate("error", f"{result['label']} failed on {result['device']}", result["error"])
-    for result, budget in exit_status.broken_budgets(document):
-        message = f"{budget['metric']} is {budget['value']:g}; the limit is {budget['limit']:g}."
-        commands.annotate("error", f"{result['label']} is over budget on {result['device']}", message)
-    for comparison in exit_status.regressions(document):
-        low, high = (f"{bound - 1:+.1%}" for bound in comparison["ci95"])
-        message = f"{comparison['metric']} {comparison['ratio'] - 1:+.1%} (interval {low} to {high})"
-        commands.annotate("error", f"{comparison['model']} regressed on {comparison['device']}", message)
+            commands.annotate(
+                "error", f"{result['label']} failed on {result['device']}", result["error"] or ""
+            )
+        for budget in findings.budgets(result):
+            if budget.broken:
+                message = f"{budget.title} is {budget.value}; the limit is {budget.limit}."
+                commands.annotate("error", f"{result['label']} is over budget on {result['device']}", message)
+    for one in map(findings.described, exit_status.regressions(document)):
+        message = f"{one['title']} {change(one['ratio'])} (interval {change_range(one['ci95'])})"
+        commands.annotate("error", f"{one['model']} regressed on {one['device']}", message)
 
 
 def _artifact_name(scratch: Path) -> str:

@@ -32,7 +32,7 @@ _REHEARSAL = Turns(warmup=0, iterations=2, timed=1, untimed=0)
 def collect(session: Session, base: Case, new: Case) -> None:
     pair = _Pair(session, base, new)
     launches = pair.rehearse()
-    settings, alpha = new.settings, alpha_each(len(session.run.plan.pairs))
+    settings, alpha = new.settings, alpha_each(len(session.run.plan.pairs), new.family_size)
     # Only a budget that the user set can end a slow model's launches before they can decide anything.
     fewest = 2 if settings.time_budget else 2 * fewest_for_anytime_interval(alpha)
     ratios, spent = PairedRatios(), 0.0
@@ -49,7 +49,7 @@ def collect(session: Session, base: Case, new: Case) -> None:
                 break
         elif taken % 2 == 0:  # each side has led equally often
             out_of_time = taken >= fewest and spent >= (settings.time_budget or DEFAULT_BUDGET_SECONDS)
-            if out_of_time or is_decided(ratios, alpha, settings.threshold):
+            if out_of_time or is_decided(ratios, alpha, ratios.thresholds(settings.threshold)):
                 break
     _run_on_same_inputs(session, base, new, launches)
     if "counters" in settings.passes:

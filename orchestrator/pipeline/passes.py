@@ -1,6 +1,6 @@
 """Each pass's code. It is imported only when it has work, and is handed down to the layers that call it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from orchestrator.analysis.draft import Analyser
@@ -9,6 +9,7 @@ from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
 from orchestrator.execute.worker import Collector, Measurers
 from orchestrator.plan.model import Case
+from orchestrator.report.sections import Section
 from orchestrator.runfolder import RunFolder
 
 
@@ -16,6 +17,7 @@ from orchestrator.runfolder import RunFolder
 class PassCode:
     collector: Callable[[], Collector]
     analyser: Callable[[], Analyser]
+    section: Callable[[], Section] | None = None
 
 
 def _timing_collector() -> Collector:
@@ -30,6 +32,12 @@ def _timing_analyser() -> Analyser:
     return analyse
 
 
+def _timing_section() -> Section:
+    from orchestrator.report.sections.timing import section
+
+    return section
+
+
 def _counters_collector() -> Collector:
     from orchestrator.passes.counters import collect
 
@@ -40,6 +48,12 @@ def _counters_analyser() -> Analyser:
     from orchestrator.analysis.counters import analyse
 
     return analyse
+
+
+def _counters_section() -> Section:
+    from orchestrator.report.sections.counters import section
+
+    return section
 
 
 def _trace_collector() -> Collector:
@@ -54,6 +68,12 @@ def _trace_analyser() -> Analyser:
     return analyse
 
 
+def _trace_section() -> Section:
+    from orchestrator.report.sections.trace import section
+
+    return section
+
+
 def _memory_collector() -> Collector:
     from orchestrator.passes.memory import collect
 
@@ -64,6 +84,12 @@ def _memory_analyser() -> Analyser:
     from orchestrator.analysis.memory import analyse
 
     return analyse
+
+
+def _memory_section() -> Section:
+    from orchestrator.report.sections.memory import section
+
+    return section
 
 
 def _stacks_collector() -> Collector:
@@ -78,12 +104,12 @@ def _stacks_analyser() -> Analyser:
     return analyse
 
 
-# In the order of analysis: the operator table takes the counts that the counters' analyser leaves.
+# In the order of analysis and of the summary: the operator table takes what the counters' analyser leaves.
 CODE = {
-    "timing": PassCode(_timing_collector, _timing_analyser),
-    "counters": PassCode(_counters_collector, _counters_analyser),
-    "trace": PassCode(_trace_collector, _trace_analyser),
-    "memory": PassCode(_memory_collector, _memory_analyser),
+    "timing": PassCode(_timing_collector, _timing_analyser, _timing_section),
+    "counters": PassCode(_counters_collector, _counters_analyser, _counters_section),
+    "trace": PassCode(_trace_collector, _trace_analyser, _trace_section),
+    "memory": PassCode(_memory_collector, _memory_analyser, _memory_section),
     "stacks": PassCode(_stacks_collector, _stacks_analyser),
 }
 
@@ -102,3 +128,7 @@ def _measure_on_farm(run: RunFolder, runners: Runners, monitor: DeviceMonitor) -
 
 MEASURERS = Measurers(lambda name: CODE[name].collector(), _measure_pair, _measure_on_farm)
 ANALYSERS = {name: code.analyser for name, code in CODE.items()}
+
+
+def sections(passes: Collection[str]) -> list[Section]:
+    return [code.section() for name, code in CODE.items() if code.section and name in passes]

@@ -2,22 +2,23 @@
 
 import errno
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
 from device_agents.files import HostFile
 from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.result import Document
 from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute
-from orchestrator.pipeline.documents import analyse
+from orchestrator.pipeline.documents import analyse, write_report
 from orchestrator.pipeline.passes import MEASURERS
 from orchestrator.plan.model import Delivery, Plan
-from orchestrator.report.html import write_report
 from orchestrator.runfolder import RunFolder, sole_writer
+from orchestrator.runfolder.document import stored_document, stored_results
+from orchestrator.runfolder.losses import lost_files, reopen
 
 DEFAULT_WAIT_SECONDS = 600.0
 
@@ -25,7 +26,7 @@ DEFAULT_WAIT_SECONDS = 600.0
 @dataclass
 class Finished:
     run: RunFolder
-    document: Json
+    document: Document
     interrupted: bool = False
     advice: str = ""  # how to go on after the interruption
     notes: list[str] = field(default_factory=list)  # where the results went
@@ -57,8 +58,12 @@ def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_
         export_perfetto=asked.export_perfetto or planned.export_perfetto,
     )
     with sole_writer(run.path):
-        _check_files_unchanged(run)
+        damaged = _damaged_cases(run)
+        _check_files_unchanged(run, damaged)
         check_delivery(replace(run.plan, delivery=delivery))
+        for case in run.plan.cases:
+            if case.id in damaged:
+                reopen(run.of(case), damaged[case.id])
         return _carry_out(run, delivery, display, wait)
 
 
@@ -82,8 +87,8 @@ def check_delivery(plan: Plan) -> None:
 
 def conclude(run: RunFolder, delivery: Delivery, display: Display) -> Finished:
     """Everything that follows the measurements."""
-    finished = Finished(run, analyse(run))
-    write_report(run, finished.document)
+    finished = Finished(run, analyse(run, display.say))
+    write_report(run, finished.document, display.say)
     try:
         _deliver(finished, delivery, display)
     except KeyboardInterrupt:
@@ -153,8 +158,18 @@ def _delivering(finished: Finished, advice: str = "") -> Iterator[None]:
         finished.problems.append(Problem(problem.message, f"{problem.remedy} {advice}".strip()))
 
 
-def _check_files_unchanged(run: RunFolder) -> None:
-    pending = [case for case in run.plan.cases if not run.of(case).done]
+def _damaged_cases(run: RunFolder) -> dict[str, list[str]]:
+    """Their lost files, by id. A finished case whose stored figures are sound needs no measuring."""
+    stored, damaged = stored_results(stored_document(run)), {}
+    for folder in map(run.of, run.plan.cases):
+        result = stored.get(folder.case.id)
+        if not (folder.done and result and result["status"] == "ok") and (lost := lost_files(folder, result)):
+            damaged[folder.case.id] = lost
+    return damaged
+
+
+def _check_files_unchanged(run: RunFolder, damaged: Collection[str]) -> None:
+    pending = [case for case in run.plan.cases if case.id in damaged or not run.of(case).done]
     for file in {file for case in pending for file in (*case.files.values(), *case.attachments.values())}:
         if not file.path.is_file() or HostFile.of(file.path) != file:
             raise UsageError(

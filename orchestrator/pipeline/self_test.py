@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from device_agents.contract import Json
-from orchestrator.catalogue.settings import PASSES
+from orchestrator.catalogue.figures import lookup, why_unmeasured
+from orchestrator.catalogue.passes import PASSES, PASSES_BY_NAME
+from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import printable
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.execute.display import for_standard_error
@@ -18,14 +19,6 @@ from orchestrator.version import VERSION
 
 _QUICK = {"passes": PASSES, "launches": 3, "time_budget": 1.5, "timeout": 60.0, "cooldown": 0.0}
 _WAIT_SECONDS = 10.0
-# The figure that shows a pass to have worked, as a path into the result, and its unit.
-_EVIDENCE = {
-    "timing": ("latency_ms.median", "ms an inference"),
-    "trace": ("trace_overhead", "times the untraced latency"),
-    "counters": ("counters.instructions", "instructions an inference"),
-    "memory": ("memory.peak_heap_bytes", "bytes of heap at the peak"),
-    "stacks": ("stacks.samples", "samples"),
-}
 
 
 def self_test(
@@ -51,12 +44,12 @@ def self_test(
     )
 
 
-def _device(result: Json) -> Iterator[str]:
+def _device(result: Result) -> Iterator[str]:
     """Leaves out the device's name and address, which may hold a serial or a host name."""
     if device := result["device_info"]:
         cores = Counter(cpu["core"] or "core" for cpu in device["cpus"])
         memory, page = device["memory_bytes"], device["page_size"]
-        facts = {
+        facts: dict[str, list[Any]] = {
             "device": [
                 device["model"],
                 device["os"],
@@ -73,19 +66,15 @@ def _device(result: Json) -> Iterator[str]:
         yield f"runner    {runner['flavour']}, ExecuTorch {runner['executorch']} {tracer} the tracer"
 
 
-def _pass(name: str, result: Json) -> Iterator[str]:
-    figure, unit = _EVIDENCE[name]
+def _pass(name: str, result: Result) -> Iterator[str]:
+    figure, unit = PASSES_BY_NAME[name].evidence
     failure = next((failure for failure in result["failures"] if failure["pass"] == name), None)
-    value: Any = result
-    for key in figure.split("."):
-        value = value.get(key) if value else None
+    value = lookup(result, figure)
     if failure:
         yield f"{name:<9} FAILED in phase {failure['phase']}: {failure['error']}"
         for log in filter(None, (failure["log"], failure["system_log"])):
             yield from (f"          | {line}" for line in log.splitlines()[-10:])
     elif value is None:
-        reasons = result["unmeasured"]
-        reason = reasons.get(figure) or reasons.get(figure.partition(".")[0], "no launch ran")
-        yield f"{name:<9} not measured: {reason}"
+        yield f"{name:<9} not measured: {why_unmeasured(result, figure)}"
     else:
         yield f"{name:<9} ok: {value:.6g} {unit}"

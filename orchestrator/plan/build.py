@@ -10,6 +10,7 @@ from functools import cache
 
 from device_agents.build import check_request
 from device_agents.errors import UsageError
+from orchestrator.catalogue.metrics import family_size
 from orchestrator.catalogue.text import slug
 from orchestrator.plan import devices, provenance
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
@@ -92,9 +93,14 @@ class _Expander:
                     settings=settings,
                     files={**model.files, **attached.files},
                     variant=dict(workload.variant),
-                    job={**attached.job, "operators": list(model.operators)},
+                    job={
+                        **attached.job,
+                        "operators": list(model.operators),
+                        "backends": list(model.backends),
+                    },
                     attachments=attached.attachments,
                     budgets=dict(workload.budgets),
+                    family_size=family_size(settings.passes),
                 )
                 if self.cases.setdefault(case.id, case) != case:
                     raise UsageError(

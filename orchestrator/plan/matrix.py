@@ -1,4 +1,4 @@
-"""Multiplies a suite out: models, backends, precisions, thread counts and devices."""
+"""Multiplies a suite out: models, backends, precisions, swept settings and devices."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.contract import DeviceSpec
-from orchestrator.catalogue.budgets import BUDGETS
+from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.settings import Settings
 from orchestrator.config.model_sources import ModelSource
 from orchestrator.config.node import Node, lower_scheme
@@ -19,6 +19,7 @@ from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
+from orchestrator.plan.sweeps import combinations, variant_of
 from orchestrator.plan.workload import Say, Supply, Workload
 from orchestrator.storage.downloads import Download
 
@@ -79,10 +80,9 @@ def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inven
         if any(rule.selects(cell) for rule in model.options.excludes):
             continue
         variant = {"backend": cell.backend, "precision": cell.precision}
-        if "threads" in model.options.values:
-            variant["threads"] = str(cell.threads)
+        variant |= variant_of(cell.swept, values, named=model.options.values)
         yield replace(
-            _supplied(model.source, cell, replace(settings, threads=cell.threads)),
+            _supplied(model.source, cell, replace(settings, **cell.swept)),
             devices=(cell.device,),
             methods=tuple(values.get("methods", ())),
             variant={axis: value for axis, value in variant.items() if value},
@@ -94,14 +94,14 @@ def _cells(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory
     values, exported = model.options.values, isinstance(model.source.origin, Source)
     backends = values.get("backends", ("xnnpack",)) if exported else (None,)
     precisions = values.get("precisions", ("fp32",)) if exported else (None,)
-    threads = (overrides["threads"],) if "threads" in overrides else values.get("threads", (None,))
+    swept = combinations({**values, **overrides})
     if "devices" in overrides or "devices" not in values:
         pools = _pools(overrides.get("devices", ("local",)), inventory)
     else:
         with model.options.nodes["devices"].blamed():
             pools = _pools(values["devices"], inventory)
-    for backend, precision, count, device in itertools.product(backends, precisions, threads, pools):
-        yield Cell(model.source.name, backend, precision, count, device, pools[device])
+    for backend, precision, chosen, device in itertools.product(backends, precisions, swept, pools):
+        yield Cell(model.source.name, backend, precision, chosen, device, pools[device])
 
 
 def _pools(names: tuple[str, ...], inventory: Inventory) -> dict[str, tuple[DeviceSpec, ...]]:
@@ -115,14 +115,15 @@ def _pools(names: tuple[str, ...], inventory: Inventory) -> dict[str, tuple[Devi
 def _budgets(rules: tuple[Rule, ...], cell: Cell, settings: Settings) -> dict[str, float]:
     limits = {}
     for rule in filter(lambda rule: rule.selects(cell), rules):
-        for key, limit in rule.limits.items():
-            budget = BUDGETS[key]
-            if not set(budget.passes) & set(settings.passes):
+        for name, limit in rule.limits.items():
+            metric = metric_named(name)
+            if not metric.is_measured_by(settings.passes):
+                *_, needed = metric.paths
                 raise rule.node.error(
-                    f"the {key} budget needs the {budget.passes[0]} pass, which this run leaves out",
+                    f"the {metric.budget} budget needs the {needed} pass, which this run leaves out",
                     "Add the pass, or remove the budget.",
                 )
-            limits[budget.metric] = limit
+            limits[metric.path] = limit
     return limits
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile
+from orchestrator.catalogue.metrics import SMALLEST_FAMILY
+from orchestrator.catalogue.result import Provenance
 from orchestrator.catalogue.settings import Settings
 
 FORMAT = 1
@@ -25,7 +28,9 @@ class Case:
     variant: Mapping[str, str] = field(default_factory=dict)  # what tells it from its namesakes
     job: Mapping[str, Any] = field(default_factory=dict)  # further keys for each of its job files
     attachments: Mapping[str, HostFile] = field(default_factory=dict)  # copied into its raw folder
-    budgets: Mapping[str, float] = field(default_factory=dict)
+    budgets: Mapping[str, float] = field(default_factory=dict)  # by the metric's dotted path
+    # Stored, so that its intervals stay as they are when a release compares more metrics.
+    family_size: int = SMALLEST_FAMILY
 
     @property
     def label(self) -> str:
@@ -66,9 +71,16 @@ class Plan:
     cases: tuple[Case, ...]
     devices: Mapping[str, tuple[DeviceSpec, ...]]  # by name as given; any one of several will do
     pairs: tuple[Pair, ...] = ()
-    provenance: Mapping[str, Any] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
     delivery: Delivery = field(default_factory=Delivery)
     shard: Mapping[str, Any] | None = None  # `index`, `count`, and what runs `elsewhere`
+
+    @cached_property
+    def units(self) -> list[tuple[Case, ...]]:
+        """The two sides of each pair, and then each other case alone."""
+        cases = {case.id: case for case in self.cases}
+        pairs = [(cases.pop(pair.base), cases.pop(pair.new)) for pair in self.pairs]
+        return [*pairs, *((case,) for case in cases.values())]
 
     def to_json(self) -> Json:
         return {"format": FORMAT, **asdict(self)}
@@ -86,20 +98,23 @@ class Plan:
             },
             pairs=tuple(Pair(**pair) for pair in stored["pairs"]),
             provenance=stored["provenance"],
-            delivery=Delivery(**stored["delivery"]),
+            delivery=Delivery(**_known(Delivery, stored["delivery"])),
             shard=stored["shard"],
         )
 
 
 def _case(stored: Json) -> Case:
-    known = {setting.name for setting in fields(Settings)}
     settings: Json = {
         key: tuple(value) if isinstance(value, list) else value
-        for key, value in stored["settings"].items()
-        if key in known
+        for key, value in _known(Settings, stored["settings"]).items()
     }
     files = {key: _files(stored[key]) for key in ("files", "attachments")}
-    return Case(**{**stored, **files, "settings": Settings(**settings)})
+    return Case(**{**_known(Case, stored), **files, "settings": Settings(**settings)})
+
+
+def _known(kind: type[Case | Settings | Delivery], stored: Json) -> Json:
+    """A later release may have added keys."""
+    return {one.name: stored[one.name] for one in fields(kind) if one.name in stored}
 
 
 def _files(stored: Json) -> dict[str, HostFile]:

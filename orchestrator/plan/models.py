@@ -19,6 +19,7 @@ class CheckedModel:
     methods: Sequence[str]
     getters: Sequence[str]
     operators: Sequence[str]
+    backends: Sequence[str]
     files: dict[str, HostFile]
 
     @classmethod
@@ -28,7 +29,7 @@ class CheckedModel:
         data = _data_files(path, set(summary.external_tensors))
         files = {f"data.{index}": HostFile.of(file) for index, file in enumerate(data)}
         files = {"model": HostFile.of(program), **files}
-        return cls(path, summary.methods, summary.getters, summary.operators, files)
+        return cls(path, summary.methods, summary.getters, summary.operators, summary.backends, files)
 
     def select(self, wanted: Sequence[str]) -> list[str]:
         if not wanted:

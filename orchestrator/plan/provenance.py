@@ -3,9 +3,10 @@
 import os
 import subprocess
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from device_agents.contract import Json
+from device_agents.redaction import without_secrets
+from orchestrator.catalogue.result import CiJob, Provenance
 
 # The variables of each provider, found by the first. GitHub needs more than a table: see `_github`.
 _PROVIDERS = {
@@ -39,7 +40,7 @@ _PROVIDERS = {
 }
 
 
-def collect() -> Json:
+def collect() -> Provenance:
     """Every key is always there, and null where it is unknown."""
     checkout = _checkout()
     job = _github(os.environ) or _other_provider(os.environ)
@@ -107,20 +108,12 @@ def _other_provider(env: Mapping[str, str]) -> Json:
     return {}
 
 
-def _describe(job: Json) -> Json:
+def _describe(job: Json) -> CiJob:
     pull_request = job["pull_request"] or ""
     return {
         "provider": job["provider"],
         "job": job["job"],
         "run": job["run"],
-        "url": job["url"] and _without_credentials(job["url"]),
+        "url": job["url"] and without_secrets(job["url"]),
         "pull_request": int(pull_request) if pull_request.isdecimal() else None,
     }
-
-
-def _without_credentials(url: str) -> str | None:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return None
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

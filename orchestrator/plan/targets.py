@@ -12,6 +12,7 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.settings import Settings
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.plan.devices import Inventory
+from orchestrator.plan.sweeps import combinations, variant_of
 from orchestrator.plan.workload import Workload
 
 DEFAULT_SUITES = (Path("suite.yaml"), Path("suite.yml"))
@@ -44,19 +45,24 @@ def read_targets(
             found.notes += idle_keys(suite, overrides, inventory)
             found.upload = found.upload or suite.upload_address()
         else:
-            found.workloads.append(model_workload(path, overrides))
+            found.workloads += model_workloads(path, overrides)
     return replace(found, workloads=_told_apart(found.workloads))
 
 
-def model_workload(path: Path, overrides: Mapping[str, Any]) -> Workload:
+def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
+    """One for each combination of the settings that were given several values."""
     settings = {key: value for key, value in overrides.items() if key not in ("devices", "methods")}
-    return Workload(
-        name=path.stem,
-        path=path,
-        settings=Settings(**settings),
-        devices=tuple(overrides.get("devices", ("local",))),
-        methods=tuple(overrides.get("methods", ())),
-    )
+    return [
+        Workload(
+            name=path.stem,
+            path=path,
+            settings=Settings(**settings | chosen),
+            devices=tuple(overrides.get("devices", ("local",))),
+            methods=tuple(overrides.get("methods", ())),
+            variant=variant_of(chosen, settings),
+        )
+        for chosen in combinations(settings)
+    ]
 
 
 def _matches(target: str) -> list[Path]:

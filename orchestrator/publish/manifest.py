@@ -4,15 +4,16 @@ from collections.abc import Mapping
 
 from device_agents.contract import Json
 from device_agents.files import HostFile
+from orchestrator.catalogue.figures import xnnpack_timing
+from orchestrator.catalogue.metrics import measured
+from orchestrator.catalogue.result import Document, Result
 from orchestrator.plan.model import FORMAT
-from orchestrator.report.figures import label
-from orchestrator.report.metrics import measured
 from orchestrator.runfolder import RunFolder
 
 MANIFEST = "manifest.json"
 
 
-def describe(run: RunFolder, document: Json, files: Mapping[str, HostFile]) -> Json:
+def describe(run: RunFolder, document: Document, files: Mapping[str, HostFile]) -> Json:
     return {
         "format": FORMAT,
         "run_id": run.plan.run_id,
@@ -23,11 +24,12 @@ def describe(run: RunFolder, document: Json, files: Mapping[str, HostFile]) -> J
     }
 
 
-def _summary(result: Json) -> Json:
+def _summary(result: Result) -> Json:
     return {
-        "label": label(result),
+        "label": result["label"],
         "model": result["model"],
         "device": result["device"],
         "status": result["status"],
         "metrics": measured(result),
+        "xnnpack_timing": xnnpack_timing(result),
     }

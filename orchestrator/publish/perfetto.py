@@ -7,7 +7,7 @@ fetches one from its own origin (no CORS rule needed) and posts the bytes to Per
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
 from orchestrator.publish.s3 import send_files, stored_hashes
 from orchestrator.report.traces import OPENER, opener_link, opener_page, traces_of
@@ -19,7 +19,7 @@ from orchestrator.storage.location import Location
 LIFETIME = timedelta(days=7)  # the longest that S3 allows
 
 
-def share_traces(run: RunFolder, document: Json, url: str) -> list[str]:
+def share_traces(run: RunFolder, document: Document, url: str) -> list[str]:
     """Uploads the traces that `url`/RUN_ID lacks, and returns the lines to print."""
     files = run_files(run)
     traces = [trace for trace in traces_of(document) if trace.name in files]

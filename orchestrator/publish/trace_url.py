@@ -8,8 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
+from orchestrator.catalogue.passes import PASSES_BY_NAME
+from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import nearest
 from orchestrator.formats.chrome import trace_output
 from orchestrator.plan.model import Case, Plan
@@ -18,7 +19,7 @@ from orchestrator.storage.location import SCHEME, Location
 
 FIELDS = ("model", "device", "method", "phase", "run_id", "ospid", "id")
 # The passes that give a result a trace. `{phase}` is the first of them that ran.
-_TRACED_PASSES = ("trace", "memory")
+_TRACED_PASSES = [name for name, one in PASSES_BY_NAME.items() if one.traced]
 _LISTED = ", ".join(f"{{{field}}}" for field in FIELDS)
 
 
@@ -48,7 +49,7 @@ def check_template(template: str, plan: Plan) -> None:
             check_destination(folder)
 
 
-def write_traces(template: str, run: RunFolder, document: Json) -> list[str]:
+def write_traces(template: str, run: RunFolder, document: Document) -> list[str]:
     """Returns where they went. One that fails does not stop the others, and then raises `Problem`."""
     results = {result["id"]: result for result in document["results"]}
     written: list[str] = []

@@ -2,14 +2,19 @@
 
 from pathlib import Path
 
-from orchestrator.runfolder import Launch
+from device_agents.contract import Json
+from orchestrator.runfolder import DamagedFile, Launch
 from orchestrator.tensors.arrays import Array, decode
 
 
 def read_outputs(launch: Launch) -> list[Array]:
     """The tensors that a launch with `save_outputs` wrote."""
-    return [
-        decode((launch.path / Path(output["file"]).name).read_bytes(), output["dtype"], output["shape"])
-        for output in launch.result["outputs"]
-        if "file" in output
-    ]
+    return [_tensor(launch, output) for output in launch.result["outputs"] if "file" in output]
+
+
+def _tensor(launch: Launch, output: Json) -> Array:
+    path = launch.path / Path(output["file"]).name
+    try:
+        return decode(path.read_bytes(), output["dtype"], output["shape"])
+    except (FileNotFoundError, ValueError) as error:
+        raise DamagedFile(path, error) from error

@@ -1,8 +1,11 @@
 """One pair of launches gives one ratio, new / base, for each metric."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from device_agents.contract import Json
+from orchestrator.catalogue.metrics import judged, metric_named
+from orchestrator.catalogue.thresholds import Asked, threshold_of
 from orchestrator.statistics.summaries import median
 
 DESIGN_NOTE = "pairing"
@@ -10,7 +13,7 @@ DESIGN_NOTE = "pairing"
 SAME_INPUTS_PASS = "same_inputs"
 USUAL_TURN = 3  # timed inferences
 MEAN_LATENCY = "mean_latency"  # has no verdict of its own, but can overrule that of latency
-_ONCE_A_LAUNCH = {"load": "load_ns", "peak_memory": "peak_rss_bytes"}
+_ONCE_A_LAUNCH = {judging.name: judging.runner_key for _, judging in judged() if judging.runner_key}
 
 
 class PairedRatios(dict[str, list[float]]):
@@ -18,6 +21,7 @@ class PairedRatios(dict[str, list[float]]):
 
     def __init__(self) -> None:
         super().__init__({metric: [] for metric in ("latency", MEAN_LATENCY, *_ONCE_A_LAUNCH)})
+        self._bases: dict[str, list[float]] = defaultdict(list)  # in each metric's unit
 
     def add(self, base: Json, new: Json) -> None:
         """Takes the runner's two results."""
@@ -25,9 +29,19 @@ class PairedRatios(dict[str, list[float]]):
         if ratios := [after / before for before, after in rounds if before and after]:
             self["latency"].append(median(ratios))
             self[MEAN_LATENCY].append(sum(new["latency_ns"]) / sum(base["latency_ns"]))
+            self._bases["latency"].append(median(base["latency_ns"]) / 1e6)
         for metric, key in _ONCE_A_LAUNCH.items():
             if base.get(key) and new.get(key):
                 self[metric].append(new[key] / base[key])
+                self._bases[metric].append(base[key] / (1e6 if key.endswith("_ns") else 1))
+
+    def thresholds(self, asked: Asked) -> dict[str, float]:
+        """As shares, for the stopping rule."""
+        shares = {
+            name: threshold_of(asked, metric_named(name)).share_of(median(bases))
+            for name, bases in self._bases.items()
+        }
+        return defaultdict(lambda: shares["latency"], shares)
 
 
 def _fastest_of_each_turn(result: Json) -> list[float]:

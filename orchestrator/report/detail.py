@@ -1,23 +1,29 @@
 """What the report shows of one result, cut to fit that result's share of the page."""
 
 import base64
-import heapq
 import zlib
 from collections import Counter
+from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from device_agents.contract import Json
+from orchestrator.catalogue.metrics import measured
+from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.result.profile import Operator, Profile
 from orchestrator.report import samples
-from orchestrator.report.findings import operator_types, output_check
+from orchestrator.report.findings import inputs, operator_types, output_check
 from orchestrator.report.page import embed
 from orchestrator.runfolder import CaseFolder, read_json
+from orchestrator.statistics.summaries import heaviest
 
 _POINTS = 600
 _MOST_ROWS = 2000
 _FEWEST_ROWS = 15
 
 
-def pack_detail(folder: CaseFolder, result: Json, share_bytes: int) -> Json | str:
+def pack_detail(folder: CaseFolder, result: Result, share_bytes: int) -> Json | str:
     """Plain where it fits. Otherwise deflated, in base64, with ever fewer of the smallest rows."""
     whole = _read(folder, result)
     rows = _MOST_ROWS
@@ -32,12 +38,14 @@ def pack_detail(folder: CaseFolder, result: Json, share_bytes: int) -> Json | st
     return packed.decode()
 
 
-def _read(folder: CaseFolder, result: Json) -> Json:
+def _read(folder: CaseFolder, result: Result) -> Json:
     launches = samples.timed_launches(folder)
     chart, stacks = (_artifact(folder, result, name) for name in ("memory_chart", "stacks"))
     return {
         **result,
         "device_state": {**(result.get("device_state") or {}), "launches": None},
+        "figures": measured(result),
+        "inputs_text": inputs(result),
         "output_check": output_check(result),
         "histogram": samples.histogram(launches) if launches else None,
         "over_time": samples.over_time(launches, _POINTS) if launches else None,
@@ -46,7 +54,7 @@ def _read(folder: CaseFolder, result: Json) -> Json:
     }
 
 
-def _artifact(folder: CaseFolder, result: Json, name: str) -> Path | None:
+def _artifact(folder: CaseFolder, result: Result, name: str) -> Path | None:
     """A stored document names the file, so it counts only inside this result's own folder."""
     path = folder.run_path / result["artifacts"].get(name, "")
     return path if path.is_file() and path.resolve().is_relative_to(folder.path.resolve()) else None
@@ -63,23 +71,21 @@ def _read_stacks(path: Path) -> Counter[str]:
 
 
 def _cut(whole: Json, rows: int) -> Json:
-    cutters = {"profile": _cut_profile, "memory_chart": _cut_memory, "flame": _cut_flame}
+    cutters: dict[str, Callable[[Any, int], object]] = {
+        "profile": _cut_profile,
+        "memory_chart": _cut_memory,
+        "flame": _cut_flame,
+    }
     return {**whole, **{key: cut(whole[key], rows) for key, cut in cutters.items() if whole.get(key)}}
 
 
-def _largest(entries: list[Json], key: str, count: int) -> list[Json]:
-    """The `count` largest, in their first order."""
-    if len(entries) <= count:
-        return entries
-    kept = heapq.nlargest(count, range(len(entries)), key=lambda index: entries[index][key])
-    return [entries[index] for index in sorted(kept)]
-
-
-def _cut_profile(profile: Json, rows: int) -> Json:
-    operators = []
-    for operator in _largest(profile["operators"], "total_ms", rows):
+def _cut_profile(profile: Profile, rows: int) -> Profile:
+    operators: list[Operator] = []
+    for operator in heaviest(profile["operators"], lambda row: row["total_ms"], rows):
         all_children = operator.get("children") or []
-        children = _largest(all_children, "self_ms", 1 + int(rows * (operator["share"] or 0)))
+        children = heaviest(
+            all_children, lambda row: row["self_ms"], 1 + int(rows * (operator["share"] or 0))
+        )
         omitted = operator.get("children_omitted", 0) + len(all_children) - len(children)
         operators.append({**operator, "children": children, "children_omitted": omitted})
     omitted = profile["omitted"] + len(profile["operators"]) - len(operators)
@@ -96,7 +102,7 @@ def _cut_memory(chart: Json, rows: int) -> Json:
     ]
     plan = []
     for arena in chart["plan"]:
-        tensors = _largest(arena["tensors"], "bytes", rows)
+        tensors = heaviest(arena["tensors"], itemgetter("bytes"), rows)
         omitted = arena["omitted"] + len(arena["tensors"]) - len(tensors)
         plan.append({**arena, "tensors": tensors, "omitted": omitted})
     return {

@@ -5,12 +5,31 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from device_agents.contract import Json
-from orchestrator.report.figures import duration, in_unit, lookup, name_of, sentence, significant, words
-from orchestrator.report.metrics import METRICS
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import find_metric
+from orchestrator.catalogue.result import Budget as StoredBudget
+from orchestrator.catalogue.result import Comparison, Document, Result
+from orchestrator.catalogue.result.comparison import Agreement, Side
+from orchestrator.catalogue.result.profile import OperatorType, Profile
+from orchestrator.catalogue.units import COUNT, UNITS, significant
+from orchestrator.report.figures import duration, name_of, sentence, words
+from orchestrator.statistics.rules import CHANGED
 
 _NAMED_PLACES = 3
 _NAMED_OPERATORS = 3
+_NAMED_INPUTS = 6
+_SOURCES = {"user": "from --inputs", "export": "from the export", "bundled": "from the bundle"}
+# These change what a comparison means, so they come before it.
+LEADING_WARNINGS = ("unlike_shapes",)
+
+
+class Described(Comparison):
+    name: str
+    title: str
+    verdict_text: str  # in the metric's own words, such as `larger`
+    base_text: str
+    new_text: str
+    remarks: list[str]
 
 
 class Budget(NamedTuple):
@@ -21,13 +40,15 @@ class Budget(NamedTuple):
     broken: bool
 
 
-class Alert(NamedTuple):
+class Notice(NamedTuple):
     message: str
     remedy: str
     where: str
+    code: str
+    everywhere: bool  # every result has it
 
 
-def operator_types(profile: Json) -> list[Json]:
+def operator_types(profile: Profile) -> list[OperatorType]:
     """The table by type. A delegate that names its operators keeps only the rest as its own, so say that."""
     itemised = {entry["backend"] for entry in profile["by_type"] if entry["kind"] == "delegate_operator"}
     return [
@@ -38,7 +59,7 @@ def operator_types(profile: Json) -> list[Json]:
     ]
 
 
-def command_to_repeat(document: Json) -> str:
+def command_to_repeat(document: Document) -> str:
     """Without a benchmark's `--out`, which now holds this run and would be refused."""
     command = document["command"]
     if command[1:2] == ["merge"]:
@@ -48,7 +69,7 @@ def command_to_repeat(document: Json) -> str:
     )
 
 
-def caveats(results: Sequence[Json]) -> list[str]:
+def caveats(results: Sequence[Result]) -> list[str]:
     """What holds for the figures even when nothing went wrong."""
     simulated = (
         f"{result['device']} is simulated, so its times say nothing about real hardware."
@@ -58,23 +79,23 @@ def caveats(results: Sequence[Json]) -> list[str]:
     return list(dict.fromkeys([*simulated, *(caveat for result in results for caveat in result["caveats"])]))
 
 
-def budgets(result: Json) -> list[Budget]:
+def budgets(result: Result) -> list[Budget]:
     return [_budget(entry) for entry in result.get("budgets", ())]
 
 
-def _budget(entry: Json) -> Budget:
-    path = entry["metric"]
-    unit = "bytes" if path.endswith("_bytes") else "ms"
+def _budget(entry: StoredBudget) -> Budget:
+    metric = find_metric(entry["metric"])
+    unit = UNITS.get(entry["unit"], COUNT)
     return Budget(
-        title=next((metric.title for metric in METRICS if metric.path == path), path),
-        value=in_unit(unit, entry["value"]),
-        limit=in_unit(unit, entry["limit"]),
+        title=metric.title if metric else entry["metric"],
+        value=unit.show(entry["value"]),
+        limit="at least " * bool(metric and metric.better == "higher") + unit.show(entry["limit"]),
         state={True: "broken", False: "met", None: "not measured"}[entry["broken"]],
         broken=bool(entry["broken"]),
     )
 
 
-def output_check(result: Json) -> str | None:
+def output_check(result: Result) -> str | None:
     """How the outputs compare with the reference, where there is one."""
     check = result.get("correctness")
     if not check or check["status"] == "unchecked":
@@ -83,17 +104,29 @@ def output_check(result: Json) -> str | None:
     return str(check["status"]) + (f", {facts}" if facts else "")
 
 
-def warnings(results: Sequence[Json], comparisons: Sequence[Json]) -> list[Alert]:
+def warnings(results: Sequence[Result], comparisons: Sequence[Comparison]) -> list[Notice]:
     """Each warning once, with the results that have it."""
     sources = [(name_of(result), result["warnings"]) for result in results]
     sources += [(f"{_pair_name(c)} on {c['device']}", c.get("warnings", ())) for c in comparisons]
-    places: dict[tuple[str, str], dict[str, None]] = {}
+    places: dict[tuple[str, str, str], dict[str, None]] = {}
     for place, found in sources:
         for warning in found:
-            places.setdefault((warning["message"], warning["remedy"]), {})[place] = None
-    return [
-        Alert(sentence(message), remedy, _list(list(where))) for (message, remedy), where in places.items()
+            places.setdefault((warning["code"], warning["message"], warning["remedy"]), {})[place] = None
+    every = {name_of(result) for result in results}
+    notices = [
+        Notice(sentence(message), remedy, _list(list(where)), code, everywhere=where.keys() == every)
+        for (code, message, remedy), where in places.items()
     ]
+    return sorted(notices, key=lambda notice: notice.code not in LEADING_WARNINGS)
+
+
+def inputs(result: Result) -> str | None:
+    """Such as `float32[1,3,224,224], generated`."""
+    given = [value for value in result.get("inputs", ()) if value["shape"] is not None]
+    tensors = [f"{value['dtype']}[{','.join(map(str, value['shape'] or ()))}]" for value in given]
+    more = [f"and {len(tensors) - _NAMED_INPUTS} more"] if len(tensors) > _NAMED_INPUTS else []
+    sources = dict.fromkeys(_SOURCES.get(value["source"], value["source"]) for value in given)
+    return ", ".join([*tensors[:_NAMED_INPUTS], *more, *sources]) or None
 
 
 def _list(places: Sequence[str]) -> str:
@@ -101,41 +134,44 @@ def _list(places: Sequence[str]) -> str:
     return "; ".join(places[:_NAMED_PLACES]) + (f"; and {more} more" if more > 0 else "")
 
 
-def described(comparison: Json) -> Json:
-    """The comparison, with `name`, `title`, `base_text`, `new_text` and `remarks`."""
-    name, unit = _pair_name(comparison), comparison["unit"]
+def described(comparison: Comparison) -> Described:
+    metric = find_metric(comparison["metric"])  # a later release may have stored one that is unknown here
+    title = metric.title if metric else words(comparison["metric"])
+    unit = UNITS.get(comparison["unit"], COUNT)
+    said = dict(zip(CHANGED, metric.judging.words, strict=True)) if metric and metric.judging else {}
     return {
         **comparison,
-        "name": name,
-        "title": words(comparison["metric"]),
-        "base_text": in_unit(unit, lookup(comparison, "base.value")),
-        "new_text": in_unit(unit, lookup(comparison, "new.value")),
-        "remarks": list(_remarks(comparison)),
+        "name": _pair_name(comparison),
+        "title": title,
+        "verdict_text": said.get(comparison["verdict"], comparison["verdict"]),
+        "base_text": unit.show(lookup(comparison, "base.value")),
+        "new_text": unit.show(lookup(comparison, "new.value")),
+        "remarks": list(_remarks(comparison, title)),
     }
 
 
-def by_pair(comparisons: Sequence[Json]) -> dict[str, list[Json]]:
-    """Described comparisons, under the name of the pair and its device."""
-    pairs: dict[str, list[Json]] = {}
+def by_pair(comparisons: Sequence[Comparison]) -> dict[str, list[Described]]:
+    """Under the name of the pair and its device."""
+    pairs: dict[str, list[Described]] = {}
     for comparison in map(described, comparisons):
         pairs.setdefault(f"{comparison['name']} on {comparison['device']}", []).append(comparison)
     return pairs
 
 
-def _pair_name(comparison: Json) -> str:
-    sides = [comparison[side] for side in ("base", "new") if comparison[side]]
+def _pair_name(comparison: Comparison) -> str:
+    sides = [side for side in (comparison["base"], comparison["new"]) if side]
     method = "" if comparison["method"] == "forward" else f".{comparison['method']}"
     return " → ".join(dict.fromkeys(_side_name(side, method) for side in sides))
 
 
-def _side_name(side: Json, method: str) -> str:
+def _side_name(side: Side, method: str) -> str:
     variant = ", ".join(f"{key}={value}" for key, value in side["variant"].items() if key != "side")
     return f"{side['model']}{method}" + (f" ({variant})" if variant else "")
 
 
-def _remarks(comparison: Json) -> Iterator[str]:
+def _remarks(comparison: Comparison, title: str) -> Iterator[str]:
     if comparison["reason"]:
-        yield sentence(f"{words(comparison['metric'])}: {comparison['reason']}")
+        yield sentence(f"{title}: {comparison['reason']}")
     if comparison["verdict"] in ("slower", "faster") and (operators := comparison.get("operators")):
         changes = (
             f"{entry['name']} {'+' * (entry['change_ms'] > 0)}{duration(entry['change_ms'])}"
@@ -146,7 +182,7 @@ def _remarks(comparison: Json) -> Iterator[str]:
         yield _outputs_remark(outputs)
 
 
-def _outputs_remark(outputs: Json) -> str:
+def _outputs_remark(outputs: Agreement) -> str:
     state = {True: "agree", False: "differ", None: "were not compared"}[outputs["agree"]]
     facts = _error_facts(outputs["max_abs_diff"], outputs["sqnr_db"], outputs["reason"])
     return sentence(f"The outputs {state}" + (f": {facts}" if facts else ""))

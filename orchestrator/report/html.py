@@ -4,36 +4,48 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.files import write_atomically
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import METRICS, measured
+from orchestrator.catalogue.passes import PASSES_BY_NAME
+from orchestrator.catalogue.result import Document, Result
 from orchestrator.report import findings
 from orchestrator.report.detail import pack_detail
-from orchestrator.report.figures import label, lookup
-from orchestrator.report.metrics import METRICS, measured
 from orchestrator.report.page import CHART_SCRIPTS, PERFETTO_SCRIPTS, build_page, embed
 from orchestrator.report.traces import TRACE_ARTIFACTS
 from orchestrator.runfolder import REPORT, RunFolder
 
 DATA_BYTES = 9_000_000
-_SECTIONS = ("summary", "latency", "operators", "memory", "flame", "context", "main")
-_SCRIPTS = (*PERFETTO_SCRIPTS, *CHART_SCRIPTS, *(f"report/{section}.js" for section in _SECTIONS))
+_SECTIONS = (
+    "summary.js",
+    *(name for one in PASSES_BY_NAME.values() for name in one.scripts),
+    "context.js",
+    "main.js",
+)
+_SCRIPTS = (*PERFETTO_SCRIPTS, *CHART_SCRIPTS, *(f"report/{section}" for section in _SECTIONS))
 
 
-def write_report(run: RunFolder, document: Json) -> Path:
+def write_report(run: RunFolder, document: Document) -> Path:
     path = run.path / REPORT
     write_atomically(path, render(run, document))
     return path
 
 
-def render(run: RunFolder, document: Json) -> str:
+def render(run: RunFolder, document: Document) -> str:
     results = document["results"]
+    warnings = findings.warnings(results, document["comparisons"])
     data = {
-        **{key: document[key] for key in ("run_id", "created", "ptebench", "provenance")},
+        **{key: lookup(document, key) for key in ("run_id", "created", "ptebench", "provenance")},
         "command": findings.command_to_repeat(document),
-        "metrics": [metric._asdict() for metric in METRICS],
+        "metrics": [
+            {"name": one.name, "title": one.title, "unit": one.unit.name, "shown_as": one.shown_as}
+            for one in METRICS
+        ],
         "trace_artifacts": TRACE_ARTIFACTS,
         "results": [_overview(result) for result in results],
         "pairs": findings.by_pair(document["comparisons"]),
         "caveats": findings.caveats(results),
-        "warnings": [warning._asdict() for warning in findings.warnings(results, document["comparisons"])],
+        "warnings": [warning._asdict() for warning in warnings],
+        "leading_warnings": sum(warning.code in findings.LEADING_WARNINGS for warning in warnings),
     }
     share_bytes = (DATA_BYTES - len(embed(data))) // max(1, len(results))
     cases = {case.id: case for case in run.plan.cases}
@@ -41,12 +53,13 @@ def render(run: RunFolder, document: Json) -> str:
     return build_page(_SCRIPTS, {**data, "details": details})
 
 
-def _overview(result: Json) -> Json:
+def _overview(result: Result) -> Json:
     return {
-        **{key: result[key] for key in ("id", "device", "status", "error")},
-        "label": label(result),
+        **{key: lookup(result, key) for key in ("id", "device", "status", "error")},
+        "label": result["label"],
         "figures": measured(result),
         "latency_ci95": lookup(result, "latency_ms.ci95"),
+        "intervals": {one.name: bounds for one in METRICS if (bounds := one.interval(result))},
         "warnings": len(result["warnings"]),
         "budgets": [budget._asdict() for budget in findings.budgets(result)],
     }

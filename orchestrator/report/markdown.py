@@ -5,20 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
-from orchestrator.report import findings
+from orchestrator.report import findings, overview
 from orchestrator.report.figures import (
     change,
     change_range,
-    duration,
-    duration_range,
-    label,
-    lookup,
     name_of,
-    peak_rss,
     plural,
-    size,
 )
 from orchestrator.report.layout import shorten
 
@@ -32,7 +26,7 @@ _COMMAND = re.compile(r"\\`([\w .=/:,-]+)\\`")
 _AUTOLINK = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
 
 
-def render(document: Json) -> str:
+def render(document: Document) -> str:
     """Each list has its worst entries first, and is cut from the end until the whole fits."""
     rows = 512
     while len((text := _render(document, rows)).encode()) > MOST_BYTES and rows:
@@ -51,23 +45,27 @@ def _prose(text: str) -> str:
     return _COMMAND.sub(r"`\1`", escape(text))
 
 
-def _render(document: Json, rows: int) -> str:
+def _render(document: Document, rows: int) -> str:
     results, comparisons = document["results"], document["comparisons"]
     failures = [
         f"- **{escape(name_of(result))}**: {_prose(result['error'] or '')}"
         for result in results
         if result["status"] != "ok"
     ]
-    alerts = [
-        f"- {escape(alert.where)}: {_prose(alert.message)} {_prose(alert.remedy)}"
-        for alert in findings.warnings(results, comparisons)
-    ]
+    leading: list[str] = []
+    alerts: list[str] = []
+    for alert in findings.warnings(results, comparisons):
+        lines = leading if alert.code in findings.LEADING_WARNINGS else alerts
+        lines.append(f"- {escape(alert.where)}: {_prose(alert.message)} {_prose(alert.remedy)}")
     blocks = [
         f"## ptebench: {_headline(results, comparisons)}",
+        _section("", [], leading, rows),
         _section("Failures", [], failures, rows),
         *_comparisons(comparisons, rows),
         _budgets(results, rows),
         _results(results, rows),
+        _further_figures(results, rows),
+        _inputs(results, rows),
         *(f"<sub>{escape(caveat)}</sub>" for caveat in findings.caveats(results)),
         _section("Warnings", [], alerts, rows),
         _footer(document),
@@ -75,7 +73,7 @@ def _render(document: Json, rows: int) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _headline(results: Sequence[Json], comparisons: Sequence[Json]) -> str:
+def _headline(results: Sequence[Result], comparisons: Sequence[Comparison]) -> str:
     failed = sum(result["status"] != "ok" for result in results)
     verdicts = Counter(comparison["verdict"] for comparison in comparisons)
     counts = {
@@ -103,41 +101,51 @@ def _header(texts: Sequence[str], numbers: Sequence[str]) -> list[str]:
     return [_row(*texts, *numbers), _row(*(["---"] * len(texts)), *(["---:"] * len(numbers)))]
 
 
-def _results(results: Sequence[Json], rows: int) -> str:
-    lines = []
-    for result in sorted(results, key=lambda result: result["status"] == "ok"):
-        median = lookup(result, "latency_ms.median")
-        lines.append(
-            _row(
-                escape(label(result)),
-                escape(result["device"]),
-                _status(result),
-                duration(median),
-                duration_range(lookup(result, "latency_ms.ci95"), median),
-                duration(lookup(result, "latency_ms.p99")),
-                duration(lookup(result, "load_ms.median")),
-                size(peak_rss(result)),
-            )
+def _results(results: Sequence[Result], rows: int) -> str:
+    metrics = overview.columns(wide=True)
+    lines = [
+        _row(
+            escape(result["label"]),
+            escape(result["device"]),
+            _status(result),
+            *overview.cells(result, metrics),
         )
-    header = _header(("Model", "Device", "Status"), ("Latency", "95% interval", "p99", "Load", "Peak RSS"))
-    return _section("Results", header, lines, rows)
+        for result in sorted(results, key=lambda result: result["status"] == "ok")
+    ]
+    return _section("Results", _header(("Model", "Device", "Status"), overview.header(metrics)), lines, rows)
 
 
-def _status(result: Json) -> str:
+def _further_figures(results: Sequence[Result], rows: int) -> str:
+    lines = [
+        _row(escape(result["label"]), escape(result["device"]), *figure)
+        for result in results
+        for figure in overview.rows(result)
+    ]
+    return _section("", _header(("Model", "Device", "Metric"), ("Figure", overview.INTERVAL)), lines, rows)
+
+
+def _inputs(results: Sequence[Result], rows: int) -> str:
+    named = {result["label"]: text for result in results if (text := findings.inputs(result))}
+    return _section(
+        "", [], [f"- Inputs of {escape(name)}: {escape(text)}" for name, text in named.items()], rows
+    )
+
+
+def _status(result: Result) -> str:
     if result["status"] != "ok":
         return "**failed**"
     check = findings.output_check(result)
     return f"ok; output check {check}" if check else "ok"
 
 
-def _comparisons(comparisons: Sequence[Json], rows: int) -> list[str]:
+def _comparisons(comparisons: Sequence[Comparison], rows: int) -> list[str]:
     ordered = sorted(
         map(findings.described, comparisons), key=lambda c: _VERDICTS_WORST_FIRST.index(c["verdict"])
     )
     lines, remarks = [], []
     for c in ordered:
         name, device = escape(c["name"]), escape(c["device"])
-        verdict = f"**{c['verdict']}**" if c["verdict"] in ("slower", "faster") else c["verdict"]
+        verdict = f"**{c['verdict_text']}**" if c["verdict"] in ("slower", "faster") else c["verdict"]
         figures = (c["base_text"], c["new_text"], change(c["ratio"]), change_range(c["ci95"]))
         lines.append(_row(name, device, escape(c["title"]), verdict, *figures))
         remarks += [f"- {name} on {device}: {_prose(remark)}" for remark in c["remarks"]]
@@ -145,11 +153,11 @@ def _comparisons(comparisons: Sequence[Json], rows: int) -> list[str]:
     return [_section("Comparisons", header, lines, rows), _section("", [], remarks, rows)]
 
 
-def _budgets(results: Sequence[Json], rows: int) -> str:
+def _budgets(results: Sequence[Result], rows: int) -> str:
     budgets = [(result, budget) for result in results for budget in findings.budgets(result)]
     lines = [
         _row(
-            escape(label(result)),
+            escape(result["label"]),
             escape(result["device"]),
             escape(budget.title),
             f"**{budget.state}**" if budget.broken else budget.state,
@@ -163,7 +171,7 @@ def _budgets(results: Sequence[Json], rows: int) -> str:
     )
 
 
-def _footer(document: Json) -> str:
+def _footer(document: Document) -> str:
     commit = document["provenance"].get("commit")
     where = f" at {escape(commit[:12])}" if commit else ""
     return (

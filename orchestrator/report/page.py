@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from orchestrator.catalogue.units import UNITS
+
 ASSETS = Path(__file__).parent / "assets"
 PERFETTO_SCRIPTS = ("dom.js", "perfetto.js")
 CHART_SCRIPTS = ("vendor/uplot/uPlot.iife.min.js", "format.js", "charts.js", "table.js")
@@ -43,12 +45,13 @@ def embed(data: Any) -> str:
 
 
 def build_page(scripts: Sequence[str], data: Any) -> str:
+    scales = {name: unit.scales for name, unit in UNITS.items()}
     return _PAGE.format(
         policy=_POLICY,
         licence=_read("vendor/uplot/LICENSE"),
         style=_read("vendor/uplot/uPlot.min.css", "style.css"),
         data=embed(data),
-        script=_read(*scripts),
+        script=f"const UNITS = {embed(scales)};\n{_read(*scripts)}",
     )
 
 

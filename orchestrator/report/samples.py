@@ -7,7 +7,8 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from device_agents.contract import Json
-from orchestrator.runfolder import CaseFolder
+from orchestrator.readings.cores import pooled_launches
+from orchestrator.runfolder import CaseFolder, DamagedFile
 
 NS_PER_MS = 1e6
 _MOST_BINS = 60
@@ -23,11 +24,10 @@ def timed_launches(folder: CaseFolder) -> list[TimedLaunch]:
     try:
         return [
             TimedLaunch(launch.result["latency_ns"], launch.outcome.get("state") or {})
-            for launch in folder.launches("timing")
-            if launch.ok and launch.result.get("latency_ns")
+            for launch in pooled_launches(folder)
         ]
-    except (OSError, ValueError, KeyError):
-        return []  # the analysis has failed the result for it
+    except DamagedFile:
+        return []  # the analysis says so
 
 
 def pooled(launches: Sequence[TimedLaunch]) -> list[float]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result import Document
 from orchestrator.report.figures import name_of
 from orchestrator.report.page import PERFETTO_SCRIPTS, build_page
 
@@ -16,7 +16,7 @@ class Trace(NamedTuple):
     name: str  # its path in the run folder
 
 
-def traces_of(document: Json) -> list[Trace]:
+def traces_of(document: Document) -> list[Trace]:
     return [
         Trace(f"{name_of(result)}: {kind}", result["artifacts"][artifact])
         for result in document["results"]

@@ -13,14 +13,17 @@ from typing import Any
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
-from device_agents.files import write_atomically
+from device_agents.files import HostFile, write_atomically
 from orchestrator.plan.model import FORMAT, Case, Plan
 
 PLAN = "plan.json"
 RESULT = "result.json"
 REPORT = "report.html"
 OUTCOME = "outcome.json"
+DONE = "done.json"
 PROGRAM = "program.bin"
+# A program beyond this size holds its weights inline, and those do not belong in a run folder.
+MAX_PROGRAM_BYTES = 64 << 20
 _CASE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
@@ -35,12 +38,22 @@ def read_json(path: Path) -> Json:
     return document
 
 
-def _read_note(path: Path) -> Json:
+class DamagedFile(Problem):
+    """A raw file is gone, or is not what was written. Any other failure of an analyser is a bug."""
+
+    def __init__(self, path: Path, cause: object) -> None:
+        remedy = "Restore it, or delete that case's folder and measure it again with --resume."
+        super().__init__(f"{path} is damaged ({cause})", remedy)
+
+
+def _read_raw(path: Path, *keys: str) -> Json:
     try:
-        return read_json(path)
-    except ValueError as error:
-        remedy = f"Restore it, or delete {path.parent} and measure that case again with --resume."
-        raise Problem(f"{path} is damaged ({error})", remedy) from error
+        document = read_json(path)
+    except (FileNotFoundError, ValueError) as error:
+        raise DamagedFile(path, "it is gone" if isinstance(error, OSError) else error) from error
+    if missing := [key for key in keys if key not in document]:
+        raise DamagedFile(path, f"it lacks {missing[0]!r}")
+    return document
 
 
 @contextmanager
@@ -77,7 +90,7 @@ class Launch:
     @cached_property
     def outcome(self) -> Json:
         """The agent's `Outcome`, with `pass`, `index`, `started`, `seconds` and `state`."""
-        return read_json(self.path / OUTCOME)
+        return _read_raw(self.path / OUTCOME, "status", "pass", "index", "started", "seconds")
 
     @property
     def ok(self) -> bool:
@@ -86,7 +99,7 @@ class Launch:
     @cached_property
     def result(self) -> Json:
         """What the runner reported. Only a launch that is `ok` is sure to have it."""
-        return read_json(self.path / RESULT)
+        return _read_raw(self.path / RESULT)
 
 
 @dataclass(frozen=True)
@@ -116,9 +129,10 @@ class CaseFolder:
         ]
         return sorted(found, key=lambda launch: (launch.outcome["pass"], launch.outcome["index"]))
 
-    def note(self, name: str) -> Json | None:
+    def note(self, name: str, *keys: str) -> Json | None:
+        """`keys` are those that it must have."""
         path = self.raw / f"{name}.json"
-        return _read_note(path) if path.exists() else None
+        return _read_raw(path, *keys) if path.exists() else None
 
     def add_note(self, name: str, note: Json) -> None:
         """Record a fact that no launch holds. The first note of a name stands."""
@@ -129,14 +143,18 @@ class CaseFolder:
     @property
     def done(self) -> bool:
         """Every pass had its turn; `--resume` leaves the case alone."""
-        return (self.raw / "done.json").exists()
+        return (self.raw / DONE).exists()
 
     def mark_done(self) -> None:
-        self.add_note("done", {})
+        """Lists the raw files, so that a later loss or change of one can be told."""
+        paths = sorted(path for path in self.raw.rglob("*") if path.is_file())
+        named = {path.relative_to(self.raw).as_posix(): path for path in paths}
+        files = {name: HostFile.of(path) for name, path in named.items() if "/." not in f"/{name}"}
+        self.add_note("done", {"files": {name: [file.size, file.sha256] for name, file in files.items()}})
 
     def faults(self) -> list[str]:
         """What kept the case from being done, oldest first."""
-        return [_read_note(path)["error"] for path in sorted(self.raw.glob("fault-*.json"))]
+        return [_read_raw(path, "error")["error"] for path in sorted(self.raw.glob("fault-*.json"))]
 
     def add_fault(self, error: str) -> None:
         self.add_note(f"fault-{len(self.faults()):03d}", {"error": error})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.files import write_atomically
+from orchestrator.catalogue.result import FarmRun
 from orchestrator.runfolder import dump_json, read_json
 
 FARM = "farm"
@@ -37,9 +38,9 @@ def rounds(run_path: Path, device: str | None = None) -> list[Round]:
     return [one for one in found if device in (None, one.note("planned")["device"])]
 
 
-def usage(run_path: Path) -> list[Json]:
+def usage(run_path: Path) -> list[FarmRun]:
     """What each farm run cost. The minutes are null until the run has been collected."""
-    entries = []
+    entries: list[FarmRun] = []
     for one in rounds(run_path):
         if one.has("scheduled"):
             collected = one.note("collected") if one.has("collected") else {}

@@ -1,6 +1,7 @@
 """Confidence intervals. Each takes one value a launch, and misses with probability at most `alpha`."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from orchestrator.statistics.summaries import mean, median, variance_of_mean
@@ -11,10 +12,7 @@ Interval = tuple[float, float]
 def median_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | None:
     """For the median of a number of launches that was fixed beforehand."""
     ordered, count = sorted(values), len(values)
-    rank, tail = 0, 1
-    while 2 * tail / 2**count <= alpha:
-        rank += 1
-        tail += math.comb(count, rank)
+    rank = bisect_left(range(count // 2), True, key=lambda heads: 2 * _tail(heads, count) > alpha)
     if rank:
         return ordered[rank - 1], ordered[-rank]
     # Too few for order statistics, so assume that launches vary log-normally.
@@ -28,9 +26,7 @@ def median_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | 
 def anytime_median_interval(values: Sequence[float], alpha: float) -> Interval | None:
     """For the median, however often one looks and whenever one stops (Robbins's confidence sequence)."""
     ordered, count = sorted(values), len(values)
-    rank = 0
-    while _too_lopsided(rank, count, alpha):
-        rank += 1
+    rank = bisect_left(range(count // 2), True, key=lambda heads: not _too_lopsided(heads, count, alpha))
     return (ordered[rank - 1], ordered[-rank]) if rank else None
 
 
@@ -43,7 +39,22 @@ def fewest_for_anytime_interval(alpha: float) -> int:
 
 def _too_lopsided(heads: int, tosses: int, alpha: float) -> bool:
     """By Ville's inequality, a fair coin ever gets here with probability at most `alpha`."""
-    return (tosses + 1) * math.comb(tosses, heads) / (1 << tosses) <= alpha
+    return (tosses + 1) * _chance(heads, tosses) <= alpha
+
+
+def _chance(heads: int, tosses: int) -> float:
+    """Of exactly this many heads. Exact integers would take time quadratic in the tosses."""
+    ways = math.lgamma(tosses + 1) - math.lgamma(heads + 1) - math.lgamma(tosses - heads + 1)
+    return math.exp(ways - tosses * math.log(2))
+
+
+def _tail(heads: int, tosses: int) -> float:
+    """The chance of at most this many heads, which must be under half of the tosses."""
+    term = total = _chance(heads, tosses)
+    while heads and term > total * 1e-17:
+        term *= heads / (tosses - heads + 1)
+        total, heads = total + term, heads - 1
+    return total
 
 
 def unpaired_ratio_interval(base: Sequence[float], new: Sequence[float], alpha: float) -> Interval | None:

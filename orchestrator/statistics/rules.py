@@ -1,8 +1,10 @@
 """From launches to an estimate, from an estimate to a verdict, and when to stop sampling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from orchestrator.catalogue.metrics import SMALLEST_FAMILY
+from orchestrator.catalogue.result.comparison import Verdict
 from orchestrator.statistics.intervals import (
     Interval,
     anytime_median_interval,
@@ -11,14 +13,13 @@ from orchestrator.statistics.intervals import (
 )
 from orchestrator.statistics.summaries import median
 
-UNITS = {"latency": "ms", "load": "ms", "peak_memory": "bytes", "instructions": "instructions"}
 CHANGED = ("faster", "slower")
 FAMILY_ALPHA = 0.05
 
 
-def alpha_each(pair_count: int) -> float:
+def alpha_each(pair_count: int, family_size: int = SMALLEST_FAMILY) -> float:
     """Bonferroni's share, so that all the intervals of one run hold together 95% of the time."""
-    return FAMILY_ALPHA / (len(UNITS) * max(1, pair_count))
+    return FAMILY_ALPHA / (family_size * max(1, pair_count))
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Estimate:
     ratio: float  # new / base
     interval: Interval | None
 
-    def verdict(self, threshold: float) -> str:
+    def verdict(self, threshold: float) -> Verdict:
+        """For a metric of which less is better."""
         if self.interval is None:
             return "inconclusive"
         low, high = self.interval
@@ -51,18 +53,23 @@ def paired_estimate(ratios: Sequence[float], alpha: float, sequential: bool = Tr
     return Estimate(median(ratios), anytime or median_interval(ratios, alpha))
 
 
-def is_decided(ratios: Mapping[str, Sequence[float]], alpha: float, threshold: float) -> bool:
-    """Latency is settled, and no other metric hints at a change that more launches would confirm."""
-    estimates = {
-        metric: Estimate(median(values), anytime_median_interval(values, alpha))
-        for metric, values in ratios.items()
-        if values
-    }
-    if "latency" not in estimates or not estimates.pop("latency").is_settled(threshold):
+def is_decided(
+    ratios: Mapping[str, Sequence[float]],
+    alpha: float,
+    threshold: float | Mapping[str, float],
+    deciding: Collection[str] = ("latency",),
+) -> bool:
+    """The deciding metrics are settled, and no other hints at a change that more launches would confirm."""
+    if not all(ratios.get(metric) for metric in deciding):
         return False
-    for metric, estimate in estimates.items():
-        hint = paired_estimate(ratios[metric], FAMILY_ALPHA, sequential=False)
-        if hint.verdict(threshold) in CHANGED and not estimate.is_settled(threshold):
+    for metric, values in ratios.items():
+        own = threshold[metric] if isinstance(threshold, Mapping) else threshold
+        if not values or Estimate(median(values), anytime_median_interval(values, alpha)).is_settled(own):
+            continue
+        if (
+            metric in deciding
+            or paired_estimate(values, FAMILY_ALPHA, sequential=False).verdict(own) in CHANGED
+        ):
             return False
     return True
 

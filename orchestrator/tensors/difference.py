@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result.outputs import Difference, OutputDifference, Tolerances
 from orchestrator.catalogue.settings import Settings
 from orchestrator.tensors.arrays import Array
 
@@ -32,7 +32,7 @@ DEFAULTS = {
 
 def compare_outputs(
     actual: Sequence[Array], expected: Sequence[Array], settings: Settings, precision: str = "fp32"
-) -> Json:
+) -> Difference:
     """`mismatch` is null when every output is within tolerance. `sqnr_db` is null where it is infinite."""
     outputs = []
     mismatch = None
@@ -43,9 +43,8 @@ def compare_outputs(
             outputs.append(_compare(one, other, _tolerance(one, settings, precision)))
             if outputs[-1]["mismatch"] and not mismatch:
                 mismatch = f"output {index} {outputs[-1]['mismatch']}"
-    errors, ratios = (
-        [one[key] for one in outputs if one[key] is not None] for key in ("max_abs_error", "sqnr_db")
-    )
+    errors = [one["max_abs_error"] for one in outputs if one["max_abs_error"] is not None]
+    ratios = [one["sqnr_db"] for one in outputs if one["sqnr_db"] is not None]
     return {
         "mismatch": mismatch,
         "max_abs_error": max(errors, default=None),
@@ -63,8 +62,14 @@ def _tolerance(output: Array, settings: Settings, precision: str) -> Tolerance:
     return DEFAULTS["fp16" if precision == "fp32" and output.dtype == np.float16 else precision]
 
 
-def _compare(actual: Array, expected: Array, tolerance: Tolerance) -> Json:
-    figures: Json = {"max_abs_error": None, "sqnr_db": None, "tolerance": asdict(tolerance)}
+def _compare(actual: Array, expected: Array, tolerance: Tolerance) -> OutputDifference:
+    limits: Tolerances = {"atol": tolerance.atol, "rtol": tolerance.rtol, "min_sqnr": tolerance.min_sqnr}
+    figures: OutputDifference = {
+        "max_abs_error": None,
+        "sqnr_db": None,
+        "tolerance": limits,
+        "mismatch": None,
+    }
     if actual.shape != expected.shape:
         return {**figures, "mismatch": f"has shape {list(actual.shape)}, not {list(expected.shape)}"}
     finite = np.isfinite(actual) & np.isfinite(expected)

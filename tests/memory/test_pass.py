@@ -9,6 +9,7 @@ import pytest
 
 from orchestrator.pipeline.documents import analyse
 from orchestrator.runfolder import RunFolder
+from tests.support.synthetic_launches import as_if_measured
 
 MIB = 1 << 20
 WEIGHTS = 8 * MIB
@@ -34,6 +35,7 @@ def reanalysed(run, orchestrate, tmp_path, change):
     """The result of a copy of the run, after `change(launch folder)`."""
     copy = shutil.copytree(run.path, tmp_path / "copy")
     change(next(copy.glob("cases/*/raw/memory-000")))
+    as_if_measured(copy)
     orchestrate("report", copy, "--reanalyse")
     return json.loads((copy / "result.json").read_text())["results"][0]
 
@@ -141,6 +143,7 @@ def test_a_damaged_file_fails_the_result_and_keeps_the_peaks(measure_memory, tmp
     copy = shutil.copytree(run.path, tmp_path / "copy")
     damaged = next(copy.glob(f"cases/*/raw/memory-000/{file}"))
     damaged.write_bytes(damage(damaged.read_bytes()))
+    (copy / "result.json").unlink()
     result = analyse(RunFolder.open(copy))["results"][0]
     assert "damaged" in result["error"]
     assert result["memory"]["peak_heap_bytes"] == run.memory["peak_heap_bytes"]

@@ -8,8 +8,8 @@ from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import Monitor
 from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.pipeline.documents import analyse
-from orchestrator.runfolder import RunFolder
 from tests.support.profile_helpers import Event, slices, synthetic_etdump
+from tests.support.synthetic_launches import as_if_measured
 
 pytestmark = pytest.mark.xdist_group("profile")
 BLOCK = ["XnnpackBackend", "aten::native_layer_norm.out", "aten::cumsum.out"]
@@ -34,7 +34,7 @@ def reanalyse(profiled, tmp_path):
         path.write_bytes(etdump)
         result = path.with_name("result.json")
         result.write_text(json.dumps({**json.loads(result.read_bytes()), **reported}))
-        return analyse(RunFolder.open(tmp_path / "run"))["results"][0]
+        return analyse(as_if_measured(tmp_path / "run"))["results"][0]
 
     return run
 

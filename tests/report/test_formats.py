@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from orchestrator.catalogue.text import printable
+from orchestrator.pipeline.documents import summary
 from orchestrator.plan.model import Pair
 from orchestrator.report import findings, markdown, terminal
 from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
@@ -40,10 +41,10 @@ def mixed(tmp_path_factory):
 
 def test_the_terminal_leads_with_latency_and_explains_a_real_run(measured_run):
     run, document = measured_run
-    *lines, last = terminal.render(document, run.path).splitlines()
+    *lines, last = summary(run, document).splitlines()
     assert lines[0].split() == ["Model", "Device", "Latency", "95%", "interval", "Load", "Peak", "RSS"]
     assert " to " in lines[1]
-    for expected in ("Top operators", "Delegated:", "Peak RSS", "Largest blocks", "tracer build"):
+    for expected in ("Top operators", "Delegated:", "Peak RSS", "Largest blocks", "Inputs: float32"):
         assert expected in "\n".join(lines[2:])
     assert max(map(columns, lines)) <= 80
     assert last == f"Report: {run.path / 'report.html'}"
@@ -155,7 +156,7 @@ def test_a_real_runs_exports_have_its_backend_and_memory(measured_run):
 
 def test_action_benchmark_leaves_out_what_was_not_measured(mixed):
     entries = json.loads(action_benchmark.render(*mixed))
-    assert len({entry["name"] for entry in entries}) == len(entries) == 6
+    assert len({entry["name"] for entry in entries}) == len(entries) == 8
     assert all(entry["value"] > 0 and "crasher" not in entry["name"] for entry in entries)
     assert entries[0]["range"].startswith("± ")
 
@@ -188,6 +189,7 @@ def test_the_command_notices_a_damaged_or_outdated_result(orchestrate, tmp_path)
     (run.path / "result.json").write_text('{"results": [')
     assert "Rebuild it" in orchestrate("report", "run", "--format", "csv", status=2).stderr
     orchestrate("report", "run")
-    shutil.rmtree(run.of(run.plan.cases[0]).launch_path("timing", 2))
+    rebuilt = json.loads((run.path / "result.json").read_text())
+    (run.path / "result.json").write_text(json.dumps({**rebuilt, "ptebench": "0.0.1", "results": []}))
     orchestrate("report", "run")
-    assert json.loads((run.path / "result.json").read_text())["results"][0]["latency_ms"]["launches"] == 2
+    assert json.loads((run.path / "result.json").read_text()) == rebuilt

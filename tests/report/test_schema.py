@@ -1,9 +1,10 @@
 import copy
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, ValidationError
 
 import orchestrator
 from tests.support.command import ANY_VERDICT, QUICK
@@ -11,16 +12,40 @@ from tests.support.command import ANY_VERDICT, QUICK
 SCHEMA = json.loads((Path(orchestrator.__file__).parent / "schemas/result.schema.json").read_text())
 
 
+def closed(schema):
+    """The same, but refusing a key that it has not heard of, at any depth."""
+    if isinstance(schema, list):
+        return list(map(closed, schema))
+    if not isinstance(schema, dict):
+        return schema
+    inner = {key: closed(value) for key, value in schema.items()}
+    return (
+        {**inner, "additionalProperties": False}
+        if schema.get("type") == "object" and "required" in schema
+        else inner
+    )
+
+
 def check(document):
-    """Validates, and also fails on a key of a result that the schema has not heard of."""
-    Draft202012Validator(SCHEMA).validate(document)
-    assert set(document) <= set(SCHEMA["properties"])
-    for result in document["results"]:
-        assert set(result) <= set(SCHEMA["$defs"]["result"]["properties"])
+    Draft202012Validator(closed(SCHEMA)).validate(document)
 
 
-def test_the_published_schema_is_one(orchestrate):
-    Draft202012Validator.check_schema(json.loads(orchestrate("schema", "result").stdout))
+def test_the_published_schema_is_the_one_that_the_types_give(orchestrate):
+    generated = json.loads(orchestrate("schema", "result").stdout)
+    Draft202012Validator.check_schema(generated)
+    assert generated == SCHEMA, "Run: orchestrate schema result > orchestrator/schemas/result.schema.json"
+
+
+def test_a_nested_key_that_the_types_lack_is_noticed(measured_run):
+    document = copy.deepcopy(measured_run[1])
+    document["results"][0]["profile"]["operators"][0]["children"][0]["surprise"] = 1
+    with pytest.raises(ValidationError):
+        check(document)
+
+
+def test_the_stored_document_of_format_1_validates():
+    with zipfile.ZipFile(Path(__file__).parents[1] / "stored/run-format-1.zip") as archive:
+        check(json.loads(archive.read("result.json")))
 
 
 def test_a_run_of_the_default_passes_validates(measured_run):

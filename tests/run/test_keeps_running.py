@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import shutil
 import signal
 import socket
 import subprocess
@@ -139,29 +138,29 @@ def test_nothing_is_silently_dropped_or_replaced(orchestrate, zoo, tmp_path):
 
 
 @pytest.fixture
-def resume_with_note(orchestrate, zoo, tmp_path):
-    """Overwrites a note of the first of two cases. Gives the note's path, and both results after resuming."""
+def analysed_with_note(orchestrate, zoo, tmp_path):
+    """Overwrites a note of the first of two cases. Gives the note's path, and both results, analysed anew."""
 
-    def resume(name, text):
+    def analyse(name, text):
         orchestrate(zoo("mlp"), DEMO_MODEL, *QUICK, "--out=run")
         [note] = tmp_path.glob(f"run/cases/mlp-*/raw/{name}")
         note.write_text(text)
-        return note, json.loads(orchestrate("--resume=run", "--json", status=1).stdout)["results"]
+        (tmp_path / "run/result.json").unlink()
+        return note, json.loads(orchestrate("report", "run", "--json").stdout)["results"]
 
-    return resume
+    return analyse
 
 
-def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(resume_with_note, orchestrate):
-    note, (damaged, sound) = resume_with_note("device.json", "")
+def test_a_damaged_note_is_named_and_its_case_can_be_measured_again(analysed_with_note, orchestrate):
+    _, (damaged, sound) = analysed_with_note("device.json", "")
     assert "device.json is damaged" in damaged["error"]
     assert sound["status"] == "ok"
-    shutil.rmtree(note.parent)
     orchestrate("--resume=run")
 
 
-def test_a_note_that_lacks_a_key_fails_its_case_alone(resume_with_note):
-    _, (damaged, sound) = resume_with_note("model.json", '{"other": 1}')
-    assert "notes are damaged" in damaged["error"]
+def test_a_note_that_lacks_a_key_fails_its_case_alone(analysed_with_note):
+    _, (damaged, sound) = analysed_with_note("model.json", '{"other": 1}')
+    assert "model.json is damaged (it lacks" in damaged["error"]
     assert sound["status"] == "ok"
 
 

@@ -49,3 +49,13 @@ def analysed(path, *measured, paired=False, device=None):
 
 def codes(entry):
     return [warning["code"] for warning in entry["warnings"]]
+
+
+def as_if_measured(path):
+    """Makes a run's edited raw files count as what the device gave, and drops their earlier analysis."""
+    run = RunFolder.open(path)
+    (path / "result.json").unlink(missing_ok=True)
+    for folder in map(run.of, run.plan.cases):
+        (folder.raw / "done.json").unlink()
+        folder.mark_done()
+    return run

@@ -6,6 +6,7 @@ from device_agents.contract import Json
 from orchestrator.analysis.counters.ratios import derive, ratio_events
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.events import CLOCKS, DEFAULT_EVENTS, SOFTWARE, Event, parse_event
+from orchestrator.catalogue.result.profile import CounterDetails
 from orchestrator.readings.counts import Count, Figure, Gap
 from orchestrator.readings.runner_counts import runner_figure
 from orchestrator.readings.simpleperf_counts import FIRST_INDEX, NOTE, simpleperf_figure
@@ -16,7 +17,7 @@ MOST_LOADING_SHARE = 0.5
 
 def analyse(draft: Draft) -> None:
     folder = draft.folder
-    device = folder.note("device")
+    device = folder.note("device", "arch", "platform")
     if device is None:
         return
     launches = [launch for launch in folder.launches("counters") if launch.ok]
@@ -55,13 +56,14 @@ def _figure(folder: CaseFolder, launches: list[Launch], device: Json, event: Eve
     return figure or Gap("the counters pass ended before it came to this event", "See the result's error.")
 
 
-def _details(event: Event, count: Count) -> Json:
+def _details(event: Event, count: Count) -> CounterDetails:
     can_split = count.source in ("perf_event", "simpleperf") and event.base not in CLOCKS
     modes = event.modes if can_split else "uk"
     return {
         "source": count.source,
         "scope": {"u": "user", "k": "kernel", "uk": "user+kernel"}[modes],
         "unit": "ns" if event.base in CLOCKS else "count",
+        "counted_as": count.counted_as,
         "launch": count.launch,
         "inferences": count.inferences,
         "read_cost": count.read_cost,
@@ -93,7 +95,7 @@ def _share_operators(draft: Draft, counts: Mapping[str, Count]) -> None:
     by_event = {name: count.operators for name, count in counts.items() if count.operators}
     if by_event:
         instructions = {instruction for operators in by_event.values() for instruction in operators}
-        draft.shared["operator_counters"] = {
+        draft.operator_counters = {
             instruction: {name: operators.get(instruction) for name, operators in by_event.items()}
             for instruction in instructions
         }

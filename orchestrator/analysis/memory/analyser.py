@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
+from typing import Final, cast
 
 from device_agents.contract import Json
 from device_agents.files import write_atomically
@@ -12,12 +12,13 @@ from orchestrator.analysis.memory import peaks, plan, views
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, planned_tensors
 from orchestrator.analysis.memory.recording import Recording, read_recording
 from orchestrator.analysis.memory.timeline import MemoryTimeline
+from orchestrator.catalogue.result.memory import PeakName, Peaks
 from orchestrator.formats.program import Method
 from orchestrator.formats.pte import read_program
 from orchestrator.runfolder import CaseFolder, Launch
 
 ETDUMP_FILE = "memory.etdump"
-_PEAKS = {
+_PEAKS: dict[PeakName, str] = {
     "peak_heap_bytes": "this system does not report its heap",
     "peak_rss_bytes": "this system does not report resident memory",
     "peak_anonymous_bytes": "this system does not report resident memory",
@@ -32,8 +33,9 @@ def analyse(draft: Draft) -> None:
     tensors = planned_tensors(method) if method else []
     memory["load_mode"] = folder.case.settings.load_mode
     if method:
-        memory.update(planned_bytes=method.planned_bytes, arenas=plan.describe_arenas(method, tensors))
-        plan.write_plan_trace(_artifact(draft, "memory_plan", "memory_plan.json"), method, tensors)
+        memory["planned_bytes"] = method.planned_bytes
+        memory["arenas"] = plan.describe_arenas(method, tensors)
+        plan.write_plan_trace(draft.derived("memory_plan", "memory_plan.json"), method, tensors)
     if not (launch := _launch(folder)):
         return
 
@@ -68,23 +70,18 @@ def _dropped(reported: Json) -> int:
     return int(reported["events"] - reported["stored_events"])
 
 
-def _artifact(draft: Draft, name: str, file_name: str) -> Path:
-    path = draft.folder.path / file_name
-    draft.artifact(name, path)
-    return path
-
-
 def _report_peaks(draft: Draft, reported: Json) -> None:
     memory = draft.result["memory"]
-    for part in ("load", "inference"):
-        memory[part] = {figure: reported[part][figure] for figure in _PEAKS}
+    memory["load"], memory["inference"] = (
+        cast(Peaks, {figure: reported[part][figure] for figure in _PEAKS}) for part in ("load", "inference")
+    )
     for figure, reason in _PEAKS.items():
-        both = [memory[part][figure] for part in ("load", "inference")]
+        both = [reported[part][figure] for part in ("load", "inference")]
         memory[figure] = None if None in both else max(both)
         if memory[figure] is None:
             for prefix in ("memory", "memory.load", "memory.inference"):
                 draft.unmeasured(f"{prefix}.{figure}", reason)
-    memory.update(baseline_rss_bytes=reported["baseline_rss_bytes"], heap_exact=reported["watched"])
+    memory["baseline_rss_bytes"], memory["heap_exact"] = reported["baseline_rss_bytes"], reported["watched"]
     if reported["baseline_rss_bytes"] is None:
         draft.unmeasured("memory.baseline_rss_bytes", _PEAKS["peak_rss_bytes"])
     if not reported["watched"] and not reported["tracer"]:
@@ -92,14 +89,16 @@ def _report_peaks(draft: Draft, reported: Json) -> None:
         reason = (
             "this runner can neither watch allocations nor, without the event tracer, sample at operators"
         )
-        for prefix, part in (("", memory), (".load", memory["load"]), (".inference", memory["inference"])):
-            part["peak_heap_bytes"] = None
+        memory["peak_heap_bytes"] = None
+        memory["load"]["peak_heap_bytes"] = memory["inference"]["peak_heap_bytes"] = None
+        for prefix in ("", ".load", ".inference"):
             draft.unmeasured(f"memory{prefix}.peak_heap_bytes", reason)
 
 
 def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:
     dropped = _dropped(reported)
-    draft.result["memory"].update(events=len(recording.rows), dropped_events=dropped)
+    memory = draft.result["memory"]
+    memory["events"], memory["dropped_events"] = len(recording.rows), dropped
     if not reported["tracer"]:
         draft.unmeasured(
             "memory.operators", "the runner has no event tracer, so calls and tensors have no times"
@@ -121,7 +120,7 @@ def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:
 def _explain_peaks(draft: Draft, launch: Launch, recording: Recording) -> None:
     memory, reported = draft.result["memory"], launch.result["memory"]
     too_late = "the event buffer was full before the peak"
-    memory.update(heap_peak=None, rss_peak=None)
+    memory["heap_peak"] = memory["rss_peak"] = None
 
     if memory["peak_heap_bytes"] is None:
         draft.unmeasured("memory.heap_peak", draft.result["unmeasured"]["memory.peak_heap_bytes"])
@@ -133,21 +132,22 @@ def _explain_peaks(draft: Draft, launch: Launch, recording: Recording) -> None:
             memory["heap_peak"] = heap_peak
 
     position = reported["census_event"]
+    baseline, peak = memory["baseline_rss_bytes"], memory["peak_rss_bytes"]
     if not reported["watched"]:
         draft.unmeasured("memory.rss_peak", "this runner cannot watch allocations, and only samples the heap")
-    elif position is None:
+    elif position is None or baseline is None or peak is None:
         draft.unmeasured("memory.rss_peak", "this system does not tell which pages are resident")
     elif position > reported["stored_events"]:
         draft.unmeasured("memory.rss_peak", too_late)
     else:
-        baseline, peak = memory["baseline_rss_bytes"], memory["peak_rss_bytes"]
         memory["rss_peak"] = peaks.explain_rss_peak(recording, launch.path, position, baseline, peak)
 
 
 def _report_growth(draft: Draft, reported: Json, recording: Recording) -> None:
     # The first inference sets things up, and so may the second.
     steps = [after - before for before, after in pairwise(reported["heap_after_inference"][1:])]
-    memory, figure = draft.result["memory"], "heap_growth_per_inference_bytes"
+    memory = draft.result["memory"]
+    figure: Final = "heap_growth_per_inference_bytes"
     if len(steps) < _FEWEST_GROWTH_STEPS:
         memory[figure] = None
         draft.unmeasured(f"memory.{figure}", "the heap was read after too few inferences")
@@ -167,10 +167,10 @@ def _write_artifacts(
     draft: Draft, launch: Launch, recording: Recording, tensors: Sequence[PlannedTensor]
 ) -> None:
     timeline = MemoryTimeline(recording, draft.result["memory"]["dropped_events"])
-    timeline.export_summed(_artifact(draft, "memory_timeline", "memory_timeline.json"))
-    timeline.export_raw(_artifact(draft, "memory_timeline_raw", "memory_timeline.raw.json.gz"))
+    timeline.export_summed(draft.derived("memory_timeline", "memory_timeline.json"))
+    timeline.export_raw(draft.derived("memory_timeline_raw", "memory_timeline.raw.json.gz"))
     write_atomically(
-        _artifact(draft, "memory_chart", "memory_chart.json"), json.dumps(views.chart(recording, tensors))
+        draft.derived("memory_chart", "memory_chart.json"), json.dumps(views.chart(recording, tensors))
     )
     draft.tracks["Memory pass"] = views.trace_events(recording)
     if (etdump := launch.path / ETDUMP_FILE).exists():

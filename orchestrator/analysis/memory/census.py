@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.analysis.memory.columns import Array
+from orchestrator.runfolder import DamagedFile
 
 BASELINE_FILE = "memory_baseline.bin"
 PEAK_FILE = "memory_peak.bin"
 PAGE = 4096  # larger pages count as several of these
+_ROW_BYTES = 24
 _MOST_PAGES = 1 << 28
 
 
@@ -59,10 +61,12 @@ class Pages:
 
 
 def read_census(path: Path) -> Pages:
-    starts, ends, regions = np.frombuffer(path.read_bytes(), dtype="<i8").reshape(-1, 3).T
+    if len(content := path.read_bytes()) % _ROW_BYTES:
+        raise DamagedFile(path, "it is cut off")
+    starts, ends, regions = np.frombuffer(content, dtype="<i8").reshape(-1, 3).T
     counts = (ends - starts) // PAGE
     if len(counts) == 0 or counts.min() < 0 or counts.sum(dtype=float) > _MOST_PAGES:
-        raise ValueError(f"{path.name} is no list of pages")
+        raise DamagedFile(path, "it is no list of pages")
     numbers = np.arange(counts.sum()) + np.repeat(starts // PAGE - (np.cumsum(counts) - counts), counts)
     # The map of the address space can change while it is read, and then shows a range twice.
     numbers, kept = np.unique(numbers, return_index=True)

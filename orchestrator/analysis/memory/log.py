@@ -8,6 +8,7 @@ import numpy as np
 from orchestrator.analysis.memory.columns import Array
 from orchestrator.analysis.memory.vocabulary import Phase
 from orchestrator.formats.program import Method
+from orchestrator.runfolder import DamagedFile
 
 EVENTS_FILE = "memory_events.bin"
 RECORD = np.dtype(
@@ -60,7 +61,7 @@ class Log:
         self.method = method
         self.phases = self.positions(Kind.PHASE)
         if len(self.phases) == 0:
-            raise ValueError(f"{EVENTS_FILE} holds no phase")
+            raise DamagedFile(Path(EVENTS_FILE), "it holds no phase")
         self.delegate_inits = self.positions(Kind.DELEGATE_INIT)
         self._markers = self.positions(Kind.PHASE, Kind.CALL_BEGIN, Kind.CALL_END, Kind.DELEGATE_INIT)
 
@@ -106,5 +107,5 @@ class Log:
 def read_log(folder: Path, count: int, method: Method | None) -> Log:
     records = np.fromfile(folder / EVENTS_FILE, dtype=RECORD, count=count)
     if len(records) < count:
-        raise ValueError(f"{EVENTS_FILE} holds {len(records)} of its {count} events")
+        raise DamagedFile(folder / EVENTS_FILE, f"it holds {len(records)} of its {count} events")
     return Log(records, method)

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from device_agents.contract import Json
 from orchestrator.analysis.memory.blocks import Blocks
 from orchestrator.analysis.memory.census import BASELINE_FILE, PEAK_FILE, Pages, Region, read_census
 from orchestrator.analysis.memory.columns import CATEGORIES, Array, changes
 from orchestrator.analysis.memory.log import STEADY_STATE, Kind
 from orchestrator.analysis.memory.recording import Recording
+from orchestrator.catalogue.result.memory import Block, Breakdown, ExplainedPeak, ResidentPeak
 
 IDLE_ARENA = "idle_arena"
 _LARGEST_BLOCKS = 10
 _LEAKS_LOOKED_AT = 1000
 
 
-def explain_heap_peak(recording: Recording) -> Json:
+def explain_heap_peak(recording: Recording) -> ExplainedPeak:
     """In bytes asked for, whether or not they were touched."""
     blocks, rows = recording.blocks, recording.rows
     on_heap = np.ones(len(blocks), dtype=bool)
@@ -27,7 +27,9 @@ def explain_heap_peak(recording: Recording) -> Json:
     return {"bytes": int(live.sum()), **_breakdown(blocks, live, int(rows["position"][peak_row]))}
 
 
-def explain_rss_peak(recording: Recording, folder: Path, position: int, baseline: int, peak: int) -> Json:
+def explain_rss_peak(
+    recording: Recording, folder: Path, position: int, baseline: int, peak: int
+) -> ResidentPeak:
     """Lays the blocks that were live before `position` over the pages that the process had gained by then.
 
     Each category is measured by address, and none is a remainder: what no address explains is unexplained.
@@ -101,12 +103,12 @@ def _split_arenas(recording: Recording, position: int, gained: Pages, resident: 
         resident[arena.block] = 0
 
 
-def _breakdown(blocks: Blocks, sizes: Array, position: int) -> Json:
+def _breakdown(blocks: Blocks, sizes: Array, position: int) -> Breakdown:
     named = slice(blocks.first_idle)
     totals = np.bincount(blocks.categories[named], sizes[named], minlength=len(CATEGORIES))
     categories = {category.value: int(total) for category, total in zip(CATEGORIES, totals, strict=True)}
     categories[IDLE_ARENA] = int(sizes[blocks.first_idle :].sum())
-    largest = []
+    largest: list[Block] = []
     for index in _largest(sizes, _LARGEST_BLOCKS):
         block = blocks.describe(index)
         category = IDLE_ARENA if block.kind == "idle_arena" else CATEGORIES[blocks.categories[index]].value

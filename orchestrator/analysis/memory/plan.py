@@ -9,6 +9,7 @@ from device_agents.contract import Json
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, step_count
 from orchestrator.analysis.memory.output import write_pieces
 from orchestrator.analysis.memory.vocabulary import MemoryCategory
+from orchestrator.catalogue.result.memory import Arena
 from orchestrator.formats.chrome import process_name, thread_name
 from orchestrator.formats.program import Method
 
@@ -16,9 +17,9 @@ from orchestrator.formats.program import Method
 _MOST_SLICES = 200_000
 
 
-def describe_arenas(method: Method, tensors: Sequence[PlannedTensor]) -> list[Json]:
+def describe_arenas(method: Method, tensors: Sequence[PlannedTensor]) -> list[Arena]:
     """No plan for this order of instructions can need less than the most bytes that are live at one step."""
-    arenas = []
+    arenas: list[Arena] = []
     for memory_id, size in enumerate(method.arenas[1:], start=1):
         held = [tensor for tensor in tensors if tensor.memory_id == memory_id]
         change = [0] * (step_count(method) + 1)
@@ -58,7 +59,7 @@ def write_plan_trace(path: Path, method: Method, tensors: Sequence[PlannedTensor
     write_pieces(path, pieces())
 
 
-def _labels(method: Method, arenas: Sequence[Json]) -> Iterator[Json]:
+def _labels(method: Method, arenas: Sequence[Arena]) -> Iterator[Json]:
     calls = (f"{instruction.name} #{index}" for index, instruction in enumerate(method.instructions))
     steps = ["inputs", *calls, "outputs"]
     for arena in arenas:

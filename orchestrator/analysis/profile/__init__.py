@@ -9,6 +9,7 @@ from orchestrator.analysis.profile.recording import Recording
 from orchestrator.analysis.profile.table import abridge, operator_table
 from orchestrator.analysis.profile.track import operator_track
 from orchestrator.analysis.trace_file import OPERATOR_TRACK
+from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.formats.chrome import encode
 from orchestrator.formats.etdump import read_etdump
 from orchestrator.formats.program import Method
@@ -45,8 +46,7 @@ def analyse(draft: Draft) -> None:
     del draft.result["unmeasured"]["profile"]
     profile["overhead_ci95"] = _overhead(draft, launch.result)
     profile["notes"] = caveats(profile, draft.result)
-    write_atomically(draft.folder.path / OPERATORS, encode(profile) + "\n")
-    draft.artifact("operators", draft.folder.path / OPERATORS)
+    write_atomically(draft.derived("operators", OPERATORS), encode(profile) + "\n")
     draft.result["profile"] = abridge(profile)
     draft.tracks[OPERATOR_TRACK] = operator_track(recording, profile["operators"], draft.result["counters"])
     return None
@@ -70,7 +70,7 @@ def _read(draft: Draft, launch: Launch) -> Recording:
         dump, method = read_etdump(launch.path / ETDUMP), _method(draft)
     except UsageError as error:
         raise Problem(error.message, "Measure this model again.") from error
-    return Recording(dump, method, draft.shared.get("operator_counters", {}), _details(draft))
+    return Recording(dump, method, draft.operator_counters, _details(draft))
 
 
 def _method(draft: Draft) -> Method | None:
@@ -78,7 +78,7 @@ def _method(draft: Draft) -> Method | None:
     return read_program(program).methods.get(draft.folder.case.method) if program else None
 
 
-def _details(draft: Draft) -> dict[int, Json]:
+def _details(draft: Draft) -> dict[int, OperatorDetails]:
     note = draft.folder.note("operator_details")
     if note is None:
         return {}
@@ -89,8 +89,8 @@ def _details(draft: Draft) -> dict[int, Json]:
         draft.warn(
             "etrecord_unusable", f"Operators have no module or source: {note['error']}.", note["remedy"]
         )
-    unknown = {"module": None, "source": None}
-    return {int(index): {**row, **unknown, **row} for index, row in note["instructions"].items()}
+    rows: dict[str, OperatorDetails] = note["instructions"]
+    return {int(index): {"module": None, "source": None, **row} for index, row in rows.items()}
 
 
 def _overhead(draft: Draft, result: Json) -> list[float] | None:

@@ -1,13 +1,14 @@
 """What a reader must know before trusting an operator table."""
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.result.profile import Profile
 
 NOTABLE_OVERHEAD = 1.15
 NOTABLE_GAP = 1.25
 WIDEST_INTERVAL = 0.1
 
 
-def caveats(profile: Json, result: Json) -> list[str]:
+def caveats(profile: Profile, result: Result) -> list[str]:
     notes = []
     delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
     if any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from device_agents.contract import Json
+from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.formats import etdump
 from orchestrator.formats.etdump import ETDump
 from orchestrator.formats.etdump_timeline import lay_out
@@ -43,7 +43,7 @@ class Recording:
         dump: ETDump,
         method: Method | None,
         counters: Mapping[Place, Counts],
-        details: Mapping[int, Json],
+        details: Mapping[int, OperatorDetails],
     ) -> None:
         self.counters = counters
         self.details = details

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from device_agents.contract import Json
 from device_agents.errors import Problem
 from orchestrator.analysis.profile.recording import Counts, Place, Recording, Span, place_id
+from orchestrator.catalogue.result.common import Counters
+from orchestrator.catalogue.result.profile import Operator, OperatorType, Profile
+from orchestrator.statistics.summaries import heaviest
 
 MOST_INSTANCES = 200
 MOST_CHILDREN = 300  # over all delegates
@@ -52,7 +54,7 @@ class _Scale:
         return ns / self.total_ns if self.total_ns else None
 
 
-def operator_table(recording: Recording) -> Json:
+def operator_table(recording: Recording) -> Profile:
     traced = recording.steady_inferences()
     if not traced:
         raise Problem("The ETDump holds no inference", "Measure this model again.")
@@ -75,28 +77,30 @@ def operator_table(recording: Recording) -> Json:
         "operators": [_instance(place, one, recording, scale) for place, one in sorted(sums.items())],
         "by_type": by_type,
         "fallbacks": [
-            {key: row[key] for key in ("name", "instances", "self_ms", "share")}
+            {
+                "name": row["name"],
+                "instances": row["instances"],
+                "self_ms": row["self_ms"],
+                "share": row["share"],
+            }
             for row in by_type
             if has_delegate and row["kind"] == "kernel" and not row["name"].startswith(_BOOKKEEPING)
         ],
+        "overhead_ci95": None,
+        "notes": [],
     }
 
 
-def abridge(profile: Json) -> Json:
+def abridge(profile: Profile) -> Profile:
     """Keeps the heaviest instances, and the heaviest operators inside delegates, in their order."""
-    rows = _heaviest(profile["operators"], "total_ms", MOST_INSTANCES)
+    rows = heaviest(profile["operators"], lambda row: row["total_ms"], MOST_INSTANCES)
     children = [child for row in rows for child in row["children"]]
-    kept = {id(child) for child in _heaviest(children, "self_ms", MOST_CHILDREN)}
-    abridged = []
+    kept = {id(child) for child in heaviest(children, lambda child: child["self_ms"], MOST_CHILDREN)}
+    abridged: list[Operator] = []
     for row in rows:
         shown = [child for child in row["children"] if id(child) in kept]
         abridged.append({**row, "children": shown, "children_omitted": len(row["children"]) - len(shown)})
     return {**profile, "operators": abridged, "omitted": len(profile["operators"]) - len(rows)}
-
-
-def _heaviest(rows: Sequence[Json], key: str, count: int) -> list[Json]:
-    ranked = sorted(range(len(rows)), key=lambda index: -rows[index][key])
-    return [rows[index] for index in sorted(ranked[:count])]
 
 
 def _middle_half(inferences: list[Span]) -> list[Span]:
@@ -123,9 +127,9 @@ def _sum_instructions(recording: Recording, blocks: set[int]) -> dict[Place, _Su
     return sums
 
 
-def _instance(place: Place, one: _Sum, recording: Recording, scale: _Scale) -> Json:
+def _instance(place: Place, one: _Sum, recording: Recording, scale: _Scale) -> Operator:
     counts = recording.counters.get(place)
-    return {
+    row: Operator = {
         "id": place_id(place),
         "name": one.name,
         "kind": one.kind,
@@ -145,16 +149,19 @@ def _instance(place: Place, one: _Sum, recording: Recording, scale: _Scale) -> J
             for child in one.children.values()
         ],
         "children_omitted": 0,
-        **({"children_unusable": True} if one.children_unusable else {}),
-        **recording.details.get(place[1], {}),
     }
+    if one.children_unusable:
+        row["children_unusable"] = True
+    return {**row, **recording.details.get(place[1], {})}
 
 
 def _type_of(child: _Sum) -> str:
     return _INSTANCE_NUMBER.sub("", child.name)
 
 
-def _by_type(sums: dict[Place, _Sum], recording: Recording, between_ns: int, scale: _Scale) -> list[Json]:
+def _by_type(
+    sums: dict[Place, _Sum], recording: Recording, between_ns: int, scale: _Scale
+) -> list[OperatorType]:
     groups: dict[tuple[str, str | None, str], list[tuple[_Sum, Counts | None]]] = defaultdict(list)
     for place, one in sums.items():
         backend = one.name if one.kind == "delegate" else None
@@ -164,7 +171,7 @@ def _by_type(sums: dict[Place, _Sum], recording: Recording, between_ns: int, sca
     between = _Sum("unattributed", BETWEEN_INSTRUCTIONS, scale.inferences, between_ns)
     groups[between.kind, None, between.name].append((between, None))
 
-    def rows() -> Iterator[Json]:
+    def rows() -> Iterator[OperatorType]:
         for (kind, backend, name), members in groups.items():
             self_ns = sum(one.self_ns for one, _ in members)
             yield {
@@ -181,7 +188,7 @@ def _by_type(sums: dict[Place, _Sum], recording: Recording, between_ns: int, sca
     return sorted(rows(), key=lambda row: -row["self_ms"])
 
 
-def _with_ratios(parts: Sequence[Counts | None]) -> Json | None:
+def _with_ratios(parts: Sequence[Counts | None]) -> Counters | None:
     """The parts' sum, with IPC and miss rates. An event that any part lacks has no sum."""
     events = dict.fromkeys(event for counts in parts for event in counts or ())
     if not events:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from device_agents.contract import Json
 from orchestrator.analysis.profile.recording import STEADY_BLOCK, Recording, Span, place_id
+from orchestrator.catalogue.result.common import Counters, Operand
+from orchestrator.catalogue.result.profile import Operator
 
-_ORIGIN = ("module", "source")
 
-
-def operator_track(recording: Recording, operators: Sequence[Json], counters: Json) -> Iterator[Json]:
+def operator_track(recording: Recording, operators: Sequence[Operator], counters: Counters) -> Iterator[Json]:
     """Counts are the counters pass's means, so only the steady inferences carry them."""
     rows = {row["id"]: row for row in operators}
     described = {name: _details(row) for name, row in rows.items()}
@@ -38,22 +38,22 @@ def _slice(span: Span, args: Json) -> Json:
     }
 
 
-def _measured(counts: Json) -> Json:
+def _measured(counts: Counters) -> Json:
     return {event: round(count, 4) for event, count in counts.items() if isinstance(count, int | float)}
 
 
-def _counts_per_call(row: Json, recording: Recording) -> Json:
+def _counts_per_call(row: Operator, recording: Recording) -> Json:
     events = next(iter(recording.counters.values()), {})
     counts = _measured(row["counters"] or {})
     return {key: round(value / row["calls"], 4) if key in events else value for key, value in counts.items()}
 
 
-def _details(row: Json) -> Json:
-    shapes: Json = {
-        side: [_tensor(tensor) for tensor in row[side]] for side in ("inputs", "outputs") if side in row
-    }
-    return {**shapes, **{key: row[key] for key in _ORIGIN if row.get(key) is not None}}
+def _details(row: Operator) -> Json:
+    operands = {"inputs": row.get("inputs"), "outputs": row.get("outputs")}
+    shapes = {side: list(map(_tensor, tensors)) for side, tensors in operands.items() if tensors is not None}
+    origin = {"module": row.get("module"), "source": row.get("source")}
+    return {**shapes, **{key: value for key, value in origin.items() if value is not None}}
 
 
-def _tensor(tensor: Json) -> str:
+def _tensor(tensor: Operand) -> str:
     return f"{tensor['dtype']}{tensor['shape']}" + (" at most" if tensor.get("dynamic") else "")

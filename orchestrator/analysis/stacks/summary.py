@@ -9,6 +9,7 @@ from device_agents.profilers.record import RECORDING_FILE
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
+from orchestrator.catalogue.result.profile import HotFunction, Stacks
 from orchestrator.readings.stacks import NOTE, steady_samples
 
 FEWEST_SAMPLES = 100
@@ -35,13 +36,14 @@ def analyse(draft: Draft) -> None:
         _report_gap(draft, Problem(reason, "See runner.log in the folder of the stacks pass."))
         return
     stacks = fold(steady_samples(launch, tool), launch.result["pid"])
-    summary = draft.result["stacks"] = {
+    summary: Stacks = {
         "tool": tool,
         "event": first.event.partition(":")[0],  # perf may fall back to a clock by itself
         "samples": stacks.total(),
         "inferences": launch.result["steady"]["inferences"],
         "top": _top_functions(stacks),
     }
+    draft.result["stacks"] = summary
     _write_files(draft, stacks, summary)
     if stacks.total() < FEWEST_SAMPLES:
         draft.warn(
@@ -71,7 +73,7 @@ def _report_gap(draft: Draft, gap: Problem) -> None:
     draft.warn("stacks_unavailable", f"No call stacks: {gap.message}", gap.remedy)
 
 
-def _top_functions(stacks: Counter[Stack]) -> list[Json]:
+def _top_functions(stacks: Counter[Stack]) -> list[HotFunction]:
     innermost: Counter[str] = Counter()
     for stack, samples in stacks.items():
         innermost[stack[-1]] += samples
@@ -82,7 +84,7 @@ def _top_functions(stacks: Counter[Stack]) -> list[Json]:
     ]
 
 
-def _write_files(draft: Draft, stacks: Counter[Stack], summary: Json) -> None:
+def _write_files(draft: Draft, stacks: Counter[Stack], summary: Stacks) -> None:
     folder = draft.folder
     title = f"{folder.case.label} on {folder.case.device}"
     note = (
@@ -93,5 +95,4 @@ def _write_files(draft: Draft, stacks: Counter[Stack], summary: Json) -> None:
         ("stacks", "stacks.folded", folded_text(stacks)),
         ("flame_graph", "flame_graph.svg", flame_graph(stacks, title, note)),
     ):
-        write_atomically(folder.path / name, content)
-        draft.artifact(artifact, folder.path / name)
+        write_atomically(draft.derived(artifact, name), content)

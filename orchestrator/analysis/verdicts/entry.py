@@ -2,106 +2,107 @@
 
 from dataclasses import dataclass
 
-from device_agents.contract import Json
-from orchestrator.statistics.rules import UNITS, Estimate
+from orchestrator.catalogue.metrics import LATENCY, Metric
+from orchestrator.catalogue.result import Alert, Comparison, Result
+from orchestrator.catalogue.result.comparison import Design, Side, Verdict
+from orchestrator.catalogue.thresholds import Asked, threshold_of
+from orchestrator.statistics.rules import Estimate
 
-_FIGURES = {
-    "latency": ("latency_ms", "median"),
-    "load": ("load_ms", "median"),
-    "peak_memory": ("timing_peak_rss_bytes", "median"),
-    "instructions": ("counters", "instructions"),
-}
+_REVERSED: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
 
 
-def warning(code: str, message: str, remedy: str) -> Json:
+def warning(code: str, message: str, remedy: str) -> Alert:
     return {"code": code, "message": message, "remedy": remedy}
 
 
-def has_warning(result: Json, code: str) -> bool:
+def has_warning(result: Result, code: str) -> bool:
     return any(found["code"] == code for found in result["warnings"])
 
 
-def figure(result: Json | None, metric: str) -> float | None:
-    group, key = _FIGURES[metric]
-    value: float | None = ((result or {}).get(group) or {}).get(key)
-    return value
-
-
-def per_launch(result: Json, metric: str) -> list[float]:
-    group, _ = _FIGURES[metric]
-    value = figure(result, metric)
-    return list((result.get(group) or {}).get("per_launch") or ([] if value is None else [value]))
+def overrule(comparison: Comparison, verdict: Verdict, reason: str) -> None:
+    comparison["verdict"], comparison["reason"] = verdict, reason
 
 
 @dataclass(frozen=True)
 class Sides:
     """Two entries of `results`, and the terms on which they are compared."""
 
-    base: Json | None
-    new: Json | None
-    design: str  # "turns", "alternating" or "unpaired"
-    threshold: float
+    base: Result | None
+    new: Result | None
+    design: Design
+    thresholds: Asked
     alpha: float
 
-    def judged(self, metric: str, estimate: Estimate, launches: tuple[int, int], advice: str) -> Json:
-        """`advice` says what would narrow an interval that is too wide."""
-        verdict, reason = estimate.verdict(self.threshold), None
+    def judged(
+        self,
+        metric: Metric,
+        estimate: Estimate,
+        launches: tuple[int, int],
+        advice: str,
+        values: tuple[float, float] | None = None,
+    ) -> Comparison:
+        """`advice` says what would narrow a wide interval. `values` stand in for the results' figures."""
+        entry = self._blank(metric, values)
+        verdict, reason = estimate.verdict(entry["threshold"]), None
         if estimate.interval is None:
             reason = "an interval needs at least two launches of each side"
         elif verdict == "inconclusive":
-            reason = (
-                f"the interval neither shows nor rules out a change of {self.threshold * 100:g}%; {advice}"
-            )
-        interval = list(estimate.interval) if estimate.interval else None
-        judgement = {"ratio": estimate.ratio, "ci95": interval, "verdict": verdict, "reason": reason}
-        return {**self._blank(metric), **judgement, "launches": list(launches)}
+            amount = entry.get("threshold_amount")
+            size = f"{entry['threshold'] * 100:g}%" if amount is None else metric.unit.show(amount)
+            reason = f"the interval neither shows nor rules out a change of {size}; {advice}"
+        return {
+            **entry,
+            "ratio": estimate.ratio,
+            "ci95": list(estimate.interval) if estimate.interval else None,
+            "verdict": verdict if metric.better == "lower" else _REVERSED.get(verdict, verdict),
+            "reason": reason,
+            "launches": list(launches),
+        }
 
-    def unjudged(self, metric: str) -> Json:
+    def unjudged(self, metric: Metric) -> Comparison:
         """For a metric that has no ratio."""
         for name, result in (("new", self.new), ("base", self.base)):
             if result is None:
                 return {**self._blank(metric), "reason": f"the {name} run does not have it"}
-            if figure(result, metric) is None:
-                whose = (
-                    "neither side has a" if figure(self.base, metric) is figure(self.new, metric) else None
-                )
-                reason = f"{whose or f'the {name} side has no'} figure: {_why_absent(result, metric)}"
-                return {**self._blank(metric), "reason": reason}
+            if metric.of(result) is None:
+                both = metric.of(self.base) is metric.of(self.new)
+                whose = "neither side has a" if both else f"the {name} side has no"
+                why = metric.why_absent(result) if result["status"] == "ok" else "its benchmark failed"
+                return {**self._blank(metric), "reason": f"{whose} figure: {why}"}
         reason = "no launches gave a figure above zero on both sides"
         return {**self._blank(metric), "verdict": "inconclusive", "reason": reason}
 
-    def _blank(self, metric: str) -> Json:
-        named = self.new or self.base
-        assert named is not None
-        return {
-            **{key: named[key] for key in ("model", "method", "device")},
-            "metric": metric,
-            "unit": UNITS[metric],
-            "base": _side(self.base, metric),
-            "new": _side(self.new, metric),
+    def _blank(self, metric: Metric, values: tuple[float, float] | None = None) -> Comparison:
+        named, judging = self.new or self.base, metric.judging
+        assert named is not None and judging is not None
+        before, after = values or (metric.of(self.base), metric.of(self.new))
+        threshold = threshold_of(self.thresholds, metric)
+        entry: Comparison = {
+            "model": named["model"],
+            "method": named["method"],
+            "device": named["device"],
+            "metric": judging.name,
+            "unit": judging.unit_name or metric.unit.name,
+            "base": _side(self.base, before),
+            "new": _side(self.new, after),
             "ratio": None,
             "ci95": None,
             "verdict": "missing",
             "reason": None,
-            "threshold": self.threshold,
+            "threshold": threshold.share_of(before),
             "confidence": 1 - self.alpha,
             "design": self.design,
             "launches": [0, 0],
             "warnings": [],
-            **({"operators": [], "outputs": None} if metric == "latency" else {}),
         }
+        if threshold.is_amount:
+            entry["threshold_amount"] = threshold.size
+        if metric is LATENCY:
+            entry["operators"], entry["outputs"] = [], None
+        return entry
 
 
-def _side(result: Json | None, metric: str) -> Json | None:
+def _side(result: Result | None, value: float | None) -> Side | None:
     if result is None:
         return None
-    named = {"case": result["id"], "model": result["model"], "variant": result["variant"]}
-    return {**named, "value": figure(result, metric)}
-
-
-def _why_absent(result: Json, metric: str) -> str:
-    group, key = _FIGURES[metric]
-    reasons = result["unmeasured"]
-    if result["status"] != "ok":
-        return "its benchmark failed"
-    return str(reasons.get(f"{group}.{key}") or reasons.get(group) or "it was not measured")
+    return {"case": result["id"], "model": result["model"], "variant": result["variant"], "value": value}

@@ -1,14 +1,18 @@
 """The verdicts of `orchestrate ab`, whose two sides were measured in pairs of launches."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 from device_agents.contract import Json
-from device_agents.errors import Problem
+from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.verdicts.answers import compare_answers, deny_wrong_winner
-from orchestrator.analysis.verdicts.entry import Sides, warning
+from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
 from orchestrator.analysis.verdicts.operators import name_operators
+from orchestrator.analysis.verdicts.shapes import unlike_shapes
+from orchestrator.catalogue.metrics import INSTRUCTIONS, LATENCY, metric_named
+from orchestrator.catalogue.result import Alert, Comparison
+from orchestrator.readings.cores import pooled_pairs
 from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, PairedRatios
-from orchestrator.runfolder import CaseFolder, RunFolder
+from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
 from orchestrator.statistics.summaries import median
 
@@ -18,34 +22,27 @@ _SLEEP_AND_WAKE_NS = 100_000  # CPU time allowed for each round, since sleeping 
 LaunchPairs = list[tuple[Json, Json]]
 
 
-def compare_pairs(run: RunFolder, results: Mapping[str, Json]) -> list[Json]:
-    """`results` are by case id. A new side whose outputs break a given tolerance is failed there."""
-    folders = {case.id: run.of(case) for case in run.plan.cases}
-    alpha = alpha_each(len(run.plan.pairs))
-    comparisons = []
-    for pair in run.plan.pairs:
-        base, new = results[pair.base], results[pair.new]
-        try:
-            comparisons += _compare(folders[pair.base], folders[pair.new], base, new, alpha)
-        except (Problem, ValueError, LookupError, TypeError, FileNotFoundError) as error:
-            damage = f"The raw files of the pair are damaged ({error!r}). Measure it again."
-            new.update(status="failed", error=new["error"] or damage)
-            sides = Sides(base, new, "turns", folders[pair.new].case.settings.threshold, alpha)
-            comparisons.append({**sides.unjudged("latency"), "verdict": "missing", "reason": damage})
-    return comparisons
+def compare_pair(base: Draft, new: Draft, pair_count: int) -> list[Comparison]:
+    """A new side whose outputs break a given tolerance is failed here."""
+    case = new.folder.case
+    alpha = alpha_each(pair_count, case.family_size)
+    sides = Sides(base.result, new.result, "turns", case.settings.threshold, alpha)
+    with new.guarded("the comparison"):
+        return _compare(sides, base, new)
+    return [{**sides.unjudged(LATENCY), "verdict": "missing", "reason": new.result["error"]}]
 
 
-def _compare(
-    base_folder: CaseFolder, new_folder: CaseFolder, base: Json, new: Json, alpha: float
-) -> list[Json]:
-    settings = new_folder.case.settings
-    obstacle = (new_folder.note(DESIGN_NOTE) or {}).get("obstacle")
-    sides = Sides(base, new, "alternating" if obstacle else "turns", settings.threshold, alpha)
-    pairs = [
-        (one.result, other.result)
-        for one, other in zip(base_folder.launches("timing"), new_folder.launches("timing"), strict=False)
-        if one.ok and other.ok
-    ]
+def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
+    settings = new.folder.case.settings
+    obstacle = (new.folder.note(DESIGN_NOTE) or {}).get("obstacle")
+    sides = replace(sides, design="alternating") if obstacle else sides
+    pairs = pooled_pairs(
+        [
+            (one.result, other.result)
+            for one, other in zip(base.folder.launches("timing"), new.folder.launches("timing"), strict=False)
+            if one.ok and other.ok
+        ]
+    )
     ratios = PairedRatios()
     for pair in pairs:
         ratios.add(*pair)
@@ -53,44 +50,44 @@ def _compare(
     comparisons = []
     sequential = settings.launches is None
     means = ratios.pop(MEAN_LATENCY)
-    for metric, values in ratios.items():
+    for name, values in ratios.items():
+        metric = metric_named(name)
         if not values:
             comparisons.append(sides.unjudged(metric))
             continue
-        advice = "raise --time-budget" if sequential and metric == "latency" else "ask for more --launches"
-        estimate = paired_estimate(values, alpha, sequential)
+        advice = "raise --time-budget" if sequential and metric is LATENCY else "ask for more --launches"
+        estimate = paired_estimate(values, sides.alpha, sequential)
         comparisons.append(sides.judged(metric, estimate, (len(values), len(values)), advice))
     if "counters" in settings.passes:
-        comparisons.append(_instructions(sides, base_folder, new_folder))
+        comparisons.append(_instructions(sides, base.folder, new.folder))
 
     latency = comparisons[0]
     if means:
-        _heed_the_mean(latency, paired_estimate(means, alpha, sequential))
-    latency["operators"] = name_operators(latency, base, new)
-    latency["warnings"] += _design_warnings(obstacle, pairs)
-    compare_answers(latency, base_folder, new_folder, base, new)
-    deny_wrong_winner(comparisons, base, new)
+        _heed_the_mean(latency, paired_estimate(means, sides.alpha, sequential))
+    latency["operators"] = name_operators(latency, base.result, new.result)
+    latency["warnings"] += [*unlike_shapes(base.result, new.result), *_design_warnings(obstacle, pairs)]
+    compare_answers(latency, base, new)
+    deny_wrong_winner(comparisons, base.result, new.result)
     return comparisons
 
 
-def _heed_the_mean(latency: Json, mean: Estimate) -> None:
+def _heed_the_mean(latency: Comparison, mean: Estimate) -> None:
     """The fastest inference of a turn is blind to a change that slows only some inferences."""
     if latency["verdict"] != "slower" and mean.verdict(latency["threshold"]) == "slower":
         reason = f"the mean latency rose by {mean.ratio - 1:.1%}, more than the fastest inferences show"
-        latency.update(verdict="inconclusive", reason=f"{reason}; compare the sides' p90 and p99")
+        overrule(latency, "inconclusive", f"{reason}; compare the sides' p90 and p99")
 
 
-def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Json:
+def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Comparison:
     from orchestrator.readings.runner_counts import per_launch
 
     counts = [pair for pair in zip(per_launch(base), per_launch(new), strict=False) if all(pair)]
     if not counts:
-        return {**sides.unjudged("instructions"), "verdict": "missing"}
+        return {**sides.unjudged(INSTRUCTIONS), "verdict": "missing"}
     estimate = paired_estimate([after / before for before, after in counts], sides.alpha, sequential=False)
     advice = "threads that spin add instructions, so try --threads 1"
-    entry = sides.judged("instructions", estimate, (len(counts), len(counts)), advice)
-    entry["base"]["value"], entry["new"]["value"] = (median(side) for side in zip(*counts, strict=True))
-    return entry
+    before, after = (median(side) for side in zip(*counts, strict=True))
+    return sides.judged(INSTRUCTIONS, estimate, (len(counts), len(counts)), advice, (before, after))
 
 
 def _cores_busy_while_waiting(result: Json) -> float:
@@ -98,7 +95,7 @@ def _cores_busy_while_waiting(result: Json) -> float:
     return float(beyond_sleeping_ns / max(1, result["waiting_ns"]))
 
 
-def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Json]:
+def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Alert]:
     if obstacle and pairs:
         return [
             warning(

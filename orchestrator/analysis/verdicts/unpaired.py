@@ -1,15 +1,18 @@
 """The verdicts of `orchestrate compare`, from two runs that were measured at different times."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
-from device_agents.contract import Json
 from orchestrator.analysis.verdicts.answers import deny_wrong_winner
-from orchestrator.analysis.verdicts.entry import Sides, figure, per_launch, warning
+from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
 from orchestrator.analysis.verdicts.operators import name_operators
+from orchestrator.analysis.verdicts.shapes import UNLIKE_SHAPES, unlike_shapes
+from orchestrator.catalogue.figures import lookup, xnnpack_timing
+from orchestrator.catalogue.metrics import LATENCY, SMALLEST_FAMILY, Metric, judged
+from orchestrator.catalogue.result import Alert, Comparison, Result
+from orchestrator.catalogue.thresholds import Asked
 from orchestrator.statistics.rules import (
     CHANGED,
-    UNITS,
     Estimate,
     allow_for,
     alpha_each,
@@ -22,13 +25,16 @@ _RUNNER_FACTS = ("executorch", "flavour", "tracer")
 _SETTINGS = ("iterations", "warmup", "load_mode", "stable_clocks")
 _CARRIED_WARNINGS = ("throttling", "other_load", "drift", "low_battery", "non_finite_outputs")
 
-Match = tuple[Json | None, Json | None]
+Match = tuple[Result | None, Result | None]
 
 
-def compare_results(base: Sequence[Json], new: Sequence[Json], threshold: float, drift: float) -> list[Json]:
+def compare_results(
+    base: Sequence[Result], new: Sequence[Result], thresholds: Asked, drift: float
+) -> list[Comparison]:
     """Takes the two runs' `results`. `drift` is how far times may move between runs by themselves."""
     matches = _match(base, new)
-    alpha = alpha_each(sum(all(match) for match in matches))
+    family = max((one.get("family_size", SMALLEST_FAMILY) for one in (*base, *new)), default=SMALLEST_FAMILY)
+    alpha = alpha_each(sum(all(match) for match in matches), family)
     unpaired = warning(
         "unpaired",
         f"The runs are unpaired, so each time's interval allows for {drift * 100:g}% of drift between them",
@@ -36,20 +42,21 @@ def compare_results(base: Sequence[Json], new: Sequence[Json], threshold: float,
     )
     comparisons = []
     for match in matches:
-        entries = _compare(Sides(*match, "unpaired", threshold, alpha), drift)
-        entries[0]["warnings"].insert(0, unpaired)
+        entries = _compare(Sides(*match, "unpaired", thresholds, alpha), drift)
+        warnings = entries[0]["warnings"]
+        warnings.insert(sum(one["code"] == UNLIKE_SHAPES for one in warnings), unpaired)
         comparisons += entries
     return comparisons
 
 
-def _match(base: Sequence[Json], new: Sequence[Json]) -> list[Match]:
+def _match(base: Sequence[Result], new: Sequence[Result]) -> list[Match]:
     """Namesakes go together. A variant or a device may differ only where no other match is meant."""
     shared_device = bool({one["device"] for one in base} & {one["device"] for one in new})
 
-    def loosely(result: Json) -> Hashable:
+    def loosely(result: Result) -> Hashable:
         return result["model"], result["method"], result["device"] if shared_device else None
 
-    def exactly(result: Json) -> Hashable:
+    def exactly(result: Result) -> Hashable:
         return loosely(result), frozenset(result["variant"].items())
 
     partners = _unique_partners(base, new, loosely) | _unique_partners(base, new, exactly)
@@ -59,55 +66,73 @@ def _match(base: Sequence[Json], new: Sequence[Json]) -> list[Match]:
 
 
 def _unique_partners(
-    base: Sequence[Json], new: Sequence[Json], key: Callable[[Json], Hashable]
-) -> dict[str, Json]:
+    base: Sequence[Result], new: Sequence[Result], key: Callable[[Result], Hashable]
+) -> dict[str, Result]:
     base_counts, new_counts = Counter(map(key, base)), Counter(map(key, new))
     by_key = {key(result): result for result in base}
     return {one["id"]: by_key[key(one)] for one in new if base_counts[key(one)] == new_counts[key(one)] == 1}
 
 
-def _compare(sides: Sides, drift: float) -> list[Json]:
+def _compare(sides: Sides, drift: float) -> list[Comparison]:
     base, new = sides.base, sides.new
+    metrics = [metric for metric, _ in judged() if (metric.of(base), metric.of(new)) != (None, None)]
+    timed = any("timing" in side["settings"]["passes"] for side in (base, new) if side)
+    if LATENCY not in metrics and (timed or not metrics):
+        metrics.insert(0, LATENCY)
     if base is None or new is None:
-        return [sides.unjudged("latency")]
-    measured = [m for m in UNITS if m == "latency" or (figure(base, m), figure(new, m)) != (None, None)]
-    entries = [_judge(sides, base, new, metric, drift) for metric in measured]
-    unlike = list(_differences(base, new))
+        return [sides.unjudged(metrics[0])]
+    entries = [_judge(sides, base, new, metric, drift) for metric in metrics]
+    unlike = [*unlike_shapes(base, new), *_differences(base, new)]
     if not unlike and base["hashes"] == new["hashes"]:
         for entry in entries:
             if entry["verdict"] in CHANGED:
                 reason = (
                     "the model, inputs, runner and settings are identical, so it is the device that changed"
                 )
-                entry.update(verdict="inconclusive", reason=reason)
-    latency = entries[0]
-    latency["operators"] = name_operators(latency, base, new)
-    latency["warnings"] += [*unlike, *_carried_warnings(base, new)]
+                overrule(entry, "inconclusive", reason)
+    if metrics[0] is LATENCY:
+        entries[0]["operators"] = name_operators(entries[0], base, new)
+    entries[0]["warnings"] += [*unlike, *_carried_warnings(base, new)]
     deny_wrong_winner(entries, base, new)
     return entries
 
 
-def _judge(sides: Sides, base: Json, new: Json, metric: str, drift: float) -> Json:
-    before, after = per_launch(base, metric), per_launch(new, metric)
-    if not before or not after or min(*before, *after) <= 0:
+def _judge(sides: Sides, base: Result, new: Result, metric: Metric, drift: float) -> Comparison:
+    # Where several passes give the figure, both sides' must come from the same one.
+    sources = ((lookup(base, path), lookup(new, path)) for path in metric.paths.values())
+    values = next((pair for pair in sources if None not in pair), None)
+    before, after = metric.per_launch(base), metric.per_launch(new)
+    if not (metric.judging and values) or min(*values, *before, *after) <= 0:
         return sides.unjudged(metric)
-    # Threads that spin while they wait make a count of instructions follow the clock.
-    threaded = metric == "instructions" and (base["threads"], new["threads"]) != (1, 1)
-    allowance = drift if UNITS[metric] == "ms" or threaded else min(drift, COUNT_DRIFT)
-    estimate = unpaired_estimate(before, after, sides.alpha, allowance)
-    if metric == "instructions":  # a run counts them in one launch
-        spread = max(allowance, COUNT_DRIFT)
-        estimate = Estimate(estimate.ratio, allow_for((estimate.ratio, estimate.ratio), spread))
-    entry = sides.judged(metric, estimate, (len(before), len(after)), "`orchestrate ab` can tell")
+    threaded = (base["threads"], new["threads"]) != (1, 1)
+    drifts = metric.judging.drifts == "always" or (metric.judging.drifts == "threaded" and threaded)
+    allowance = drift if drifts else min(drift, COUNT_DRIFT)
+    ratio = values[1] / values[0]
+    if before and after:
+        # The launches give the spread, also around a figure that another pass measured once.
+        spread = unpaired_estimate(before, after, sides.alpha, allowance)
+        shift = ratio / spread.ratio
+        interval = spread.interval and (spread.interval[0] * shift, spread.interval[1] * shift)
+    else:
+        interval = allow_for((ratio, ratio), max(allowance, COUNT_DRIFT))
+    launches = (len(before) or 1, len(after) or 1)
+    entry = sides.judged(metric, Estimate(ratio, interval), launches, "`orchestrate ab` can tell", values)
     return {**entry, "drift": allowance}
 
 
-def _differences(base: Json, new: Json) -> Iterator[Json]:
+def _differences(base: Result, new: Result) -> Iterator[Alert]:
     if unlike := _unlike(base["device_info"], new["device_info"], _DEVICE_FACTS):
         yield warning(
             "unlike_devices",
             f"The runs used unlike devices: {', '.join(unlike)}",
             "The ratio mixes that difference with any other. Measure both on one device.",
+        )
+    if {xnnpack_timing(base), xnnpack_timing(new)} == {"on", "off"}:
+        side = "base" if xnnpack_timing(base) == "on" else "new"
+        yield warning(
+            "unlike_xnnpack_timing",
+            f"Only in the {side} run did XNNPACK time its own operators, which adds up to 45% to latency",
+            f"Measure the {side} model again with this release and its default runner.",
         )
     unlike = [
         *_unlike(base, new, ("threads", "cpus")),
@@ -124,7 +149,9 @@ def _differences(base: Json, new: Json) -> Iterator[Json]:
         )
 
 
-def _unlike(base: Json | None, new: Json | None, keys: Sequence[str]) -> list[str]:
+def _unlike(
+    base: Mapping[str, object] | None, new: Mapping[str, object] | None, keys: Sequence[str]
+) -> list[str]:
     if not base or not new:
         return []
     shown = {key: [_shown(side.get(key)) for side in (base, new)] for key in keys}
@@ -135,7 +162,7 @@ def _shown(value: object) -> str:
     return "unset" if value is None else str(value)
 
 
-def _carried_warnings(base: Json, new: Json) -> Iterator[Json]:
+def _carried_warnings(base: Result, new: Result) -> Iterator[Alert]:
     for name, result in (("base", base), ("new", new)):
         for found in result["warnings"]:
             if found["code"] in _CARRIED_WARNINGS:

@@ -8,27 +8,6 @@ function significant(value, digits = 3) {
   return value.toFixed(Math.min(12, Math.max(0, digits - 1 - magnitude)));
 }
 
-// For each kind of figure, its units from the largest down.
-const UNITS = {
-  ms: [
-    [1000, "s"],
-    [1, "ms"],
-    [0.001, "µs"],
-  ],
-  bytes: [
-    [2 ** 30, "GiB"],
-    [2 ** 20, "MiB"],
-    [2 ** 10, "KiB"],
-    [1, "B"],
-  ],
-  count: [
-    [1e9, "G"],
-    [1e6, "M"],
-    [1e3, "k"],
-    [1, ""],
-  ],
-};
-
 function unitFor(kind, value) {
   return UNITS[kind].find(([scale]) => Math.abs(value) >= scale) ?? UNITS[kind].at(-1);
 }
@@ -36,7 +15,7 @@ function unitFor(kind, value) {
 function figure(kind, value) {
   if (value == null) return NOT_MEASURED;
   const [scale, unit] = unitFor(kind, value);
-  const whole = kind !== "ms" && scale === 1 && Number.isInteger(value);
+  const whole = ["bytes", "count"].includes(kind) && scale === 1 && Number.isInteger(value);
   return `${whole ? value : significant(value / scale)}\u00a0${unit}`.trim();
 }
 
@@ -61,9 +40,11 @@ function change(ratio) {
   return `${ratio < 1 ? "−" : "+"}${percent(Math.abs(ratio - 1))}`;
 }
 
-function durationRange(bounds, like) {
+const durationRange = (bounds, like) => figureRange("ms", bounds, like);
+
+function figureRange(kind, bounds, like) {
   if (!bounds) return null;
-  const [scale, unit] = unitFor("ms", like);
+  const [scale, unit] = unitFor(kind, like);
   const [low, high] = bounds.map((bound) => bound / scale);
   const digits = significant(low) === significant(high) ? 4 : 3;
   return `${significant(low, digits)} to ${significant(high, digits)}\u00a0${unit}`;

@@ -16,10 +16,10 @@ function levelsOf({ points, steps }) {
 function seriesCard(series) {
   const { points, steps, unit } = series;
   const values = points.map((point) => point.value);
-  const marks = steps.map(({ point, ratio }) => ({
+  const marks = steps.map(({ point, ratio, worse }) => ({
     x: point - 0.5,
     text: change(ratio),
-    stroke: color(ratio > 1 ? "bad" : "good"),
+    stroke: color(worse ? "bad" : "good"),
   }));
   const accent = color("accent");
   const names = (_, ticks) => ticks.map((tick) => (points[tick] ? pointName(points[tick]) : ""));
@@ -63,7 +63,7 @@ function stepsCard(series) {
   const columns = [
     { title: "Figure", text: true, value: ({ of }) => [of.title, el("small", seriesName(of))] },
     { title: "First seen at", text: true, value: commit },
-    { title: "Change", value: ({ ratio }) => el(`span.badge${ratio > 1 ? ".bad" : ".good"}`, change(ratio)) },
+    { title: "Change", value: ({ ratio, worse }) => el(`span.badge${worse ? ".bad" : ".good"}`, change(ratio)) },
     { title: "Before", value: (step) => figure(step.of.unit, step.before) },
     { title: "After", value: (step) => figure(step.of.unit, step.after) },
   ];
@@ -71,6 +71,7 @@ function stepsCard(series) {
     "Steps",
     null,
     steps.length ? plainTable(columns, steps) : note("No figure has moved to a new level."),
+    DATA.notes.filter(({ branch }) => branch === view.branch).map(({ text }) => note(text)),
   );
 }
 

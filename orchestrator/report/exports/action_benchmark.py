@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from device_agents.contract import Json
-from orchestrator.report.figures import backend, lookup
-from orchestrator.report.metrics import METRICS
+from orchestrator.catalogue.metrics import METRICS
+from orchestrator.catalogue.result import Document
+from orchestrator.report.figures import backend
 from orchestrator.runfolder import RunFolder, dump_json
 
 # That tool alerts on any entry that passes one threshold, which a tail does by chance.
-_STEADY = [metric for metric in METRICS if not metric.name.startswith("latency_p")]
+_STEADY = [metric for metric in METRICS if metric.steady]
 
 
-def render(run: RunFolder, document: Json) -> str:
+def render(run: RunFolder, document: Document) -> str:
     cases = {case.id: case for case in run.plan.cases}
     entries = []
     for result in document["results"]:
@@ -22,12 +22,13 @@ def render(run: RunFolder, document: Json) -> str:
         for metric in _STEADY:
             if (value := metric.of(result)) is None:
                 continue
-            entry = {
-                "name": f"{result['device']} / {model} / {metric.title}",
-                "unit": metric.unit,
-                "value": value,
-            }
-            if metric.unit == "ms" and (bounds := lookup(result, f"{metric.name}.ci95")):
+            title, unit, bounds = metric.title, metric.unit.name, metric.interval(result)
+            if metric.unit.reciprocal:
+                scale, unit = metric.unit.reciprocal
+                title, value = f"{title}, as a time", scale / value
+                bounds = bounds and [scale / bound for bound in reversed(bounds)]
+            entry = {"name": f"{result['device']} / {model} / {title}", "unit": unit, "value": value}
+            if bounds:
                 entry["range"] = f"± {(bounds[1] - bounds[0]) / 2:.3g}"
             entries.append({**entry, "extra": f"run {document['run_id']}"})
     return dump_json(entries)

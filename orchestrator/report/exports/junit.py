@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from device_agents.contract import Json
+from orchestrator.catalogue.metrics import measured
+from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.text import printable
 from orchestrator.report import findings
-from orchestrator.report.figures import change, change_range, label
-from orchestrator.report.metrics import measured
+from orchestrator.report.figures import change, change_range
 
 
-def render(document: Json) -> str:
+def render(document: Document) -> str:
     root = Element("testsuites", name="ptebench")
     suites: dict[str, Element] = {}
     for device, case in _cases(document):
@@ -25,26 +25,26 @@ def render(document: Json) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _cases(document: Json) -> Iterator[tuple[str, Element]]:
+def _cases(document: Document) -> Iterator[tuple[str, Element]]:
     for result in document["results"]:
         yield result["device"], _result(result)
         for budget in findings.budgets(result):
             outcome = "failure" if budget.broken else None if budget.state == "met" else "skipped"
             facts = f"{budget.state}: {budget.value} against a limit of {budget.limit}"
-            yield result["device"], _case(f"{label(result)}: {budget.title} budget", outcome, [facts])
+            yield result["device"], _case(f"{result['label']}: {budget.title} budget", outcome, [facts])
     for c in map(findings.described, document["comparisons"]):
         outcome = {"slower": "failure", "missing": "skipped", "inconclusive": "skipped"}.get(c["verdict"])
-        facts = f"{c['verdict']}: {change(c['ratio'])} (95% interval {change_range(c['ci95'])})"
+        facts = f"{c['verdict_text']}: {change(c['ratio'])} (95% interval {change_range(c['ci95'])})"
         yield c["device"], _case(f"{c['name']}: {c['title']}", outcome, [facts, *c["remarks"]])
 
 
-def _result(result: Json) -> Element:
+def _result(result: Result) -> Element:
     lines = [f"{name} {value}" for name, value in measured(result).items()]
     lines += [f"warning: {alert.message} {alert.remedy}" for alert in findings.warnings([result], [])]
     if result["status"] == "ok":
-        return _case(label(result), None, lines)
-    logs = [failure[log] for failure in result["failures"] for log in ("log", "system_log") if failure[log]]
-    return _case(label(result), "failure", [result["error"], *logs, *lines])
+        return _case(result["label"], None, lines)
+    logs = [log for failure in result["failures"] for log in (failure["log"], failure["system_log"]) if log]
+    return _case(result["label"], "failure", [result["error"] or "", *logs, *lines])
 
 
 def _case(name: str, outcome: str | None, paragraphs: list[str]) -> Element:

@@ -1,14 +1,19 @@
 """Records for PyTorch's benchmark database, under the metric names of ExecuTorch's dashboard."""
 
 from dataclasses import replace
+from typing import Any
 
 from device_agents.contract import Json
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import METRICS
+from orchestrator.catalogue.result import Document, Result
 from orchestrator.report import samples
-from orchestrator.report.figures import backend, lookup
+from orchestrator.report.figures import backend
 from orchestrator.runfolder import CaseFolder, RunFolder, dump_json
 
 _MIB = 2**20
-_METRICS = {
+# The dashboard's own figures, some of which are no metric here.
+_FIGURES = {
     "model_load_time(ms)": ("load_ms.median", 1),
     "avg_inference_latency(ms)": ("latency_ms.mean", 1),
     "median_inference_latency(ms)": ("latency_ms.median", 1),
@@ -17,7 +22,7 @@ _METRICS = {
 }
 
 
-def render(run: RunFolder, document: Json) -> str:
+def render(run: RunFolder, document: Document) -> str:
     folders = {case.id: run.of(case) for case in run.plan.cases}
     records = []
     for result in document["results"]:
@@ -31,20 +36,21 @@ def render(run: RunFolder, document: Json) -> str:
     return dump_json(records)
 
 
-def _values(folder: CaseFolder, result: Json) -> dict[str, float]:
+def _values(folder: CaseFolder, result: Result) -> dict[str, float]:
     values = {
         name: value / scale
-        for name, (path, scale) in _METRICS.items()
+        for name, (path, scale) in _FIGURES.items()
         if (value := lookup(result, path)) is not None
     }
     if ordered := samples.pooled(samples.timed_launches(folder)):
         middle = ordered[len(ordered) // 10 : len(ordered) - len(ordered) // 10]
         values["trimmean_inference_latency(ms)"] = sum(middle) / len(middle) / samples.NS_PER_MS
-    return values
+    named = ((metric.pytorch_name, metric.of(result)) for metric in METRICS)
+    return values | {name: value for name, value in named if name and value is not None}
 
 
-def _subject(folder: CaseFolder, result: Json) -> Json:
-    variant, device = result["variant"], result["device_info"] or {}
+def _subject(folder: CaseFolder, result: Result) -> Json:
+    variant, device = result["variant"], dict[str, Any](result["device_info"] or {})
     # The dashboard tells models apart by name and backend alone, so the name keeps the rest of the variant.
     rest = {key: value for key, value in variant.items() if key != "backend"}
     return {

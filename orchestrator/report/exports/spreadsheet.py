@@ -3,33 +3,44 @@
 import csv
 import io
 
-from device_agents.contract import Json
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import METRICS, measured
+from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
-from orchestrator.report.figures import lookup
 
-_COLUMNS = {
-    **{name: name for name in ("model", "method", "device", "label", "status", "error", "threads")},
-    "latency_ms": "latency_ms.median",
-    **{f"latency_{name}_ms": f"latency_ms.{name}" for name in ("p90", "p99", "min", "mean")},
-    "load_ms": "load_ms.median",
-    "first_inference_ms": "first_inference_ms.median",
-    **{name: f"memory.{name}" for name in ("planned_bytes", "peak_heap_bytes", "peak_rss_bytes")},
-    "trace_overhead": "trace_overhead",
-}
+_FACTS = ("model", "method", "device", "label", "status", "error", "threads")
+# Scripts may count columns, so these keep their places. A metric that came later follows the counters.
+_FIRST_FIGURES = (
+    *("latency_ms", "latency_p90_ms", "latency_p99_ms", "latency_min_ms", "latency_mean_ms"),
+    *("load_ms", "first_inference_ms", "planned_bytes", "peak_heap_bytes", "peak_rss_bytes"),
+    *("trace_overhead", "latency_ci95_low_ms", "latency_ci95_high_ms", "run_id", "commit"),
+)
 
 
-def render(document: Json) -> str:
+def render(document: Document) -> str:
     results = document["results"]
     counters = sorted({name for result in results for name in result["counters"]})
+    later = (metric.name for metric in METRICS if any(metric.of(result) is not None for result in results))
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*_COLUMNS, "latency_ci95_low_ms", "latency_ci95_high_ms", "run_id", "commit", *counters])
+    columns = dict.fromkeys([*_FACTS, *_FIRST_FIGURES, *counters, *later])
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
     for result in results:
-        cells = [lookup(result, path) for path in _COLUMNS.values()]
-        cells += lookup(result, "latency_ms.ci95") or [None, None]
-        cells += [document["run_id"], document["provenance"].get("commit")]
-        cells += map(result["counters"].get, counters)
-        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in cells])
+        low, high = result["latency_ms"]["ci95"] or (None, None)
+        cells = {
+            **{name: lookup(result, name) for name in (*_FACTS, "trace_overhead")},
+            "latency_min_ms": result["latency_ms"]["min"],
+            "latency_mean_ms": result["latency_ms"]["mean"],
+            "latency_ci95_low_ms": low,
+            "latency_ci95_high_ms": high,
+            "run_id": document["run_id"],
+            "commit": document["provenance"].get("commit"),
+            **result["counters"],
+            **measured(result),
+        }
+        writer.writerow(
+            {name: _as_text(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
+        )
     return text.getvalue()
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from orchestrator.catalogue.text import printable
-from orchestrator.report.figures import change, in_unit, name_of, plural
+from orchestrator.catalogue.units import UNITS
+from orchestrator.report.figures import change, plural
 from orchestrator.report.layout import table, wrap
 from orchestrator.report.page import CHART_SCRIPTS, build_page
 
@@ -29,11 +30,14 @@ def render_text(history: Json) -> str:
     subjects: dict[str, list[Json]] = {}
     for series in history["series"]:
         if series["branch"] == branch:
-            subjects.setdefault(name_of(series), []).append(series)
+            subjects.setdefault(f"{series['label']} on {series['device']}", []).append(series)
     lines = _runs(history["runs"])
     for name, figures in subjects.items():
         title = f"{name}, over the commits of {branch}" if branch else f"{name}, over runs"
         lines += ["", *wrap(printable(title), "", "  "), *_plots(figures)]
+    for note in history["notes"]:
+        if note["branch"] == branch:
+            lines += ["", *wrap(note["text"], "Note: ", "  ")]
     return "\n".join(lines)
 
 
@@ -51,10 +55,10 @@ def _plots(figures: Sequence[Json]) -> list[str]:
     rows, steps = [], []
     for series in figures:
         values = [point["value"] for point in series["points"][-_PLOTTED_COMMITS:]]
-        rows.append((series["title"], _sparkline(values), in_unit(series["unit"], values[-1])))
+        rows.append((series["title"], _sparkline(values), UNITS[series["unit"]].show(values[-1])))
         for step in series["steps"]:
             point = series["points"][step["point"]]
-            levels = " to ".join(in_unit(series["unit"], step[side]) for side in ("before", "after"))
+            levels = " to ".join(UNITS[series["unit"]].show(step[side]) for side in ("before", "after"))
             place = point["commit"][:8] if point["commit"] else point["runs"][0]
             steps += wrap(f"{series['title']} {change(step['ratio'])} at {place}, from {levels}", "  Step: ")
     return [*table(rows, "<=>", "  "), *steps]

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
 from statistics import median
 
 from device_agents.contract import Json
+from orchestrator.catalogue.metrics import METRICS
 from orchestrator.plan.model import FORMAT
 from orchestrator.report.history.steps import find_steps
-from orchestrator.report.metrics import METRICS
 
 
 def build_history(
@@ -28,15 +29,31 @@ def build_history(
         for result in run["results"]:
             wanted = not models or result["label"] in models or result["model"] in models
             if wanted and (not devices or result["device"] in devices) and result["status"] == "ok":
-                measured[run["branch"], result["label"], result["device"]].append(
-                    (listing, result["metrics"])
-                )
+                measured[run["branch"], result["label"], result["device"]].append((listing, result))
     series = [
         {"branch": branch, "label": label, "device": device, **figure}
         for (branch, label, device), entries in measured.items()
         for figure in _figures(entries, metrics)
     ]
-    return {"format": FORMAT, "url": url, "runs": listed, "series": series}
+    notes = [
+        {"branch": branch, "text": f"{label} on {device}: {text}"}
+        for (branch, label, device), entries in measured.items()
+        if (text := _change_of_method(entries))
+    ]
+    return {"format": FORMAT, "url": url, "runs": listed, "series": series, "notes": notes}
+
+
+def _change_of_method(entries: Sequence[tuple[Json, Json]]) -> str | None:
+    """A manifest without the key is from the release that always left XNNPACK's timing on."""
+    ordered = sorted(entries, key=lambda entry: _commit_order(entry[0]))
+    states = [(run, state) for run, result in ordered if (state := result.get("xnnpack_timing", "on"))]
+    for (_, before), (run, after) in pairwise(states):
+        if before != after:
+            return (
+                f"XNNPACK's own timing of its operators is {after} from run {run['run_id']}. "
+                "It adds up to 45% to latency, so a step there need not be the model's."
+            )
+    return None
 
 
 def _listing(manifest: Json) -> Json:
@@ -63,7 +80,8 @@ def _figures(entries: Sequence[tuple[Json, Json]], wanted: Collection[str]) -> I
     ordered = sorted(entries, key=lambda entry: _commit_order(entry[0]))
     for metric in METRICS:
         by_commit: dict[str, list[tuple[Json, float]]] = defaultdict(list)
-        for run, figures in ordered:
+        for run, result in ordered:
+            figures = result["metrics"]
             if metric.name in figures and (not wanted or metric.name in wanted):
                 # A changed checkout is not its commit.
                 key = run["run_id"] if run["dirty"] or not run["commit"] else run["commit"]
@@ -74,9 +92,17 @@ def _figures(entries: Sequence[tuple[Json, Json]], wanted: Collection[str]) -> I
             yield {
                 "metric": metric.name,
                 "title": metric.title,
-                "unit": metric.unit,
+                "unit": metric.unit.name,
+                "better": metric.better,
                 "points": points,
-                "steps": [{**step._asdict(), "ratio": step.after / step.before} for step in steps],
+                "steps": [
+                    {
+                        **step._asdict(),
+                        "ratio": step.after / step.before,
+                        "worse": metric.is_worse(step.after, step.before),
+                    }
+                    for step in steps
+                ],
             }
 
 

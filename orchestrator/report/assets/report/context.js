@@ -36,6 +36,7 @@ function conditionsCard(result) {
       ["Memory", known(device?.memory_bytes, size)],
       ["ExecuTorch", runner && `${runner.executorch}, ${runner.flavour} runner`],
       ["Method", result.method],
+      ["Inputs", result.inputs_text],
       ["Threads", result.threads],
       ["Cores", result.cpus?.join(", ")],
       ["Passes", result.settings.passes.join(", ")],

@@ -74,3 +74,5 @@ function flameCard({ flame }) {
   const rest = omitted > 0 ? ` The rarest stacks, ${percent(omitted)} in all, are not drawn.` : "";
   return card("Flame graph", search, box, note(`Steady-state inference. Click a frame to zoom.${rest}`));
 }
+
+SECTIONS.push(flameCard);

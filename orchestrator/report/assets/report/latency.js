@@ -18,14 +18,13 @@ function tiles(result) {
     );
   const heap = memory.peak_heap_bytes != null ? `heap ${size(memory.peak_heap_bytes)}` : "in the timing pass";
   const ipc = result.counters.ipc != null ? `, IPC ${significant(result.counters.ipc)}` : "";
-  const rss = memory.peak_rss_bytes ?? result.timing_peak_rss_bytes?.median;
   return el(
     ".tiles",
     tile("Median latency", "latency_ms.median", duration, interval(latency)),
     tile("p99 latency", "latency_ms.p99", duration, `p90 ${duration(latency.p90)}`),
     tile("Load", "load_ms.median", duration, interval(result.load_ms)),
     tile("First inference", "first_inference_ms.median", duration, interval(result.first_inference_ms)),
-    tile("Peak RSS", "memory.peak_rss_bytes", size, heap, rss),
+    tile("Peak RSS", "memory.peak_rss_bytes", size, heap, result.figures.peak_rss_bytes),
     result.counters.instructions != null &&
       tile("Instructions", "counters.instructions", quantity, `per inference${ipc}`),
   );
@@ -138,3 +137,5 @@ function overTimeCard({ over_time: { points, launches, group } }) {
 function latencyCards(result) {
   return result.histogram && el(".pair", distributionCard(result), overTimeCard(result));
 }
+
+SECTIONS.push(latencyCards);

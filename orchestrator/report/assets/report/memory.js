@@ -157,3 +157,5 @@ function memoryCards(result) {
   const charted = result.memory_chart;
   return [charted && memoryTimelineCard(result), peakCards(result), charted && planCard(result)];
 }
+
+SECTIONS.push(memoryCards);

@@ -133,3 +133,5 @@ function countersCard(result) {
   );
   return card("Counters per inference", null, factList(pairs), reasons);
 }
+
+SECTIONS.push(operatorsCard);

@@ -1,5 +1,6 @@
 // What the report says of the whole run: its outcome, failures, comparisons, budgets and overview.
 
+const SECTIONS = [];
 const VERDICT_TONES = { faster: ".good", slower: ".bad", missing: ".warn" };
 
 const resultName = (result) => `${result.label} on ${result.device}`;
@@ -63,12 +64,12 @@ function intervalBar(comparison, reach) {
 
 function pairSection([name, comparisons]) {
   const reach = Math.min(1, Math.max(0.05, ...comparisons.map((c) => 2 * Math.abs((c.ratio ?? 1) - 1))));
-  const verdict = (text) => el(`span.badge${VERDICT_TONES[text] ?? ""}`, text);
+  const verdict = (c) => el(`span.badge${VERDICT_TONES[c.verdict] ?? ""}`, c.verdict_text);
   const sides = (c) => (c.base?.value ?? c.new?.value) != null && `${c.base_text} → ${c.new_text}`;
   const estimate = (c) => [el("strong", change(c.ratio)), el("small", c.ci95?.map(change).join(" to "))];
   const columns = [
     { title: "Metric", text: true, value: (c) => [c.title, el("small", sides(c))] },
-    { title: "Verdict", value: (c) => verdict(c.verdict) },
+    { title: "Verdict", value: verdict },
     { title: "Change", value: estimate },
     {
       title: el(
@@ -84,10 +85,7 @@ function pairSection([name, comparisons]) {
 
 function comparisonsCard() {
   const pairs = Object.entries(DATA.pairs);
-  const key = note(
-    "Each change has its 95% interval. One inside the grey band is too small to matter. " +
-      "For memory and instructions, slower means more.",
-  );
+  const key = note("Each change has its 95% interval. One inside the grey band is too small to matter.");
   return pairs.length > 0 && card("Comparisons", null, pairs.map(pairSection), key);
 }
 
@@ -107,7 +105,7 @@ function budgetsCard() {
 
 function overviewCell(result, metric, largest) {
   const value = result.figures[metric.name];
-  const interval = metric.name === "latency_ms" && durationRange(result.latency_ci95, value);
+  const interval = figureRange(metric.unit, result.intervals[metric.name], value);
   return el(
     "a.cell",
     { href: `#${result.id}`, "data-id": result.id },

@@ -1,0 +1,164 @@
+"""One case's result: its set-up and failures, what each analyser adds, and why the rest is null."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import cast
+
+from device_agents.errors import Problem
+from device_agents.outcome import LOG
+from device_agents.redaction import without_secrets
+from orchestrator.analysis import budgets, conditions, inputs, outputs
+from orchestrator.analysis.draft import Analyser, Draft
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.passes import PASSES_BY_NAME
+from orchestrator.catalogue.result import Failure, Result
+from orchestrator.catalogue.result.device import Device, Runner
+from orchestrator.catalogue.thresholds import common_share
+from orchestrator.runfolder import CaseFolder, Launch
+
+Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
+LOG_TAIL_BYTES = 4000
+XNNPACK_CAVEAT = (
+    "XNNPACK timed each of its operators even when nothing was traced. That adds under 1% to the latency "
+    "of large operators, and up to 45% to that of tiny ones."
+)
+
+
+def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: list[str]) -> Draft:
+    draft = Draft(folder, _empty_result(folder), staging, lost)
+    passes = folder.case.settings.passes
+    steps: dict[str, Analyser] = {
+        "launches": _record_failures,
+        "set-up": _record_setup,
+        "inputs": inputs.analyse,
+        "conditions": conditions.analyse,
+        "outputs": outputs.analyse,
+        **{f"{name} pass": load() for name, load in analysers.items() if name in passes},
+        "budgets": budgets.analyse,
+        "trace": _write_trace,
+    }
+    for name, analyser in steps.items():
+        with draft.guarded(f"the analysis of the {name}"):
+            analyser(draft)
+    _explain_gaps(draft)
+    return draft
+
+
+def _empty_result(folder: CaseFolder) -> Result:
+    case = folder.case
+    return {
+        "id": case.id,
+        "label": case.label,
+        "model": case.model,
+        "method": case.method,
+        "device": case.device,
+        "variant": dict(case.variant),
+        "status": "ok",
+        "error": None,
+        "warnings": [],
+        "caveats": [],
+        "backends": None,
+        "inputs": [],
+        "load_ms": {"median": None},
+        "first_inference_ms": {"median": None},
+        "latency_ms": {"median": None, "p90": None, "p99": None, "min": None, "mean": None, "ci95": None},
+        "xnnpack_timing": None,
+        "trace_overhead": None,
+        "counters": {"instructions": None},
+        "memory": {"planned_bytes": None, "peak_heap_bytes": None, "peak_rss_bytes": None},
+        "unmeasured": {},
+        "failures": [],
+        "artifacts": {},
+        "hashes": {
+            **{role: file.sha256 for role, file in case.files.items()},
+            "inputs": None,
+            "runner": None,
+        },
+        "runner": None,
+        "device_info": None,
+        "threads": None,
+        "cpus": None,
+        "settings": {
+            **asdict(case.settings),
+            "passes": list(case.settings.passes),
+            "threshold": common_share(case.settings.threshold),
+        },
+        "family_size": case.family_size,
+    }
+
+
+def _record_setup(draft: Draft) -> None:
+    folder, result = draft.folder, draft.result
+    runner = result["runner"] = cast(Runner | None, folder.note("runner", *Runner.__required_keys__))
+    result["hashes"]["runner"] = runner["sha256"] if runner else None
+    result["device_info"] = cast(Device | None, folder.note("device"))
+    backends = result["backends"] = lookup(folder.note("model", "backends"), "backends")
+    if runner and "XnnpackBackend" in (backends or ()):
+        # A runner that says nothing is one that cannot switch it off.
+        told = (launch.result.get("xnnpack_timing") for launch in folder.launches("timing") if launch.ok)
+        result["xnnpack_timing"] = (
+            next((state or "on" for state in told), None) if runner["tracer"] else "off"
+        )
+    if result["xnnpack_timing"] == "on":
+        result["caveats"].append(XNNPACK_CAVEAT)
+
+
+def _record_failures(draft: Draft) -> None:
+    folder, result = draft.folder, draft.result
+    if not folder.done:
+        unfinished = "The run ended before this was measured in full. Finish it with --resume."
+        draft.fail([unfinished, *folder.faults()][-1])
+    passes = folder.case.settings.passes
+    launches = [one for one in folder.launches() if one.outcome["pass"] in passes]
+    launches.sort(key=lambda launch: passes.index(launch.outcome["pass"]))  # timing first
+    for launch in launches:
+        if not launch.ok:
+            failure = _failure(launch)
+            result["failures"].append(failure)
+            draft.fail(f"{failure['pass']} pass: {Problem(failure['error'] or '', failure['remedy'] or '')}")
+    if first := next((launch.result for launch in launches if launch.ok), None):
+        result["threads"], result["cpus"] = first.get("threads"), first.get("cpus")
+
+
+def _failure(launch: Launch) -> Failure:
+    outcome, log = launch.outcome, launch.path / LOG
+    tail = None
+    if log.exists():
+        with log.open("rb") as stream:
+            stream.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
+            tail = without_secrets(stream.read().decode(errors="replace"))
+    return {
+        "pass": outcome["pass"],
+        "status": outcome["status"],
+        "error": outcome["error"],
+        "remedy": outcome["remedy"],
+        "exit_status": outcome["exit_status"],
+        "signal": outcome["signal"],
+        "phase": outcome["phase"],
+        "system_log": outcome["system_log"],
+        "launch": outcome["index"],
+        "log": tail,
+    }
+
+
+def _write_trace(draft: Draft) -> None:
+    if draft.tracks and draft.folder.case.settings.passes != ("timing",):
+        from orchestrator.analysis import trace_file
+
+        trace_file.analyse(draft)
+
+
+def _explain_gaps(draft: Draft) -> None:
+    """Gives a reason to every headline figure that is null and that no analyser has explained."""
+    result = draft.result
+    for pass_name, known in PASSES_BY_NAME.items():
+        asked = pass_name in draft.folder.case.settings.passes
+        reason = f"the {pass_name} pass " + ("gave no figure" if asked else "was not asked for")
+        for figure in known.figures:
+            value = lookup(result, figure)
+            parts = value.items() if isinstance(value, dict) else [(None, value)]
+            gaps = [f"{figure}.{key}" if key else figure for key, part in parts if part is None]
+            if figure not in result["unmeasured"]:
+                for gap in [figure] if gaps and len(gaps) == len(parts) else gaps:
+                    result["unmeasured"].setdefault(gap, reason)

@@ -1,0 +1,51 @@
+"""What the model was given, since a figure holds only for inputs like those."""
+
+from device_agents.contract import Json
+from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.result.outputs import Input
+from orchestrator.runfolder import CaseFolder
+from orchestrator.tensors.attach import METADATA
+
+
+def analyse(draft: Draft) -> None:
+    result, first = draft.result, _first_launch(draft.folder)
+    result["hashes"]["inputs"] = first.get("inputs_hash")
+    result["inputs"] = inputs_of(draft.folder)
+    if any(value["source"] == "generated" for value in result["inputs"]):
+        draft.warn("generated_inputs", "The inputs were generated", "Give real ones with --inputs.")
+    _warn_of_adaptations(draft, first.get("adapted") or {})
+
+
+def inputs_of(folder: CaseFolder) -> list[Input]:
+    return [_described(value, source_of_inputs(folder)) for value in _first_launch(folder).get("inputs", ())]
+
+
+def _first_launch(folder: CaseFolder) -> Json:
+    launches = (launch for name in folder.case.settings.passes for launch in folder.launches(name))
+    return next((launch.result for launch in launches if launch.ok), {})
+
+
+def source_of_inputs(folder: CaseFolder) -> str:
+    if "inputs" not in folder.case.job:
+        return "generated"
+    if folder.case.settings.inputs:
+        return "user"
+    return "export" if METADATA in folder.case.attachments else "bundled"
+
+
+def _described(value: Json, source: str) -> Input:
+    if "shape" in value:
+        return {"dtype": value["dtype"], "shape": value["shape"], "source": source}
+    return {"dtype": value["dtype"], "shape": None, "source": "stored"}
+
+
+def _warn_of_adaptations(draft: Draft, adapted: Json) -> None:
+    remedy = "Give real inputs with --inputs, or export with `orchestrate export`."
+    if "integer_inputs" in adapted:
+        message = f"The model rejected the usual generated integers, so it got {adapted['integer_inputs']}"
+        draft.warn("adapted_inputs", message, remedy)
+    if every := adapted.get("reset_state_every"):
+        message = f"The model's state runs out, so it was reset, untimed, every {every} inferences"
+        draft.warn(
+            "state_reset", message, "The figures are over those steps; lower --iterations to see fewer."
+        )

@@ -1,0 +1,24 @@
+"""Gives a document of the first release what later ones show, without analysing the run again."""
+
+from contextlib import suppress
+
+from orchestrator.analysis.inputs import inputs_of
+from orchestrator.catalogue.metrics import metric_named
+from orchestrator.catalogue.result import Document
+from orchestrator.runfolder import DamagedFile, RunFolder
+from orchestrator.runfolder.document import stored_results
+
+
+def upgraded(run: RunFolder, document: Document) -> Document:
+    old = {key: result for key, result in stored_results(document).items() if "inputs" not in result}
+    for case in run.plan.cases:
+        if case.id in old:
+            with suppress(DamagedFile):
+                old[case.id]["inputs"] = inputs_of(run.of(case))
+    # Its comparisons showed another peak than its summaries.
+    peak = metric_named("peak_memory")
+    for comparison in document["comparisons"]:
+        for side in (comparison["base"], comparison["new"]):
+            if side and side["case"] in old and comparison["metric"] == "peak_memory":
+                side["value"] = peak.of(old[side["case"]])
+    return document

@@ -1,0 +1,217 @@
+"""Every metric, once. Summaries, exports, budgets, verdicts, the history and the API loop over these."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from device_agents.errors import UsageError
+from orchestrator.catalogue.figures import lookup, why_unmeasured
+from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.text import folded, suggestion
+from orchestrator.catalogue.units import BYTES, COUNT, MILLISECONDS, Unit
+
+DEFAULT_THRESHOLD = 0.02
+# The metrics that format 1 first compared. No run shares its 5% among fewer.
+SMALLEST_FAMILY = 4
+
+
+@dataclass(frozen=True)
+class Judging:
+    """How `ab` and `compare` treat a metric."""
+
+    name: str  # `metric` in a comparison
+    words: tuple[str, str] = ("faster", "slower")  # for better and for worse, as people read them
+    threshold: float = DEFAULT_THRESHOLD
+    paired: bool = True  # `ab` measures it in pairs of launches
+    runner_key: str | None = None  # where a launch reports it, if it does so once
+    # When it moves with the device's speed. Threads that spin as they wait make a count follow the clock.
+    drifts: Literal["always", "threaded", "never"] = "always"
+    unit_name: str | None = None  # where a comparison spells the unit otherwise
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str  # in manifests, CSV, JUnit and the API
+    title: str
+    unit: Unit
+    description: str
+    # By pass, its dotted path in a result. The first that has a value gives the figure. A path that
+    # ends in `median` has `ci95` and `per_launch` beside it.
+    paths: Mapping[str, str]
+    budget: str  # its key under a suite's `budgets`
+    better: Literal["lower", "higher"] = "lower"
+    judging: Judging | None = None
+    # In the summaries: a column of every overview, of the wide ones alone, or a row under its result.
+    shown_as: Literal["column", "wide column", "row"] | None = None
+    heading: str | None = None  # of that column, where the title is too long
+    steady: bool = True  # false for a tail, which passes any fixed threshold by chance
+    pytorch_name: str | None = None  # on ExecuTorch's dashboard
+
+    @property
+    def path(self) -> str:
+        """The one by which a stored budget names it."""
+        return next(iter(self.paths.values()))
+
+    @property
+    def spellings(self) -> list[str]:
+        judged = [self.judging.name] if self.judging else []
+        return list(dict.fromkeys((self.budget, self.name, *judged)))
+
+    def of(self, result: Result | None) -> float | None:
+        values = (lookup(result, path) for path in self.paths.values())
+        return next((value for value in values if value is not None), None)
+
+    def interval(self, result: Result) -> list[float] | None:
+        found = next((path for path in self.paths.values() if lookup(result, path) is not None), "")
+        return _beside(result, found, "ci95")
+
+    def per_launch(self, result: Result) -> list[float]:
+        """Empty for a figure that a run measures once."""
+        values = (_beside(result, path, "per_launch") for path in self.paths.values())
+        return next(filter(None, values), [])
+
+    def why_absent(self, result: Result) -> str:
+        asked = (path for name, path in self.paths.items() if name in result["settings"]["passes"])
+        return why_unmeasured(result, next(asked, self.path))
+
+    def is_worse(self, value: float, than: float) -> bool:
+        return value > than if self.better == "lower" else value < than
+
+    def is_measured_by(self, passes: Collection[str]) -> bool:
+        return any(name in passes for name in self.paths)
+
+
+def _beside(result: Result, path: str, key: str) -> list[float] | None:
+    group, _, last = path.rpartition(".")
+    return lookup(result, f"{group}.{key}") if last == "median" else None
+
+
+_SIZE_WORDS = ("smaller", "larger")
+
+LATENCY = Metric(
+    "latency_ms",
+    "latency",
+    MILLISECONDS,
+    "Median latency, such as 12 ms.",
+    {"timing": "latency_ms.median"},
+    budget="latency",
+    judging=Judging("latency"),
+    shown_as="column",
+)
+INSTRUCTIONS = Metric(
+    "instructions",
+    "instructions",
+    COUNT,
+    "Instructions in one inference, such as 25 M.",
+    {"counters": "counters.instructions"},
+    budget="instructions",
+    judging=Judging("instructions", ("fewer", "more"), drifts="threaded", unit_name="instructions"),
+)
+METRICS = (
+    LATENCY,
+    Metric(
+        "latency_p90_ms",
+        "p90 latency",
+        MILLISECONDS,
+        "90th percentile of latency.",
+        {"timing": "latency_ms.p90"},
+        budget="latency_p90",
+        steady=False,
+    ),
+    Metric(
+        "latency_p99_ms",
+        "p99 latency",
+        MILLISECONDS,
+        "99th percentile of latency.",
+        {"timing": "latency_ms.p99"},
+        budget="latency_p99",
+        shown_as="wide column",
+        heading="p99",
+        steady=False,
+    ),
+    Metric(
+        "load_ms",
+        "load",
+        MILLISECONDS,
+        "Median time to load the model.",
+        {"timing": "load_ms.median"},
+        budget="load_time",
+        judging=Judging("load", runner_key="load_ns"),
+        shown_as="column",
+    ),
+    Metric(
+        "first_inference_ms",
+        "first inference",
+        MILLISECONDS,
+        "Median time of the first inference.",
+        {"timing": "first_inference_ms.median"},
+        budget="first_inference",
+    ),
+    Metric(
+        "peak_rss_bytes",
+        "peak RSS",
+        BYTES,
+        "Peak resident memory, such as 200 MB.",
+        {"memory": "memory.peak_rss_bytes", "timing": "timing_peak_rss_bytes.median"},
+        budget="peak_memory",
+        judging=Judging("peak_memory", _SIZE_WORDS, runner_key="peak_rss_bytes", drifts="never"),
+        shown_as="column",
+    ),
+    Metric(
+        "peak_heap_bytes",
+        "peak heap",
+        BYTES,
+        "Peak of the heap.",
+        {"memory": "memory.peak_heap_bytes"},
+        budget="peak_heap",
+        judging=Judging("peak_heap", _SIZE_WORDS, paired=False, drifts="never"),
+    ),
+    Metric(
+        "planned_bytes",
+        "planned memory",
+        BYTES,
+        "The arenas of the program's memory plan.",
+        {"memory": "memory.planned_bytes"},
+        budget="planned_memory",
+    ),
+    INSTRUCTIONS,
+    Metric(
+        "cycles",
+        "cycles",
+        COUNT,
+        "Cycles in one inference.",
+        {"counters": "counters.cycles"},
+        budget="cycles",
+    ),
+)
+
+
+def find_metric(spelling: str) -> Metric | None:
+    """By any name that a release has given it, whatever the case or the separators."""
+    wanted = folded(spelling)
+    for metric in METRICS:
+        if wanted in map(folded, (*metric.spellings, metric.title, *metric.paths.values())):
+            return metric
+    return None
+
+
+def metric_named(spelling: str) -> Metric:
+    if metric := find_metric(spelling):
+        return metric
+    names = [metric.budget for metric in METRICS]
+    raise UsageError(f"There is no metric {spelling!r}", suggestion(spelling, names, "metrics"))
+
+
+def judged() -> list[tuple[Metric, Judging]]:
+    return [(metric, metric.judging) for metric in METRICS if metric.judging]
+
+
+def family_size(passes: Collection[str]) -> int:
+    """Among how many intervals a comparison of such a case shares its 5%."""
+    sampled = sum(judging.paired and metric.is_measured_by(passes) for metric, judging in judged())
+    return max(sampled, SMALLEST_FAMILY)
+
+
+def measured(result: Result) -> dict[str, float]:
+    """The figures that a result has, by name."""
+    return {metric.name: value for metric in METRICS if (value := metric.of(result)) is not None}

@@ -1,0 +1,56 @@
+"""One entry of `comparisons`."""
+
+from typing import Annotated, Literal, NotRequired, TypedDict
+
+from orchestrator.catalogue.result.common import Alert, Interval
+
+Verdict = Literal["faster", "slower", "same", "inconclusive", "missing"]
+Design = Literal["turns", "alternating", "unpaired"]
+
+
+class Side(TypedDict):
+    case: Annotated[str, "A result's id."]
+    model: str
+    variant: dict[str, str]
+    value: float | None
+
+
+class OperatorChange(TypedDict):
+    name: str
+    base_ms: float
+    new_ms: float
+    base_calls: float
+    new_calls: float
+    change_ms: float
+
+
+class Agreement(TypedDict):
+    """The two sides' outputs on the same inputs."""
+
+    agree: bool | None
+    max_abs_diff: float | None
+    sqnr_db: float | None
+    reason: str | None
+
+
+class Comparison(TypedDict):
+    model: str
+    method: str
+    device: str
+    metric: Annotated[str, "Such as latency, load, peak_memory, peak_heap or instructions."]
+    unit: str
+    base: Side | None
+    new: Side | None
+    ratio: Annotated[float | None, "New over base."]
+    ci95: Interval | None
+    verdict: Annotated[Verdict, "For every metric, slower means worse and faster means better."]
+    reason: str | None
+    threshold: Annotated[float, "The smallest change that matters, as a fraction of the base."]
+    threshold_amount: NotRequired[Annotated[float, "The same in `unit`, where it was given so."]]
+    confidence: Annotated[float, "The level of this interval, so that all hold together at 95%."]
+    design: Design
+    launches: Annotated[list[int], "Of the base and of the new side."]
+    drift: NotRequired[Annotated[float, "The allowance that widened an unpaired interval."]]
+    warnings: list[Alert]
+    operators: NotRequired[Annotated[list[OperatorChange], "The largest changes first."]]
+    outputs: NotRequired[Agreement | None]

@@ -1,0 +1,36 @@
+"""What a result says of the model's inputs and outputs."""
+
+from typing import Annotated, Literal, TypedDict
+
+
+class Input(TypedDict):
+    dtype: str
+    shape: Annotated[list[int] | None, "Null for an argument that is no tensor."]
+    source: Annotated[str, "generated, user, export or bundled; stored, for a value that the program holds."]
+
+
+class Tolerances(TypedDict):
+    atol: float | None
+    rtol: float | None
+    min_sqnr: float | None
+
+
+class _Errors(TypedDict):
+    mismatch: Annotated[str | None, "Null when within tolerance."]
+    max_abs_error: float | None
+    sqnr_db: Annotated[float | None, "Null where it is infinite."]
+
+
+class OutputDifference(_Errors):
+    tolerance: Tolerances
+
+
+class Difference(_Errors):
+    outputs: list[OutputDifference]
+
+
+class Correctness(Difference):
+    """The outputs against the reference."""
+
+    status: Literal["passed", "failed", "unchecked"]
+    inputs: str

@@ -1,0 +1,32 @@
+"""What the timing pass adds to a result."""
+
+from typing import Annotated, NotRequired, TypedDict
+
+from orchestrator.catalogue.result.common import Interval, OverLaunches
+
+
+class Load(OverLaunches):
+    program: NotRequired[Annotated[float, "Reading or mapping the files."]]
+    method: NotRequired[Annotated[float, "Initialising the method and its delegates."]]
+
+
+class Latency(TypedDict):
+    """Steady-state latency, from the timing pass alone."""
+
+    median: Annotated[float | None, "The median of the launches' medians."]
+    ci95: Interval | None
+    p90: float | None
+    p99: float | None
+    min: float | None
+    mean: float | None
+    max: NotRequired[float]
+    per_launch: NotRequired[list[float]]
+    launches: NotRequired[int]
+    samples: NotRequired[int]
+
+
+class TimingPeak(TypedDict):
+    """Peak RSS of the timing launches."""
+
+    median: int
+    per_launch: list[int]

@@ -1,0 +1,39 @@
+"""Where the time goes."""
+
+from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.result.profile import Profile
+from orchestrator.report.figures import duration, percent, quantity
+from orchestrator.report.findings import operator_types
+from orchestrator.report.layout import table
+from orchestrator.report.sections import paragraph
+
+_BAR_COLUMNS = 12
+_TOP = 5
+_TOP_IN_BRIEF = 3
+
+
+def section(result: Result, detailed: bool) -> list[str]:
+    if not (profile := result.get("profile")):
+        return []
+    if not detailed:
+        return top_operators(profile, _TOP_IN_BRIEF)
+    return ["", *top_operators(profile, _TOP), *_delegation(result, profile)]
+
+
+def top_operators(profile: Profile, count: int, title: str = "Top operators") -> list[str]:
+    rows = [(title, "Calls", "Self time", "Share", "")]
+    for entry in operator_types(profile)[:count]:
+        bar = "#" * round(_BAR_COLUMNS * min(1, entry["share"] or 0))
+        figures = (quantity(entry["calls"]), duration(entry["self_ms"]), percent(entry["share"]))
+        rows.append((entry["name"], *figures, bar))
+    return table(rows, "<>>><", "  ")
+
+
+def _delegation(result: Result, profile: Profile) -> list[str]:
+    facts = [f"Delegated: {percent(profile['delegated_share'])} of the time"]
+    if fallbacks := [entry["name"] for entry in profile["fallbacks"]]:
+        more = f" and {len(fallbacks) - _TOP} more" if len(fallbacks) > _TOP else ""
+        facts.append(f"on CPU kernels: {', '.join(fallbacks[:_TOP])}{more}")
+    if result["trace_overhead"] is not None:
+        facts.append(f"traced latency {result['trace_overhead']:.2f}x")
+    return [line for text in ("; ".join(facts), *profile["notes"]) for line in paragraph(text)]
