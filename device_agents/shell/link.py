@@ -105,7 +105,8 @@ class Link:
                 self.transport.disconnect()
                 self.check_cancelled()
                 if expired.is_set():
-                    raise TransportError(f"no answer within {round(timeout_s, 1):g} s") from error
+                    silence = f"no answer within {round(timeout_s, 1):g} s"
+                    raise TransportError(silence, error.remedy) from error
                 raise
             finally:
                 finished.set()

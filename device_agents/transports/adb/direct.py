@@ -119,7 +119,8 @@ class AdbShellTransport(Transport):
         except TransportError as error:
             if not prompts:
                 raise
-            raise DeviceError(f"{self._serial} is unauthorized", STATE_REMEDIES["unauthorized"]) from error
+            # An unanswered prompt looks just like a link that broke or stalled after it.
+            raise TransportError(f"{self._serial} is unauthorized", STATE_REMEDIES["unauthorized"]) from error
         self._is_connected = True
 
 

@@ -34,7 +34,9 @@ def refusal(serial: str, said: str) -> DeviceError:
     """What it means when adb could not run a command."""
     for state, remedy in STATE_REMEDIES.items():
         if state in said:
-            return DeviceError(f"adb cannot use {serial}: {state}", remedy)
+            # adb also says "unauthorized" when the phone's consent was lost in a cut or a stall.
+            kind = TransportError if state == "unauthorized" else DeviceError
+            return kind(f"adb cannot use {serial}: {state}", remedy)
     lines = said.strip().splitlines() or ["the connection was closed"]
     return TransportError(lines[-1][:300], "Check the cable or network, and `orchestrate devices`.")
 
@@ -45,6 +47,7 @@ class AdbProgramTransport(Transport):
     def __init__(self, program: str, serial: str, timeout_s: float) -> None:
         self._program = program
         self._serial = serial
+        self._timeout_s = timeout_s
         self._ping_s = timeout_s / 4
         self._processes = Processes()
         self._is_tcp = adb_endpoint(serial) is not None
@@ -104,9 +107,25 @@ class AdbProgramTransport(Transport):
             self._adb("-s", self._serial, "reconnect")
         if self._is_tcp and (is_broken or self._is_new):
             said = self._adb("connect", self._serial)
-            if "connected to" not in said and "authenticate" not in said:
+            if "authenticate" in said:
+                self._wait_for_consent()
+            elif "connected to" not in said:
                 raise refusal(self._serial, said)
         self._is_new = self._is_suspect = False
+
+    def _wait_for_consent(self) -> None:
+        """`adb connect` returns as soon as the phone prompts, and connecting again would void the answer."""
+        end = time.monotonic() + self._timeout_s
+
+        def give_up_in_time() -> None:
+            if time.monotonic() > end:
+                raise TransportError("no answer")
+
+        command = [self._program, "-s", self._serial, "wait-for-device"]
+        try:
+            self._processes.run(command, Capture(), Capture(), on_silence=give_up_in_time)
+        except TransportError as error:
+            raise refusal(self._serial, "unauthorized") from error
 
     def _answers(self) -> bool:
         ping = [self._program, "-s", self._serial, "shell", "-n", "echo here"]
