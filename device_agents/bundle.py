@@ -100,14 +100,12 @@ class RunnerBundle:
     def command(self, device_root: str, program: str = "default") -> list[str]:
         """The command line that starts `program` from a copy of the bundle; the job file follows."""
         executable, libraries = f"{device_root}/{self.programs[program]}", f"{device_root}/lib"
-        if self.loader is not None:
-            return [f"{device_root}/{self.loader}", "--library-path", libraries, executable]
+        variables = [f"{name}={path}" for name, path in self.vendor_paths.items()]
         if self.flavour == "android-ndk":
             # Vendors' backends open their libraries by name, on the CPU and on the DSP.
-            return ["env", f"LD_LIBRARY_PATH={libraries}", f"ADSP_LIBRARY_PATH={libraries}", executable]
-        if self.vendor_paths:
-            return ["env", *(f"{name}={path}" for name, path in self.vendor_paths.items()), executable]
-        return [executable]
+            variables += [f"LD_LIBRARY_PATH={libraries}", f"ADSP_LIBRARY_PATH={libraries}"]
+        loader = [f"{device_root}/{self.loader}", "--library-path", libraries] if self.loader else []
+        return [*(["env", *variables] if variables else []), *loader, executable]
 
     def _executables(self) -> list[str]:
         return [*self.programs.values(), *([self.loader] if self.loader else [])]

@@ -45,6 +45,8 @@ def resolve_runner(info: DeviceInfo, executorch: str, path: str | None, monitor:
     )
     check_fit(bundle, info)
     bundle.make_executable()
+    if info.transport == "local":
+        return replace(bundle, vendor_paths=pip_installed_vendor_libraries())
     return bundle
 
 
@@ -59,9 +61,7 @@ def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> Runn
         team_id, bundle_id = info.extra.get("team_id"), info.extra.get("bundle_id")
         return default_app(executorch, info.simulated, team_id, bundle_id, monitor, info.extra.get("udid"))
     is_like_this_mac = info.platform == host_system() == "macos" and arch == host_arch()
-    if info.transport == "local":
-        return replace(host_runner(executorch, monitor), vendor_paths=pip_installed_vendor_libraries())
-    if is_like_this_mac:
+    if info.transport == "local" or is_like_this_mac:
         return host_runner(executorch, monitor)
     if info.platform in ("linux", "android") and arch in PORTABLE_ARCHS:
         return portable_runner(arch, executorch, monitor)

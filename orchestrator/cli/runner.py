@@ -33,6 +33,11 @@ class _Progress(Monitor):
     def phase(self, text: str) -> None:
         print(printable(text), file=sys.stderr)
 
+    def transfer(self, done_bytes: int, total_bytes: int) -> None:
+        if sys.stderr.isatty():
+            share = f"{done_bytes / total_bytes:.0%}" if done_bytes < total_bytes else ""
+            print(f"{share:4}", end="\r", file=sys.stderr, flush=True)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["build"])

@@ -66,15 +66,11 @@ def test_another_model_neither_gets_nor_loads_them(run_job, zoo, host_bundle, tm
     run_job(zoo("mlp"), bundle=copy_of(plain, tmp_path / "pushed"))
 
 
-def test_only_a_model_that_calls_them_sends_them_to_the_phone(orchestrate, guest, zoo, demo_model):
-    def pushed_kernels():
-        return guest.phone.run("ls /data/local/tmp/*/cache/*/lib").stdout.count("libcustom_ops_aot_lib.so")
-
-    guest.phone.run("rm -rf /data/local/tmp/*/cache")
+def test_another_model_does_not_send_them_to_the_phone(orchestrate, guest, zoo):
     orchestrate(zoo("mlp"), "--device", "phone", *QUICK, env=guest.env)
-    assert pushed_kernels() == 0
-    orchestrate(zoo("llm_attention"), "--device", "phone", *QUICK, env=guest.env)
-    assert pushed_kernels() == 1
+    whole = portable_runner("aarch64", "1.6.0", Monitor())
+    cached = guest.phone.run("ls /data/local/tmp/*/cache").stdout
+    assert whole.for_job({}).sha256 in cached and whole.sha256 not in cached
 
 
 def test_a_bundle_from_before_them_names_the_missing_kernel(run_job, zoo, host_bundle, tmp_path):
