@@ -1,13 +1,15 @@
 """Failures that a user can act on. Any other exception is a bug."""
 
+from device_agents.redaction import without_secrets
+
 
 class Problem(Exception):
     """A cause and the next step, shown without a traceback. Exit status 1."""
 
     def __init__(self, message: str, remedy: str = "") -> None:
-        super().__init__(message, remedy)
-        self.message = message
-        self.remedy = remedy
+        self.message = without_secrets(message)
+        self.remedy = without_secrets(remedy)
+        super().__init__(self.message, self.remedy)
 
     def __str__(self) -> str:
         if not self.remedy:

@@ -122,6 +122,8 @@ def benchmark(
     texts = {name: _flag_text(value) for name, value in settings.items() if value is not None}
     overrides = {name: _parse(name, text) for name, text in texts.items()}
     lists = {"devices": _several(devices), "methods": _several(methods)}
+    if not all(name.strip() for names in lists.values() for name in names):
+        raise UsageError("A device or a method has an empty name", "Name it, or leave it out.")
     overrides |= {name: values for name, values in lists.items() if values}
     paths = [os.fspath(target) for target in targets]
     request = Request(paths, overrides, _path(inventory), Delivery(upload=upload))

@@ -15,6 +15,9 @@ pytest_plugins = [
 
 # A background job starts with SIGINT ignored, which the commands that tests interrupt would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# So does SIGHUP under nohup. A handler is not inherited, and still lets the tests outlive their terminal.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 os.environ.setdefault("ORCHESTRATE_CACHE", str(ROOT / ".cache/ptebench"))
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", ADB_MDNS="0", ADB_EMU="0", ADB_USB="0")
 

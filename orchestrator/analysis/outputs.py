@@ -86,7 +86,7 @@ def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Differenc
 def precision_of(export: Json | None, launch: Launch) -> str:
     """Which default tolerance applies."""
     if export and export.get("quantization"):
-        return "int8"
+        return "8da4w" if export["quantization"] == "8da4w" else "int8"
     if any(output.get("dtype") == "bfloat16" for output in launch.result["outputs"]):
         return "bf16"
     return "fp16" if export and export["dtype"] == "fp16" else "fp32"

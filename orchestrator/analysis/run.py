@@ -14,7 +14,7 @@ from orchestrator.analysis.case import Analysers, analyse_case
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Alert, Comparison, Document, Result
-from orchestrator.plan.model import FORMAT
+from orchestrator.plan.model import FORMAT, Plan
 from orchestrator.runfolder import OUTCOME, RESULT, CaseFolder, RunFolder, dump_json
 from orchestrator.runfolder.document import stored_results
 from orchestrator.runfolder.farm_rounds import usage
@@ -48,16 +48,8 @@ def analyse(
                 say(f"analysing: {done} of {len(plan.units)} done")
             units.append(analysis.of([run.of(case) for case in unit]))
     results = {result["id"]: result for unit in units for result in unit.results}
-    document: Document = {
-        "format": FORMAT,
-        "run_id": plan.run_id,
-        "created": plan.created,
-        "ptebench": VERSION,
-        "command": list(plan.command),
-        "provenance": plan.provenance.copy(),
-        "results": [results[case.id] for case in plan.cases],
-        "comparisons": [comparison for unit in units for comparison in unit.comparisons],
-    }
+    comparisons = [comparison for unit in units for comparison in unit.comparisons]
+    document = document_of(plan, [results[case.id] for case in plan.cases], comparisons)
     if farm_runs := usage(run.path) or (stored and stored.get("device_farm")):
         document["device_farm"] = farm_runs
     if write and not all(unit.kept_because for unit in units):
@@ -67,6 +59,19 @@ def analyse(
         for case_id, alert in analysed.kept_because.items():
             results[case_id]["warnings"] = [alert, *results[case_id]["warnings"]]
     return document
+
+
+def document_of(plan: Plan, results: list[Result], comparisons: list[Comparison]) -> Document:
+    return {
+        "format": FORMAT,
+        "run_id": plan.run_id,
+        "created": plan.created,
+        "ptebench": VERSION,
+        "command": list(plan.command),
+        "provenance": plan.provenance.copy(),
+        "results": results,
+        "comparisons": comparisons,
+    }
 
 
 class _Analysis:

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "targets",
         nargs="*",
-        type=options.path,
+        type=options.named,
         metavar="BASE.pte [NEW.pte]",
         help="two models, or one to run under two settings",
     )
@@ -84,7 +84,7 @@ def _told_apart(args: argparse.Namespace, base: "Workload", new: "Workload") -> 
 
 
 def _workloads(args: argparse.Namespace, side: str, position: int) -> list["Workload"]:
-    from orchestrator.plan.targets import model_workloads
+    from orchestrator.plan.targets import model_path, model_workloads
 
     overrides = options.overrides(args)
     own = {name: value for name in _SIDE_SETTINGS if (value := getattr(args, f"{side}_{name}")) is not None}
@@ -92,4 +92,4 @@ def _workloads(args: argparse.Namespace, side: str, position: int) -> list["Work
         overrides.pop("runner", None)  # a shared bundle would silently overrule it
     if "passes" in overrides:
         overrides["passes"] = tuple(dict.fromkeys(("timing", *overrides["passes"])))
-    return model_workloads(args.targets[position], overrides | own)
+    return model_workloads(model_path(args.targets[position]), overrides | own)

@@ -62,10 +62,12 @@ def _check_as_a_run_would(workloads: Sequence[Workload], read: Callable[[Path], 
     for runner in dict.fromkeys((one.settings.executorch, one.settings.runner) for one in workloads):
         check_request(*runner)
     for workload in workloads:
-        if workload.exists and workload.settings.inputs:
+        if workload.exists:
             model = read(workload.path)
             for method in model.select(workload.methods):
-                attach_inputs(workload.path, model.files["model"], method, workload.settings)
+                model.check_runs(method, workload.settings)
+                if workload.settings.inputs:
+                    attach_inputs(workload.path, model.files["model"], method, workload.settings)
 
 
 def _tables(entries: Sequence[Json]) -> list[str]:

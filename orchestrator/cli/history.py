@@ -54,9 +54,16 @@ def run(args: argparse.Namespace) -> int:
             "No stored figure matches --model, --device and --metric", "Leave them out to see all."
         )
     page = args.output or cache_dir() / "history" / f"{slug(args.url, 100)}.html"
-    write_atomically(page, render_page(history))
-    if args.json:
-        print(dump_json(history), end="")
-    else:
-        print(f"{render_text(history)}\n\nPlots: {printable(page)}")
+    plots = f"\n\nPlots: {printable(page)}"
+    try:
+        write_atomically(page, render_page(history))
+    except OSError as error:
+        if args.output:
+            raise
+        plots = ""
+        print(
+            printable(f"warning: {page} was not written ({error.strerror}). Choose a file with -o."),
+            file=sys.stderr,
+        )
+    print(dump_json(history) if args.json else f"{render_text(history)}{plots}\n", end="")
     return 0

@@ -11,9 +11,11 @@ from typing import NoReturn
 from device_agents.errors import Cancelled, Problem, UsageError
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.text import nearest, printable
-from orchestrator.cli.signals import stop_on_signals
-from orchestrator.execute.streams import discard_output
+from orchestrator.cli.signals import ignore_signals, stop_on_signals
+from orchestrator.cli.streams import tolerate_absent_readers
 from orchestrator.version import VERSION
+
+_USE_WSL = "Use WSL: run `wsl --install`, then install and run ptebench inside it."
 
 # A command's module is imported only when it runs, which keeps start-up short.
 COMMANDS = {
@@ -37,8 +39,16 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.platform == "win32":
+        complain(UsageError(f"ptebench {VERSION} does not run on Windows", _USE_WSL))
+        return exit_status.BAD_INPUT
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
-    status, problem = attempt(sys.argv[1:] if argv is None else argv)
+    try:
+        status, problem = attempt(sys.argv[1:] if argv is None else argv)
+        if argv is None:
+            ignore_signals()
+    except KeyboardInterrupt:  # between two lines that no command covers
+        return exit_status.INTERRUPTED
     if problem:
         complain(problem)
     gc.freeze()  # spares the interpreter's last collection, which frees nothing that exiting won't
@@ -47,11 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
     """Runs a command line. Returns its exit status, and the problem that ended it, if one did."""
-    stop_on_signals()
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    tolerate_absent_readers()
     try:
+        stop_on_signals()
         status = _dispatch(list(words))
         sys.stdout.flush()
         return status, None
@@ -60,9 +68,8 @@ def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
     except (KeyboardInterrupt, Cancelled):
         print("Interrupted.", file=sys.stderr)
         return exit_status.INTERRUPTED, None
-    except BrokenPipeError:
-        discard_output(sys.stdout.fileno())  # the reader left, as `head` does
-        return exit_status.FAILED, None
+    except BrokenPipeError:  # of an -o that names a pipe
+        return exit_status.DONE, None
     except OSError as error:
         return exit_status.FAILED, Problem(
             str(error), "Check the path, its permissions and the free disk space."

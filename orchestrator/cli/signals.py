@@ -1,16 +1,19 @@
 """Makes every way of asking a run to stop act as one Ctrl-C."""
 
 import math
-import os
 import signal
-import stat
+import sys
 import time
 from types import FrameType
 
-from orchestrator.execute.streams import discard_output
-
 # `timeout`, `sudo` and a closing terminal deliver one request twice, which is no wish to skip the clean-up.
 ECHO_SECONDS = 0.5
+_AGAIN_SECONDS = 0.01
+
+
+def _stopping_signals() -> list[int]:
+    every = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    return [number for number in every if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
 
 
 def stop_on_signals() -> None:
@@ -18,20 +21,26 @@ def stop_on_signals() -> None:
 
     def interrupt(number: int, _frame: FrameType | None) -> None:
         nonlocal last
-        if number == signal.SIGHUP:
-            _leave_terminal()
-            if last > -math.inf:
-                return
-        if time.monotonic() - last > ECHO_SECONDS:
+        if number == signal.SIGHUP and last > -math.inf:
+            return
+        if time.monotonic() - last > ECHO_SECONDS or number == signal.SIGALRM:
             last = time.monotonic()
             raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, interrupt)
+    def unraisable(swallowed: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finaliser, so an interrupt there is repeated."""
+        if swallowed.exc_type is KeyboardInterrupt:
+            signal.signal(signal.SIGALRM, interrupt)
+            signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS)
+        else:
+            sys.__unraisablehook__(swallowed)
+
+    sys.unraisablehook = unraisable
+    for number in _stopping_signals():
+        signal.signal(number, interrupt)
 
 
-def _leave_terminal() -> None:
-    for descriptor in (1, 2):
-        if stat.S_ISCHR(os.fstat(descriptor).st_mode):
-            discard_output(descriptor)
+def ignore_signals() -> None:
+    """For the last moments, when there is nothing left to stop."""
+    for number in (*_stopping_signals(), signal.SIGALRM):
+        signal.signal(number, signal.SIG_IGN)

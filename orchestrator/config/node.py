@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from device_agents.redaction import without_secrets
 from orchestrator.catalogue.text import folded, suggestion
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}\n]*))?\}")
@@ -29,7 +28,7 @@ class Node:
     def error(self, message: str, remedy: str = "") -> FileError:
         key = f" {self.key}:" if self.key else ""
         place = f"{self.file}:{self.line}:{key} " if self.line else ""
-        return FileError(without_secrets(place + message), without_secrets(remedy))
+        return FileError(place + message, remedy)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from device_agents.redaction import without_secrets
 from orchestrator.catalogue.text import printable
 from orchestrator.execute.monitor import DeviceMonitor
-from orchestrator.execute.streams import discard_output
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -35,8 +35,7 @@ class PlainDisplay(Display):
         self.say(line)
 
     def say(self, line: str) -> None:
-        with _reader_may_leave():
-            sys.stderr.write(printable(line, lines=True) + "\n")
+        sys.stderr.write(printable(without_secrets(line), lines=True) + "\n")
 
 
 class LiveDisplay(PlainDisplay):
@@ -45,6 +44,7 @@ class LiveDisplay(PlainDisplay):
     def __init__(self) -> None:
         self._live: Live | None = None
         self._closed = False
+        self._lock = threading.Lock()
 
     def announce(self, line: str) -> None:
         if self._closed:  # such as a farm run that could not be stopped
@@ -66,30 +66,23 @@ class LiveDisplay(PlainDisplay):
             done, total = monitor.transferred or (monitor.steps_done, monitor.steps)
             bar = ProgressBar(total, done, width=12)
             table.add_row(Text(printable(monitor.name)), bar, Text(printable(monitor.text)), _left(monitor))
-        with _reader_may_leave():
+        with self._lock:
+            if self._closed:
+                return
             if self._live is None:
                 self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
                 self._live.start()
             self._live.update(table, refresh=True)
 
     def close(self) -> None:
-        self._closed = True
-        if self._live is not None:
-            with _reader_may_leave():
+        with self._lock:
+            self._closed = True
+            if self._live is not None:
                 self._live.stop()
 
 
 def for_standard_error() -> Display:
     return LiveDisplay() if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else PlainDisplay()
-
-
-@contextmanager
-def _reader_may_leave() -> Iterator[None]:
-    """Ctrl-C also ends a `tee`. Progress that nobody reads must not stop a run or its clean-up."""
-    try:
-        yield
-    except OSError:
-        discard_output(sys.stderr.fileno())
 
 
 def _left(monitor: DeviceMonitor) -> str:

@@ -1,20 +1,26 @@
 """Runs every device at once, and stops them all cleanly when the user or the host gives up."""
 
+import math
 import threading
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Literal
 
 from device_agents.errors import Cancelled, Problem
 from orchestrator.execute.claim import Claims
 from orchestrator.execute.display import Display
 from orchestrator.execute.gate import HostGate
+from orchestrator.execute.interrupts import interrupts_reported
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
 from orchestrator.execute.worker import Measurers, Unit, measure_device
 from orchestrator.runfolder import RunFolder
 
 REDRAW_SECONDS = 0.25
+WAKE_SECONDS = 0.5
 STOP_SECONDS = 60.0
 
 
@@ -41,50 +47,65 @@ class _Engine:
         self._gate = HostGate()
         self._stop = threading.Event()
         self._monitors: list[DeviceMonitor] = []
-        self._finished: list[threading.Event] = []
+        self._working = 0
+        self._news: SimpleQueue[Literal["finished", "interrupted"]] = SimpleQueue()
+        self._over = threading.Event()
         self._host_error: OSError | None = None
 
     def run(self) -> bool:
-        try:
-            for name, units in pending_units(self._run).items():
-                self._start(name, units)
-            self._watch()
-        except KeyboardInterrupt:
-            self._display.close()
-            self._display.say("Stopping, and releasing the devices. Interrupt again to leave at once.")
-            self._cancel()
-            deadline = time.monotonic() + STOP_SECONDS
-            for finished in self._finished:
-                finished.wait(max(0.0, deadline - time.monotonic()))
-            return False
-        finally:
-            self._display.close()
-        if self._host_error:
+        with interrupts_reported(lambda: self._news.put("interrupted")):
+            try:
+                for name, units in pending_units(self._run).items():
+                    self._start(name, units)
+                if self._display.redraws:
+                    threading.Thread(target=self._redraw, daemon=True).start()
+                if not (completed := self._wait(math.inf)):
+                    self._cancel()
+                    self._display.close()
+                    self._display.say(
+                        "Stopping, and releasing the devices. Interrupt again to leave at once."
+                    )
+                    if not self._wait(time.monotonic() + STOP_SECONDS):
+                        raise KeyboardInterrupt
+            finally:
+                self._over.set()
+                self._display.close()
+        if not self._news.empty() and not self._working:
+            return False  # it came just as the last device finished
+        if completed and self._host_error:
             raise self._host_error
-        return True
+        return completed
 
     def _start(self, name: str, units: Sequence[Unit]) -> None:
         # The two sides of a pair share their timing step.
         steps = sum(sum(len(case.settings.passes) for case in unit) - (len(unit) - 1) for unit in units)
         monitor = DeviceMonitor(name, steps, self._gate, self._stop, self._display.announce)
-        finished = threading.Event()
         self._monitors.append(monitor)
-        threading.Thread(target=self._work, args=(units, monitor, finished), daemon=True).start()
-        self._finished.append(finished)
+        self._working += 1
+        threading.Thread(target=self._work, args=(units, monitor), daemon=True).start()
 
-    def _watch(self) -> None:
-        for finished in self._finished:
-            while not finished.is_set():
-                if self._display.redraws:
-                    with self._gate.enter(exclusive=False, brief=True):
-                        self._display.redraw(self._monitors)
-                finished.wait(REDRAW_SECONDS if self._display.redraws else None)
+    def _wait(self, deadline: float) -> bool:
+        """Until every device has finished, or the deadline. Returns false at an interrupt."""
+        while self._working and time.monotonic() < deadline:
+            # A signal that another thread received runs its handler only once this one wakes.
+            with suppress(Empty):
+                if self._news.get(timeout=WAKE_SECONDS) == "interrupted":
+                    return False
+                self._working -= 1
+        return True
+
+    def _redraw(self) -> None:
+        """In a thread of its own, since it waits for as long as a measurement on the host lasts."""
+        while not self._over.is_set():
+            with self._gate.enter(exclusive=False, brief=True):
+                self._display.redraw(self._monitors)
+            self._over.wait(REDRAW_SECONDS)
 
     def _cancel(self) -> None:
         self._stop.set()
         self._claims.cancel()
 
-    def _work(self, units: Sequence[Unit], monitor: DeviceMonitor, finished: threading.Event) -> None:
+    def _work(self, units: Sequence[Unit], monitor: DeviceMonitor) -> None:
         try:
             if fault := self._measure(units, monitor):
                 monitor.phase(f"failed: {fault}")
@@ -101,7 +122,7 @@ class _Engine:
             self._host_error = error
             self._cancel()
         finally:
-            finished.set()
+            self._news.put("finished")
 
     def _measure(self, units: Sequence[Unit], monitor: DeviceMonitor) -> str | None:
         """Returns why the device was lost, if it was."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 # ExecuTorch's ScalarType: torch's name for it, and the bytes of one element.
@@ -120,6 +121,13 @@ class Method:
     @property
     def planned_bytes(self) -> int:
         return sum(self.arenas)
+
+    @property
+    def written_inputs(self) -> int:
+        """How many of its inputs it changes. The runtime returns those ahead of the real outputs."""
+        calls = (one for one in self.instructions if one.name == "aten::copy_")
+        written = {call.args[0] for call in calls}.intersection(self.inputs)
+        return len(written.intersection(takewhile(written.__contains__, self.outputs)))
 
     def tensor_indices(self, indices: Iterable[int]) -> list[int]:
         """The tensors among these values, with lists opened."""

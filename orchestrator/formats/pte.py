@@ -1,7 +1,7 @@
 """Reads ExecuTorch programs (`.pte`) and their weight files (`.ptd`), without torch or the weights."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,9 @@ from orchestrator.formats.program import Delegate, Program
 _IDENTIFIER = b"ET12"
 _PLANS, _CONSTANT_BUFFERS, _INLINE_BLOBS, _SEGMENTS, _CONSTANT_SEGMENT, _, _NAMED_DATA = range(1, 8)
 _PTD_SEGMENTS, _PTD_NAMED_DATA = 1, 2
+_OLD_PTD_ALIGNMENT, _OLD_PTD_SEGMENTS = 1, 3
 _XNNPACK_OUTPUTS, _XNNPACK_CONSTANTS, _XNNPACK_KEY = 5, 8, 2
+EXPORT_AGAIN = "Export it again with ExecuTorch 1.x."
 _COPY_AGAIN = "Copy, download or export it again."
 
 
@@ -27,6 +29,8 @@ class ProgramSummary:
     backends: tuple[str, ...]
     operators: tuple[str, ...]
     external_tensors: tuple[str, ...]  # keys that a .ptd must supply, to CPU kernels or to XNNPACK
+    inline_constants: bool  # the layout of old exporters, which the published runtime refuses
+    valueless_inputs: Mapping[str, int]  # by method, an argument that is used and was stored without a value
 
 
 def check_program(path: Path) -> ProgramSummary:
@@ -36,6 +40,7 @@ def check_program(path: Path) -> ProgramSummary:
         plans = list(file.root.tables(_PLANS))
         if not plans:
             raise UsageError(f"{path} holds no method", "Export the model again.")
+        constants = file.root.table(_CONSTANT_SEGMENT)
         backends = {d.string(0) for plan in plans for d in plan.tables(pte_methods.PLAN_DELEGATES)}
         operators = {name for plan in plans for name in pte_methods.operator_names(plan)}
         return ProgramSummary(
@@ -47,6 +52,12 @@ def check_program(path: Path) -> ProgramSummary:
             backends=tuple(sorted(backends)),
             operators=tuple(sorted(operators)),
             external_tensors=tuple(sorted({key for plan in plans for key in file.external_keys(plan)})),
+            inline_constants=not (constants and constants.vector(1, 8)[1]),
+            valueless_inputs={
+                plan.string(pte_methods.PLAN_NAME): place
+                for plan in plans
+                if (place := pte_methods.valueless_input(plan)) is not None
+            },
         )
 
 
@@ -66,6 +77,8 @@ def read_data_keys(path: Path) -> dict[str, int]:
     require_size(path, data, segment_base + segment_bytes if segment_bytes else 0, _COPY_AGAIN)
     try:
         root = Buffer(data).root()
+        if root.vector(_OLD_PTD_SEGMENTS, 4)[1] and root.unsigned(_OLD_PTD_ALIGNMENT, 4).bit_count() == 1:
+            raise UsageError(f"{path} is too old: its layout is from before ExecuTorch 1.0", EXPORT_AGAIN)
         return _named_sizes(root, _PTD_NAMED_DATA, _segments(root, _PTD_SEGMENTS))
     except Damaged as error:
         raise UsageError(f"{path} is damaged: {error}", _COPY_AGAIN) from error
@@ -78,7 +91,7 @@ def _opened(path: Path) -> Iterator["_ProgramFile"]:
     if identifier != _IDENTIFIER and identifier[:2] == b"ET" and identifier[2:].isdigit():
         raise UsageError(
             f"{path} is in .pte format {identifier.decode()}, and ExecuTorch 1.x reads only ET12",
-            "Export it again with ExecuTorch 1.x.",
+            EXPORT_AGAIN,
         )
     if identifier != _IDENTIFIER:
         raise wrong_kind(path, data, "an ExecuTorch program", "Name a .pte; `orchestrate export` makes one.")

@@ -1,6 +1,7 @@
 """Decodes one ExecutionPlan of a `.pte`, by the slots of ExecuTorch's `schema/program.fbs`."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from orchestrator.formats.flatbuffer import Damaged, Table
 from orchestrator.formats.program import (
@@ -19,7 +20,8 @@ PLAN_NAME, _CONTAINERS, _VALUES, _INPUTS, _OUTPUTS, _CHAINS, _OPERATORS, PLAN_DE
 _CHAIN_INSTRUCTIONS = 2
 _TENSOR_EXTRA = 9
 _NONE, _INT, _BOOL, _DOUBLE, _TENSOR, _STRING = range(1, 7)
-_SCALAR_LISTS = {7: "int_list", 8: "double_list", 9: "bool_list"}
+_INT_LIST = 7
+_SCALAR_LISTS = {_INT_LIST: "int_list", 8: "double_list", 9: "bool_list"}
 _TENSOR_LISTS = (10, 11)
 _KERNEL, _DELEGATE, _MOVE, _JUMP, _FREE = range(1, 6)
 _DYNAMISM = {0: "static", 1: "bounded"}
@@ -32,6 +34,21 @@ def operator_names(plan: Table) -> tuple[str, ...]:
 
 def is_getter(plan: Table) -> bool:
     return not any(chain.vector(_CHAIN_INSTRUCTIONS, 4)[1] for chain in plan.tables(_CHAINS))
+
+
+def valueless_input(plan: Table) -> int | None:
+    """The place of an int that was marked dynamic. It is stored as None, like a real None, but is used."""
+    inputs = plan.integers(_INPUTS, "i")
+    values = list(islice(plan.tables(_VALUES), max(inputs, default=-1) + 1))
+    empty = [index for index in inputs if 0 <= index < len(values) and values[index].unsigned(0, 1) == _NONE]
+    if not empty:
+        return None
+    steps = (step for chain in plan.tables(_CHAINS) for step in chain.tables(_CHAIN_INSTRUCTIONS))
+    calls = (_union(step) for step in steps if step.unsigned(0, 1) in (_KERNEL, _DELEGATE))
+    lists = (_union(value) for value in plan.tables(_VALUES) if value.unsigned(0, 1) == _INT_LIST)
+    used = {index for call in calls for index in call.integers(1, "i")}
+    used.update(index for items in lists for index in items.integers(0, "q"))
+    return next((inputs.index(index) for index in empty if index in used), None)
 
 
 def external_tensor_names(plan: Table) -> list[str]:

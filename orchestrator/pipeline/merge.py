@@ -1,20 +1,30 @@
 """Joins run folders into a new one. Work that never arrived becomes a failed result."""
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
+from device_agents.files import write_atomically
+from orchestrator.analysis.run import document_of
+from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.settings import Settings
 from orchestrator.pipeline.run import check_delivery
 from orchestrator.plan import provenance
 from orchestrator.plan.build import case_id, new_run_id
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
-from orchestrator.runfolder import RunFolder, sole_writer
+from orchestrator.runfolder import RESULT, CaseFolder, RunFolder, dump_json, sole_writer
+from orchestrator.runfolder.document import stored_document
 from orchestrator.runfolder.farm_rounds import FARM
 
 UNKNOWN_MODEL = "(unknown)"
+
+
+@dataclass
+class _Stored:
+    results: list[Result] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
 
 
 def merge(
@@ -22,9 +32,10 @@ def merge(
 ) -> RunFolder:
     """`absent` names the runs that were asked for and are not there."""
     runs = list({run.plan.run_id: run for run in runs}.values())
-    sources: dict[str, Path] = {}
+    sources: dict[str, CaseFolder] = {}
     cases: list[Case] = []
     pairs: list[Pair] = []
+    stored = _Stored()
     arrived = {case.device for run in runs for case in run.plan.cases if case.files}
     for run in runs:
         # A case without files is an earlier merge's mark for missing work, which may have come since.
@@ -32,7 +43,8 @@ def merge(
         # Two hosts may each have a device of one name, such as `local`.
         clash = any(case.id in sources for case in kept)
         renamed = {case.id: _from_run(case, run) if clash else case for case in kept}
-        sources |= {renamed[case.id].id: run.of(case).raw for case in kept}
+        sources |= {renamed[case.id].id: run.of(case) for case in kept}
+        _carry(run, renamed, stored)
         cases += renamed.values()
         pairs += [Pair(renamed[pair.base].id, renamed[pair.new].id) for pair in run.plan.pairs]
     missing = _missing(runs, absent)
@@ -51,14 +63,35 @@ def merge(
     with sole_writer(out):
         merged = RunFolder.create(out, plan)
     for case in cases:
-        _copy(sources[case.id], merged.of(case).raw)
+        _copy(sources[case.id].path, merged.of(case).path)
     for run in runs:
         _copy(run.path / FARM, out / FARM)
     for case in missing:
         merged.of(case).add_fault(
             f"missing: no run arrived for {case.device}. See that job's log, and run it again."
         )
+    if stored.results:
+        write_atomically(out / RESULT, dump_json(document_of(plan, stored.results, stored.comparisons)))
     return merged
+
+
+def _carry(run: RunFolder, renamed: Mapping[str, Case], stored: _Stored) -> None:
+    """The stored figures come along, since they stand where raw files have gone."""
+    if (document := stored_document(run)) is None:
+        return
+    for result in document["results"]:
+        if case := renamed.get(result["id"]):
+            old, new = f"cases/{result['id']}/", f"cases/{case.id}/"
+            artifacts = {name: path.replace(old, new, 1) for name, path in result["artifacts"].items()}
+            variant = dict(case.variant)
+            stored.results.append(
+                {**result, "id": case.id, "label": case.label, "variant": variant, "artifacts": artifacts}
+            )
+    for comparison in document["comparisons"]:
+        for side in (comparison["base"], comparison["new"]):
+            if side and (case := renamed.get(side["case"])):
+                side["case"], side["variant"] = case.id, dict(case.variant)
+        stored.comparisons.append(comparison)
 
 
 def _from_run(case: Case, run: RunFolder) -> Case:

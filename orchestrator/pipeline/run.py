@@ -79,7 +79,7 @@ def check_delivery(plan: Plan) -> None:
         from orchestrator.publish.trace_url import check_template
 
         check_template(delivery.trace_url, plan)
-    if delivery.upload:
+    if delivery.upload is not None:
         from orchestrator.publish.s3 import check_destination
 
         check_destination(delivery.upload)

@@ -83,6 +83,7 @@ class _Expander:
         model = self._read(workload.path)
         added = []
         for method in model.select(workload.methods):
+            model.check_runs(method, settings)
             attached = attach_inputs(workload.path, model.files["model"], method, settings)
             for device in devices.expand(workload.devices, self._inventory):
                 case = Case(
@@ -95,8 +96,8 @@ class _Expander:
                     variant=dict(workload.variant),
                     job={
                         **attached.job,
-                        "operators": list(model.operators),
-                        "backends": list(model.backends),
+                        "operators": list(model.summary.operators),
+                        "backends": list(model.summary.backends),
                     },
                     attachments=attached.attachments,
                     budgets=dict(workload.budgets),

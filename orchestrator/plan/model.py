@@ -8,6 +8,7 @@ from typing import Any
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile
+from device_agents.redaction import without_secrets
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.result import Provenance
 from orchestrator.catalogue.settings import Settings
@@ -75,6 +76,9 @@ class Plan:
     delivery: Delivery = field(default_factory=Delivery)
     shard: Mapping[str, Any] | None = None  # `index`, `count`, and what runs `elsewhere`
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "command", tuple(map(without_secrets, self.command)))
+
     @cached_property
     def units(self) -> list[tuple[Case, ...]]:
         """The two sides of each pair, and then each other case alone."""
@@ -103,13 +107,15 @@ class Plan:
         )
 
 
+def stored_settings(stored: Json) -> Settings:
+    known = _known(Settings, stored)
+    values: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in known.items()}
+    return Settings(**values)
+
+
 def _case(stored: Json) -> Case:
-    settings: Json = {
-        key: tuple(value) if isinstance(value, list) else value
-        for key, value in _known(Settings, stored["settings"]).items()
-    }
     files = {key: _files(stored[key]) for key in ("files", "attachments")}
-    return Case(**{**_known(Case, stored), **files, "settings": Settings(**settings)})
+    return Case(**{**_known(Case, stored), **files, "settings": stored_settings(stored["settings"])})
 
 
 def _known(kind: type[Case | Settings | Delivery], stored: Json) -> Json:

@@ -7,19 +7,17 @@ from pathlib import Path
 
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import nearest
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
-from orchestrator.formats.pte import check_program, read_data_keys
+from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys
 from orchestrator.storage.derived import keep
 
 
 @dataclass(frozen=True)
 class CheckedModel:
     path: Path
-    methods: Sequence[str]
-    getters: Sequence[str]
-    operators: Sequence[str]
-    backends: Sequence[str]
+    summary: ProgramSummary
     files: dict[str, HostFile]
 
     @classmethod
@@ -29,18 +27,33 @@ class CheckedModel:
         data = _data_files(path, set(summary.external_tensors))
         files = {f"data.{index}": HostFile.of(file) for index, file in enumerate(data)}
         files = {"model": HostFile.of(program), **files}
-        return cls(path, summary.methods, summary.getters, summary.operators, summary.backends, files)
+        return cls(path, summary, files)
+
+    def check_runs(self, method: str, settings: Settings) -> None:
+        """Refuses what the runtime would. A runner of the user's own may have been built for old programs."""
+        if self.summary.inline_constants and not settings.runner:
+            raise UsageError(
+                f"{self.path} is too old: it stores its constants inline, which today's runtime refuses",
+                EXPORT_AGAIN,
+            )
+        if (place := self.summary.valueless_inputs.get(method)) is not None:
+            raise UsageError(
+                f"Input {place} of `{method}` in {self.path} has no value: "
+                "it is an int that was marked dynamic, which ExecuTorch cannot run",
+                "Export it again with that argument fixed, or as a tensor.",
+            )
 
     def select(self, wanted: Sequence[str]) -> list[str]:
+        methods = self.summary.methods
         if not wanted:
-            computing = [method for method in self.methods if method not in self.getters]
-            return ["forward"] if "forward" in self.methods else computing or list(self.methods)
+            computing = [method for method in methods if method not in self.summary.getters]
+            return ["forward"] if "forward" in methods else computing or list(methods)
         selected: list[str] = []
         for pattern in wanted:
-            matches = [pattern] if pattern in self.methods else fnmatch.filter(self.methods, pattern)
+            matches = [pattern] if pattern in methods else fnmatch.filter(methods, pattern)
             if not matches:
-                listing = f"Its methods are: {', '.join(self.methods)}."
-                hint = f"{nearest(pattern, self.methods)} {listing}".strip()
+                listing = f"Its methods are: {', '.join(methods)}."
+                hint = f"{nearest(pattern, methods)} {listing}".strip()
                 raise UsageError(f"{self.path} has no method {pattern!r}", hint)
             selected += matches
         return list(dict.fromkeys(selected))

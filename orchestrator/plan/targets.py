@@ -14,6 +14,7 @@ from orchestrator.demo import DEMO_MODEL
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.sweeps import combinations, variant_of
 from orchestrator.plan.workload import Workload
+from orchestrator.storage.location import Location
 
 DEFAULT_SUITES = (Path("suite.yaml"), Path("suite.yml"))
 SUITE_SUFFIXES = (".yaml", ".yml")
@@ -34,6 +35,8 @@ def read_targets(
     `overrides` holds the `Settings` fields that the user gave, plus `devices` and `methods`.
     """
     paths = [path for target in targets for path in _matches(target)]
+    if upload is not None:
+        Location.parse(upload)
     found = Targets(upload=upload)
     for path in paths or [next(filter(Path.is_file, DEFAULT_SUITES), DEMO_MODEL)]:
         if path.suffix.lower() in SUITE_SUFFIXES:
@@ -65,9 +68,17 @@ def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
     ]
 
 
+def model_path(target: str) -> Path:
+    if "://" in target and not os.path.lexists(target):
+        raise UsageError(
+            f"{target} is an address, not a file", "Download it, or list it in a suite under `url`."
+        )
+    return Path(os.path.expanduser(target))
+
+
 def _matches(target: str) -> list[Path]:
     """A pattern arrives unexpanded from a CI input, or from a shell in which it matched nothing."""
-    expanded = os.path.expanduser(target)
+    expanded = str(model_path(target)) if "://" in target else os.path.expanduser(target)
     if os.path.lexists(expanded) or not any(character in target for character in "*?["):
         return [Path(expanded)]
     if found := sorted(glob.glob(expanded, recursive=True)):

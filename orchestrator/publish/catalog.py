@@ -1,6 +1,7 @@
 """The complete runs under an S3 prefix. There is no index: each run's manifest speaks for it."""
 
 import json
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from botocore.exceptions import ClientError
 
 from device_agents.contract import Json
-from device_agents.errors import UsageError
+from orchestrator.catalogue.text import printable
 from orchestrator.plan.model import FORMAT
 from orchestrator.publish.manifest import MANIFEST
+from orchestrator.runfolder.document import NewerFormat
 from orchestrator.storage.client import CONNECTIONS, error_code
 from orchestrator.storage.location import Location
 
@@ -46,7 +48,7 @@ def find_run(client: "S3Client", location: Location) -> StoredRun | None:
     if not isinstance(manifest, dict) or "run_id" not in manifest:
         return None
     if isinstance(manifest.get("format"), int) and manifest["format"] > FORMAT:
-        raise UsageError(f"{location} was written in format {manifest['format']}", "Upgrade ptebench.")
+        raise NewerFormat(f"{location} was written in format {manifest['format']}", "Upgrade ptebench.")
     complete = all(isinstance(manifest.get(key), kind) for key, kind in _SHAPE.items())
     return StoredRun(location, manifest) if complete else None
 
@@ -57,8 +59,16 @@ def newest_first(client: "S3Client", prefix: Location) -> Iterator[StoredRun]:
     pages = paginator.paginate(Bucket=prefix.bucket, Prefix=prefix.prefix, Delimiter="/")
     keys = [item["Prefix"].rstrip("/") for page in pages for item in page.get("CommonPrefixes", [])]
     folders = [Location(prefix.bucket, key) for key in sorted(keys, reverse=True)]
+
+    def readable(folder: Location) -> StoredRun | None:
+        try:
+            return find_run(client, folder)
+        except NewerFormat as newer:
+            print(printable(f"warning: {newer.message}, so it is left out. {newer.remedy}"), file=sys.stderr)
+            return None
+
     batch = 4 * CONNECTIONS
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         for start in range(0, len(folders), batch):
-            found = pool.map(lambda folder: find_run(client, folder), folders[start : start + batch])
+            found = pool.map(readable, folders[start : start + batch])
             yield from sorted(filter(None, found), key=lambda run: run.manifest["created"], reverse=True)

@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING
 from boto3.s3.transfer import create_transfer_manager
 from botocore.exceptions import ClientError
 
+from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from orchestrator.catalogue.metrics import measured
+from orchestrator.catalogue.result import Document
 from orchestrator.publish import manifest
-from orchestrator.runfolder import RunFolder, dump_json
+from orchestrator.publish.catalog import find_run
+from orchestrator.runfolder import DONE, REPORT, RunFolder, dump_json
 from orchestrator.runfolder.document import load_document
 from orchestrator.runfolder.files import content_type, run_files
+from orchestrator.runfolder.losses import listed_files
 from orchestrator.storage.client import CONNECTIONS, TRANSFERS, connect, error_code, explained
 from orchestrator.storage.location import Location
 
@@ -47,10 +52,13 @@ def upload_run(run: RunFolder, url: str) -> str:
     document = load_document(run)
     with explained("upload to", location):
         client = connect()
-        paths = run_files(run)
+        earlier = _earlier_manifest(client, location)
+        _refuse_worse(run, document, earlier, location)
+        paths = _sound_files(run, earlier)
         targets = {location / name: path for name, path in paths.items()}
         sent = send_files(client, targets, stored_hashes(client, location, targets))
         described = manifest.describe(run, document, {name: sent[location / name] for name in paths})
+        described["files"] = dict(sorted((earlier.get("files", {}) | described["files"]).items()))
         client.put_object(
             Bucket=location.bucket,
             Key=(location / manifest.MANIFEST).key,
@@ -58,6 +66,43 @@ def upload_run(run: RunFolder, url: str) -> str:
             ContentType=content_type(manifest.MANIFEST),
         )
     return str(location)
+
+
+def _earlier_manifest(client: "S3Client", location: Location) -> Json:
+    try:
+        found = find_run(client, location)
+    except ClientError as error:
+        if error_code(error) in ("AccessDenied", "403"):
+            return {}  # credentials that may only write
+        raise
+    return found.manifest if found else {}
+
+
+def _refuse_worse(run: RunFolder, document: Document, earlier: Json, location: Location) -> None:
+    now = {(one["label"], one["device"]): one for one in document["results"]}
+    for stored in earlier.get("results", ()):
+        result = now.get((stored["label"], stored["device"]))
+        if result and stored["metrics"].keys() - measured(result).keys():
+            raise UsageError(
+                f"{location} has figures of {stored['label']} that {run.path} lost, so it is left as it is",
+                "Use that copy: `report` and `compare` take its address.",
+            )
+
+
+def _sound_files(run: RunFolder, earlier: Json) -> dict[str, Path]:
+    """A raw file never changes, so one that differs from the stored copy is damaged, unless measured anew."""
+    paths, stored = run_files(run), earlier.get("files", {})
+    for folder in map(run.of, run.plan.cases) if stored else ():
+        raw, listed = f"{folder.raw.relative_to(run.path).as_posix()}/", listed_files(folder) or {}
+        for path in folder.raw.rglob("*"):
+            name = path.relative_to(run.path).as_posix()
+            if name in paths and name in stored and not (listed and path.name == DONE):
+                vouched = listed.get(name.removeprefix(raw), [None, None])[1]
+                if HostFile.of(path).sha256 not in (stored[name]["sha256"], vouched):
+                    del paths[name]
+    if REPORT in stored and any("/raw/" in name for name in stored.keys() - paths.keys()):
+        paths.pop(REPORT, None)  # it may have been drawn again from what is left
+    return paths
 
 
 def send_files(

@@ -1,23 +1,35 @@
 """Brings a run from S3 into the cache, each file checked against the manifest."""
 
+import atexit
 import hashlib
 import os
+import shutil
+import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
+
+from botocore.exceptions import ClientError
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import cache_dir
+from device_agents.files import cache_dir, write_atomically
+from orchestrator.catalogue.result import Document
+from orchestrator.catalogue.text import printable
 from orchestrator.publish.catalog import StoredRun, find_run, newest_first
 from orchestrator.publish.manifest import MANIFEST
-from orchestrator.runfolder import PLAN, REPORT, RESULT, dump_json
-from orchestrator.storage.client import CONNECTIONS, connect, explained
+from orchestrator.runfolder import PLAN, REPORT, RESULT, dump_json, read_json
+from orchestrator.runfolder.document import plan_of
+from orchestrator.storage.client import CONNECTIONS, connect, error_code, explained
 from orchestrator.storage.location import Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
+
+_EXPIRED = ("NoSuchKey", "404", "InvalidObjectState")  # deleted, or moved to an archive
+_NAMED = 3
 
 
 def download_run(url: str, other_than: str | None) -> Path:
@@ -57,8 +69,6 @@ def _latest(client: "S3Client", prefix: Location, branch: str, other_than: str |
 
 def _download(client: "S3Client", run: StoredRun) -> Path:
     files = run.manifest["files"]
-    # Named by content: a run that was resumed and uploaded again gets a folder of its own.
-    folder = cache_dir() / "runs" / hashlib.sha256(dump_json(files).encode()).hexdigest()[:16]
     for name, entry in files.items():
         stays_inside = name.isprintable() and not {"", ".", ".."} & set(name.split("/"))
         if not (stays_inside and isinstance(entry, dict) and "sha256" in entry):
@@ -66,15 +76,54 @@ def _download(client: "S3Client", run: StoredRun) -> Path:
                 f"The manifest of {run.location} is damaged at {name!r}", "Upload the run again."
             )
 
+    # Named by content: a run that was resumed and uploaded again gets a folder of its own.
+    folder = _place(hashlib.sha256(dump_json(files).encode()).hexdigest()[:16], files)
+    gone = []
+
     def fetch(name: str) -> None:
-        _download_checked(client, run.location / name, files[name], folder / name)
+        try:
+            _download_checked(client, run.location / name, files[name], folder / name)
+        except ClientError as error:
+            if error_code(error) not in _EXPIRED:
+                raise
+            gone.append(name)
 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         missing = [name for name in files if not (folder / name).exists()]
         list(pool.map(fetch, [name for name in missing if name != RESULT]))
     if RESULT in missing:
         fetch(RESULT)  # last, as in a run: a result older than its raw files counts as stale
+    if PLAN in gone:
+        _plan_from_result(run, folder)
+    if gone:
+        named = ", ".join(sorted(gone)[:_NAMED]) + (
+            f" and {len(gone) - _NAMED} more" if len(gone) > _NAMED else ""
+        )
+        print(printable(f"warning: gone from {run.location}, or archived: {named}"), file=sys.stderr)
     return folder
+
+
+def _place(name: str, files: Json) -> Path:
+    """In the cache, unless that lacks some of the files and is read-only."""
+    folder = cache_dir() / "runs" / name
+    if all((folder / file).exists() for file in files):
+        return folder
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="ptebench-run-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _plan_from_result(run: StoredRun, folder: Path) -> None:
+    if not (folder / RESULT).exists():
+        raise UsageError(
+            f"{run.location} has lost both its {PLAN} and its {RESULT}",
+            "Upload it again, and keep lifecycle rules off those two files.",
+        )
+    write_atomically(folder / PLAN, dump_json(plan_of(cast(Document, read_json(folder / RESULT))).to_json()))
 
 
 def _download_checked(client: "S3Client", source: Location, entry: Json, path: Path) -> None:

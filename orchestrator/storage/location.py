@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from device_agents.errors import UsageError
 
 SCHEME = "s3://"
+_CREDENTIAL = re.compile(
+    r"[?&][\w.-]*(sig|signature|token|secret|password|credential|key|keyid)=", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Location:
         bucket, _, key = url.removeprefix(SCHEME).partition("/")
         if not url.startswith(SCHEME) or not re.fullmatch(r"[A-Za-z0-9._-]{3,255}", bucket):
             raise UsageError(f"{url!r} is not an S3 location", "Write it as s3://BUCKET/PREFIX.")
+        if _CREDENTIAL.search(key):
+            raise UsageError(
+                f"{url} holds a credential", "Give the plain address; AWS's usual settings sign it."
+            )
         parts = [part for part in key.split("/") if part]
         if {".", ".."} & set(parts) or not key.isprintable():
             raise UsageError(

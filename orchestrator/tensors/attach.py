@@ -10,6 +10,7 @@ from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import is_bundled
+from orchestrator.formats.pte import read_program
 
 METADATA = "export.json"
 REFERENCE = "reference.npz"
@@ -28,19 +29,23 @@ def attach_inputs(given: Path, program: HostFile, method: str, settings: Setting
     """`given` is the model as the user named it, and `program` the `.pte` that it is or holds."""
     attached, sidecars = Attached(), Sidecars(given)
     bundled, exported = is_bundled(given), False
+    names: list[str] = []
     if not bundled and sidecars.metadata.is_file():
         attached.attachments[METADATA] = HostFile.of(sidecars.metadata)
-        exported = read_metadata(sidecars.metadata)["sha256"] == program.sha256
-        exported = exported and method == "forward" and sidecars.inputs.is_file()
+        metadata = read_metadata(sidecars.metadata)
+        if metadata["sha256"] == program.sha256 and method == "forward":
+            exported, names = sidecars.inputs.is_file(), metadata.get("input_names") or []
     if not (settings.inputs or exported or bundled):
         return attached
     from orchestrator.tensors import examples
 
     own = examples.of_export(sidecars) if exported else examples.of_bundle(given, method)
-    chosen = examples.of_user(Path(settings.inputs), method, own) if settings.inputs else own
+    chosen = examples.of_user(Path(settings.inputs), method, own, names) if settings.inputs else own
     if chosen is None:
         return attached
-    attached.files, attached.job["inputs"] = chosen.for_runner(program.path, method)
+    called = read_program(program.path).methods[method]
+    attached.files, attached.job["inputs"] = chosen.for_runner(called)
+    attached.job["written_inputs"] = called.written_inputs
     if chosen.outputs:
         attached.attachments[REFERENCE] = chosen.reference()
         if "timing" not in settings.passes:  # the timing pass saves them once by itself

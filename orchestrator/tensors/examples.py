@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,13 +13,12 @@ from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import BundledTensor, is_bundled, read_test_case
-from orchestrator.formats.program import Tensor
-from orchestrator.formats.pte import read_program
+from orchestrator.formats.program import Method, Tensor
 from orchestrator.storage.derived import keep
 from orchestrator.tensors.arrays import Array, decode, encode, numpy_dtype, read_arrays
+from orchestrator.tensors.binding import bind, by_number
 
 _OUTPUT_NAME = re.compile(r"output(_?[0-9]+)?")
-_NUMBERED = re.compile(r"(?:arr|arg|input|output)?_?([0-9]{1,6})")
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,12 @@ class Example:
     inputs: list[Array]
     outputs: list[Array]  # none where there is no reference
 
-    def for_runner(self, program: Path, method_name: str) -> tuple[dict[str, HostFile], list[Json | None]]:
+    def for_runner(self, method: Method) -> tuple[dict[str, HostFile], list[Json | None]]:
         """The files to push, and the job's `inputs`: one entry for each of the method's arguments."""
-        method = read_program(program).methods[method_name]
         values = [method.values[index] for index in method.inputs]
         wanted = {place: value for place, value in enumerate(values) if isinstance(value, Tensor)}
         takes = ", ".join(f"{tensor.dtype}{list(tensor.shape)}" for tensor in wanted.values()) or "no tensor"
-        remedy = f"`{method_name}` takes {takes}."
+        remedy = f"`{method.name}` takes {takes}."
         if len(self.inputs) != len(wanted):
             raise UsageError(f"{self.path} holds {len(self.inputs)} inputs, not {len(wanted)}", remedy)
         files: dict[str, HostFile] = {}
@@ -65,16 +64,18 @@ def of_bundle(path: Path, method: str) -> Example | None:
     return Example(path, list(map(_row_major, inputs)), list(map(_row_major, outputs)))
 
 
-def of_user(path: Path, method: str, own: Example | None) -> Example:
-    """The model's own reference holds only for the model's own inputs."""
+def of_user(path: Path, method: str, own: Example | None, names: Sequence[str]) -> Example:
+    """`names` are the export's arguments. The model's own reference holds only for its own inputs."""
     if is_bundled(path):
         if bundled := of_bundle(path, method):
             return bundled
         raise UsageError(f"{path} holds no test case for `{method}`", "Choose another with --method.")
     arrays = read_arrays(path)
-    outputs = {name: array for name, array in arrays.items() if _OUTPUT_NAME.fullmatch(name)}
+    outputs = {
+        name: array for name, array in arrays.items() if _OUTPUT_NAME.fullmatch(name) and name not in names
+    }
     inputs = {name: array for name, array in arrays.items() if name not in outputs}
-    example = Example(path, _in_order(inputs), _in_order(outputs))
+    example = Example(path, [inputs[key] for key in bind(path, list(inputs), names)], _in_order(outputs))
     if (
         own
         and not outputs
@@ -86,10 +87,7 @@ def of_user(path: Path, method: str, own: Example | None) -> Example:
 
 
 def _in_order(arrays: dict[str, Array]) -> list[Array]:
-    """By number where all are numbered, as `input_1` is; otherwise as stored."""
-    numbers = {name: int(found[1]) for name in arrays if (found := _NUMBERED.fullmatch(name))}
-    names = sorted(arrays, key=numbers.__getitem__) if len(numbers) == len(arrays) else arrays
-    return [arrays[name] for name in names]
+    return [arrays[key] for key in by_number(list(arrays)) or arrays]
 
 
 def _row_major(tensor: BundledTensor) -> Array:

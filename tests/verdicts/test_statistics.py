@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -105,3 +106,15 @@ def test_turns_suit_the_models_speed():
     assert Turns.fitting(0.1, (5.0, 6.0), Settings()) == Turns(warmup=1, iterations=4, timed=1, untimed=0)
     assert Turns.fitting(0.1, (1e-6, 1e-6), Settings()).timed >= 100
     assert Turns.fitting(0.1, (0, 0), Settings(iterations=7, warmup=0)).iterations == 7
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.0125, 0.001])
+def test_the_ranks_are_those_of_exact_arithmetic(alpha):
+    for count in (*range(11, 130), 501):
+        tails = itertools.accumulate(math.comb(count, heads) for heads in range(count))
+        rank = sum(2 * tail / 2**count <= alpha for tail in tails)
+        assert median_interval(range(1, count + 1), alpha) == (rank, count + 1 - rank)
+
+
+def test_the_interval_of_a_million_values_is_the_normal_approximations():
+    assert median_interval(range(10**6)) == pytest.approx((499_019, 500_980), abs=1)

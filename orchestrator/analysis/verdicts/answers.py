@@ -12,7 +12,7 @@ from orchestrator.catalogue.result.comparison import Agreement
 from orchestrator.readings.pairs import SAME_INPUTS_PASS
 from orchestrator.runfolder import CaseFolder, Launch
 
-_FINE_TO_COARSE = ("fp32", "fp16", "bf16", "int8")
+_FINE_TO_COARSE = ("fp32", "fp16", "bf16", "int8", "8da4w")
 
 
 def compare_answers(latency: Comparison, base: Draft, new: Draft) -> None:
