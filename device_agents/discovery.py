@@ -123,9 +123,9 @@ def diagnose() -> list[tuple[str, bool, str]]:
     remedy = "Install Android's platform-tools. Without adb, adb://HOST:PORT still works."
     findings = [("adb", program is not None, program or remedy)]
     if program is None:
-        from device_agents.transports.adb.cables import USB_REMEDY, has_usb
+        from device_agents.transports.adb.cables import has_usb, usb_remedy
 
-        findings.append(("Android over USB", has_usb(), "through adb-shell" if has_usb() else USB_REMEDY))
+        findings.append(("Android over USB", has_usb(), "through adb-shell" if has_usb() else usb_remedy()))
     try:
         findings += [
             (

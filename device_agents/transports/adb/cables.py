@@ -13,7 +13,6 @@ from device_agents.errors import DeviceError, TransportError
 from device_agents.transports.adb.program import STATE_REMEDIES
 from device_agents.transports.wire import Wire
 
-USB_REMEDY = "Install Android's platform-tools for the adb program, or `pip install 'adb-shell[usb]'`."
 USB_SLICE_S = 0.5  # libusb's calls cannot be interrupted, so they are kept short
 
 
@@ -46,7 +45,7 @@ class UsbCable(BaseTransport):  # type: ignore[misc]
 
     def connect(self, _timeout_s: float) -> None:
         if not has_usb():
-            raise DeviceError(f"There is no way to reach {self._serial} over USB", USB_REMEDY)
+            raise DeviceError(f"There is no way to reach {self._serial} over USB", usb_remedy())
         usb = usb_devices().get(self._serial)
         if usb is None:
             remedy = f"Check the cable and USB debugging. {STATE_REMEDIES['no permissions']}"
@@ -96,6 +95,12 @@ class UsbCable(BaseTransport):  # type: ignore[misc]
             if self._usb is None:
                 raise TransportError("the USB connection was closed")
             yield self._usb
+
+
+def usb_remedy() -> str:
+    from device_agents.installation import install_command
+
+    return f"Install Android's platform-tools for the adb program, or run: {install_command('usb')}"
 
 
 def has_usb() -> bool:
