@@ -67,6 +67,7 @@ class Claims:
         # Unwound after the agent has closed, so the next name finds the device's lease free.
         released = stack.enter_context(ExitStack())
         stack.callback(agent.close)
+        monitor.check_cancelled()  # a stop that came before the agent was listed has not reached it
         info = agent.probe()
         with self._lock:
             if holder := self._held.get(info.identity):
