@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from device_agents.contract import Cpu, Json
 from device_agents.state.heat import too_hot
 from device_agents.state.topology import little_cpus
-from orchestrator.analysis import steadiness
+from orchestrator.analysis import hindrances, steadiness
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.result.device import LaunchState, StateSummary
+from orchestrator.readings.cores import parked_cpus, pooled_launches
 from orchestrator.runfolder import Launch
 
 _BUSY_CORES = 0.5
@@ -31,7 +32,9 @@ def analyse(draft: Draft) -> None:
     _warn_of_heat(draft, timed)
     _warn_of_disturbance(draft, summary)
     _warn_of_unmet_requests(draft, timed)
-    steadiness.check(draft, [launch.result for launch in draft.folder.launches("timing") if launch.ok])
+    pooled = pooled_launches(draft.folder)
+    hindrances.check(draft, launches, pooled, _readings(timed))
+    steadiness.check(draft, [launch.result for launch in pooled])
     if entries:
         draft.tracks["Device state"] = _tracks(entries)
 
@@ -50,6 +53,10 @@ def _entry(launch: Launch) -> LaunchState:
         "before": before,
         "after": after,
         "other_cpu_s": _other_cpu_s(before, after, result),
+        "threads": result.get("threads"),
+        "cpus": result.get("cpus"),
+        "parked_cpus": parked_cpus(result) if "at_end" in result else None,
+        "slept_s": hindrances.slept_s(result),
     }
 
 

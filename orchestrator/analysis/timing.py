@@ -8,6 +8,7 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result.common import OverLaunches
 from orchestrator.catalogue.result.timing import Latency, Load
+from orchestrator.readings.cores import pooled_launches
 from orchestrator.statistics.intervals import median_interval
 from orchestrator.statistics.summaries import mean, median, quantile
 
@@ -15,12 +16,12 @@ NS_PER_MS = 1e6
 
 
 def analyse(draft: Draft) -> None:
-    results = [launch.result for launch in draft.folder.launches("timing") if launch.ok]
-    results = [result for result in results if result.get("latency_ns")]
+    results = [launch.result for launch in pooled_launches(draft.folder)]
     if not results:
         for figure in PASSES_BY_NAME["timing"].figures:
             draft.unmeasured(figure, "no timing launch finished")
         return
+    draft.result["threads"], draft.result["cpus"] = results[0].get("threads"), results[0].get("cpus")
 
     def milliseconds(key: str) -> list[float]:
         return [result[key] / NS_PER_MS for result in results]

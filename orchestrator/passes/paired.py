@@ -4,6 +4,7 @@ The launches are stored as each side's timing pass.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
@@ -13,6 +14,7 @@ from device_agents.state.topology import fastest_cpus
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.turns import Turns, first_side
 from orchestrator.plan.model import Case
+from orchestrator.readings.cores import Cores, cores_of
 from orchestrator.readings.pairs import DESIGN_NOTE, SAME_INPUTS_PASS, PairedRatios
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.intervals import fewest_for_anytime_interval
@@ -35,12 +37,15 @@ def collect(session: Session, base: Case, new: Case) -> None:
     settings, alpha = new.settings, alpha_each(len(session.run.plan.pairs), new.family_size)
     # Only a budget that the user set can end a slow model's launches before they can decide anything.
     fewest = 2 if settings.time_budget else 2 * fewest_for_anytime_interval(alpha)
-    ratios, spent = PairedRatios(), 0.0
+    by_cores: dict[tuple[Cores, ...], PairedRatios] = defaultdict(PairedRatios)  # unlike pairs are not pooled
+    spent = 0.0
     for index in count():
         launches = pair.launch(index, launches)
         if not all(launch.ok for launch in launches):
             return
-        ratios.add(launches[0].result, launches[1].result)
+        results = [launch.result for launch in launches]
+        by_cores[tuple(map(cores_of, results))].add(*results)
+        ratios = by_cores[max(by_cores, key=lambda cores: (len(by_cores[cores]["latency"]), cores))]
         seconds = [launch.outcome["seconds"] for launch in launches]
         spent += sum(seconds) if pair.obstacle else max(seconds)
         taken = index + 1
@@ -142,7 +147,7 @@ class _Pair:
         for own, result in zip(self._own, results, strict=True):
             threads = result["threads"]
             if not self._settings.cpus:
-                own.update(cpus=sorted(cpus), threads=threads)
+                own.update(cpus=sorted(cpus), cpus_optional=True, threads=threads)
             if threads <= len(cpus):
                 own["thread_cpus"] = cpus[:threads]
 

@@ -243,6 +243,16 @@ def test_a_hot_phone_is_waited_for_and_flagged(orchestrate, guest, zoo):
     assert state["max_temperature_c"] > 0 and state["min_battery_percent"] > 0
 
 
+def test_a_capped_phone_that_saves_power_and_cannot_be_kept_awake_is_flagged(measure, guest, quirk, zoo):
+    for name in ("capped-clocks", "battery-saver", "unplugged-locked"):
+        quirk(name)
+    result = measure(zoo("mlp"), *QUICK, "--device", "phone", "--launches", 1, env=guest.env)
+    assert {"capped_clocks", "battery_saver", "slept"} <= set(codes(result))
+    [launch] = result["device_state"]["launches"]
+    assert launch["slept_s"] >= 2.9
+    assert (launch["before"]["screen_on"], launch["before"]["battery"]["plugged"]) == (False, False)
+
+
 def test_fixed_performance_mode_is_restored_after_the_host_is_killed(guest, zoo, tmp_path):
     def mode():
         return guest.phone.run("getprop lab.fixed_performance").stdout.strip()

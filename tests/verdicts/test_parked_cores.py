@@ -10,6 +10,7 @@ from tests.support.command import ANY_VERDICT
 from tests.support.lab.process import Unavailable
 from tests.support.lab.quirks import parked_cores
 from tests.support.needs import unavailable
+from tests.support.synthetic_launches import codes
 
 BRIEF = ("--launches", "2", "--iterations", "5", "--warmup", "1")
 REFUSING = {"LAB_PARKED_REFUSES": "always"}
@@ -59,10 +60,12 @@ def test_a_parked_core_that_refuses_is_woken_or_named(run_job, demo_model, park,
 
 
 @pytest.mark.parametrize("kernel", [{}, REFUSING], ids=["hiding", "refusing"])
-def test_big_cores_and_the_default_counters_work(measure, zoo, parked, kernel, tmp_path):
+def test_big_cores_and_the_default_counters_work(measure, zoo, parked, cores, kernel, tmp_path):
     options = ("--cpus", "big", "--passes", "timing,counters", *BRIEF)
     result = measure(zoo("mlp"), *options, env={**parked, **kernel})
     assert result["status"] == "ok" and result["counters"]["task-clock"] > 0
+    is_short = cores[-1] in result["cpus"] and result["threads"] > 1
+    assert ("parked_cores" in codes(result)) == is_short
     assert {launch["threads"] for launch in launch_results(tmp_path)} == {len(result["cpus"])}
 
 
@@ -77,9 +80,10 @@ def test_a_core_that_wakes_later_is_counted(run_job, zoo, park, cores):
     assert sum(result["counts"]["task-clock"]["per_inference"]) > 0.6 * result["cpu_time_ns"]
 
 
-@pytest.mark.parametrize("kernel", [{}], ids=["hiding"])
-def test_plain_ab_works(orchestrate, zoo, parked, kernel):
-    words = ("ab", zoo("mlp"), zoo("mlp"), "--passes", "timing", *BRIEF, "--json")
+@pytest.mark.parametrize("kernel", [{}, REFUSING], ids=["hiding", "refusing"])
+@pytest.mark.parametrize("flags", [(), ("--threads", "1")], ids=["plain", "one-thread"])
+def test_ab_works(orchestrate, zoo, parked, kernel, flags):
+    words = ("ab", zoo("mlp"), zoo("mlp"), "--passes", "timing", *BRIEF, *flags, "--json")
     document = json.loads(orchestrate(*words, env={**parked, **kernel}, status=ANY_VERDICT).stdout)
     assert [result["status"] for result in document["results"]] == ["ok", "ok"]
     assert (document["comparisons"][0]["design"], document["comparisons"][0]["launches"]) == ("turns", [2, 2])

@@ -53,6 +53,12 @@ LaunchState = TypedDict(
         "before": Reading,
         "after": Reading,
         "other_cpu_s": Annotated[float | None, "Processor time that was not the runner's, at least."],
+        "threads": NotRequired[int | None],
+        "cpus": NotRequired[Annotated[list[int] | None, "The cores that the system granted."]],
+        "parked_cpus": NotRequired[
+            Annotated[list[int] | None, "Those parked at both its start and its end."]
+        ],
+        "slept_s": NotRequired[Annotated[float | None, "For how long the device was suspended during it."]],
     },
 )
 
