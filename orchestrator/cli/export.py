@@ -10,7 +10,15 @@ from pathlib import Path
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
 from orchestrator.export.exporter import export
-from orchestrator.export.request import BACKENDS, DTYPES, QUANTIZATIONS, SPEC_FORMS, ExportRequest, Source
+from orchestrator.export.request import (
+    BACKENDS,
+    DEFAULT_CONTEXT_LENGTH,
+    DTYPES,
+    QUANTIZATIONS,
+    SPEC_FORMS,
+    ExportRequest,
+    Source,
+)
 from orchestrator.export.sidecars import Sidecars
 
 
@@ -20,13 +28,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="MODEL.pte", help="its other files go beside it")
     add("--backend", type=str.lower, choices=BACKENDS, default="xnnpack", help="default: xnnpack")
     add("--dtype", type=str.lower, choices=DTYPES, default="fp32", help="default: fp32")
-    add("--quantize", type=str.lower, choices=QUANTIZATIONS, default="none", help="PT2E, with torchao")
+    add("--quantize", type=str.lower, choices=QUANTIZATIONS, default="none", help="default: none")
+    add(
+        "--context-length",
+        type=int,
+        metavar="N",
+        help=f"tokens in a language model's KV cache (default: {DEFAULT_CONTEXT_LENGTH}, or all that it can)",
+    )
     add("--force", action="store_true", help="export again, even if the cache holds the result")
     add("--json", action="store_true", help="print the export's metadata, and nothing else")
 
 
 def run(args: argparse.Namespace) -> int:
-    request = ExportRequest(Source.parse(args.spec, Path.cwd()), args.backend, args.dtype, args.quantize)
+    source = Source.parse(args.spec, Path.cwd())
+    request = ExportRequest(source, args.backend, args.dtype, args.quantize, args.context_length)
     request.check()
     target = _writable_target(Path(os.path.expanduser(args.output)))
     progress: list[str] = []
@@ -39,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
     metadata = json.loads(target.metadata.read_bytes())
     if request.backend != "portable" and not metadata["delegated_operators"]:
         print(f"warning: {request.backend} took none of the model's operators", file=sys.stderr)
+    if metadata.get("tokenizer") is False:
+        print(f"warning: no tokenizer was found, which --prompt needs; see {target.log}", file=sys.stderr)
     print(json.dumps(metadata, indent=1) if args.json else _summary(target, metadata, cached=not progress))
     return 0
 
@@ -60,9 +77,12 @@ def _copy(cached: Sidecars, target: Sidecars) -> None:
         target.model.parent.mkdir(parents=True, exist_ok=True)
         try:
             for source, partial in zip(cached.files, partials, strict=True):
-                shutil.copyfile(source, partial)
+                if source != cached.tokenizer or source.exists():
+                    shutil.copyfile(source, partial)
+            target.tokenizer.unlink(missing_ok=True)  # an earlier model's
             for partial, path in zip(partials, target.files, strict=True):
-                partial.replace(path)
+                if partial.exists():
+                    partial.replace(path)
         finally:
             for partial in partials:
                 partial.unlink(missing_ok=True)
@@ -75,8 +95,9 @@ def _summary(target: Sidecars, metadata: Json, cached: bool) -> str:
     size = target.model.stat().st_size
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
     precision = metadata["quantization"] or metadata["dtype"]
+    beside = [path.name for path in target.files if path != target.model and path.exists()]
     return (
         f"Wrote {target.model}{' from the cache' if cached else ''}: {shown}, {metadata['backend']}, "
         f"{precision}, {metadata['delegated_operators']} of {metadata['operators']} operators delegated\n"
-        f"Beside it: {', '.join(path.name for path in target.files if path != target.model)}"
+        f"Beside it: {', '.join(beside)}"
     )

@@ -19,7 +19,7 @@ from orchestrator.export.sidecars import MODEL, Sidecars
 
 ENTRY = "entry.json"
 LIBRARIES = ("executorch", "torch", "torchao", "transformers")
-RECIPE = 2  # raise it when the worker would write other files for the same request
+RECIPE = 3  # raise it when the worker would write other files for the same request
 
 
 @functools.cache
@@ -38,6 +38,7 @@ def library_versions() -> dict[str, str | None]:
 def request_folder(request: ExportRequest) -> Path:
     source = request.source
     identity: list[object] = [RECIPE, library_versions(), request.backend, request.dtype, request.quantize]
+    identity.append(request.context_length)
     identity.append(HostFile.of(source.path).sha256 if source.kind == "pt2" else str(source))
     if source.kind == "module":
         identity.append(os.environ.get("PYTHONPATH"))

@@ -10,8 +10,10 @@ from device_agents.errors import UsageError
 
 BACKENDS = ("portable", "xnnpack", "coreml", "vulkan")
 DTYPES = ("fp32", "fp16")
-QUANTIZATIONS = ("none", "int8")
-PRECISIONS = ("fp32", "fp16", "int8")
+QUANTIZATIONS = ("none", "int8", "8da4w")
+PRECISIONS = ("fp32", "fp16", "int8", "8da4w")
+DEFAULT_CONTEXT_LENGTH = 2048
+SHORTEST_CONTEXT = 4
 SPEC_FORMS = "file.py:function, package.module:function, a .pt2 file, or hf:NAME"
 
 _HUB_NAME = re.compile(r"([\w.-]+(?:/[\w.-]+)?)(?:@([\w./-]+))?")
@@ -80,6 +82,7 @@ class ExportRequest:
     backend: str = "xnnpack"
     dtype: str = "fp32"
     quantize: str = "none"
+    context_length: int | None = None  # of a language model
 
     @classmethod
     def in_precision(cls, source: Source, backend: str, precision: str) -> "ExportRequest":
@@ -91,6 +94,17 @@ class ExportRequest:
         if self.dtype != "fp32" and self.quantize != "none":
             raise UsageError(
                 f"{self.quantize} quantization starts from fp32, not {self.dtype}", "Ask for one of the two."
+            )
+        if self.quantize == "8da4w" and self.backend != "xnnpack":
+            raise UsageError(f"8da4w is for xnnpack, not {self.backend}", "Use --backend xnnpack, or int8.")
+        if self.quantize == "8da4w" and self.source.kind == "pt2":
+            raise UsageError(
+                "8da4w changes a module's layers, which a .pt2 no longer has", "Export file.py:function."
+            )
+        if self.context_length is not None and not SHORTEST_CONTEXT <= self.context_length < 1 << 31:
+            raise UsageError(
+                f"A context cannot hold {self.context_length} tokens",
+                f"Give --context-length {SHORTEST_CONTEXT} or more, up to the model's own limit.",
             )
 
     @property

@@ -23,6 +23,11 @@ class Sidecars:
         return self.model.with_suffix(".outputs.npz")
 
     @property
+    def tokenizer(self) -> Path:
+        """Only a language model has one."""
+        return self.model.with_suffix(".tokenizer.json")
+
+    @property
     def metadata(self) -> Path:
         return self.model.with_suffix(".export.json")
 
@@ -33,4 +38,4 @@ class Sidecars:
     @property
     def files(self) -> tuple[Path, ...]:
         """In the order of writing: the metadata, first, names the one model that the rest belong to."""
-        return (self.metadata, self.inputs, self.outputs, self.etrecord, self.log, self.model)
+        return (self.metadata, self.inputs, self.outputs, self.tokenizer, self.etrecord, self.log, self.model)

@@ -97,7 +97,9 @@ def test_a_change_to_any_file_exports_again(project, orchestrate, tmp_path, chan
     assert (tmp_path / "out/net.pte").read_bytes() == (tmp_path / "other/net.pte").read_bytes()
 
 
-@pytest.mark.parametrize("flags", [["--force"], ["--backend", "portable"], ["--dtype", "FP16"]])
+@pytest.mark.parametrize(
+    "flags", [["--force"], ["--backend", "portable"], ["--dtype", "FP16"], ["--context-length", "64"]]
+)
 def test_other_options_export_again(project, orchestrate, flags):
     done = orchestrate("export", "net.py:build", "-o", "new.pte", *flags, env=project, status=2)
     assert "torch was imported" in done.stderr
@@ -109,6 +111,12 @@ def test_an_export_that_is_killed_says_so_and_keeps_its_log(project, orchestrate
     assert "signal 9" in done.stderr
     assert "last words" in Path(done.stderr.split()[-1]).read_text()
     assert not (tmp_path / "new.pte").exists()
+
+
+def test_an_earlier_models_tokenizer_does_not_stay(project, orchestrate, tmp_path):
+    (tmp_path / "out/net.tokenizer.json").write_text("{}")
+    assert "tokenizer" not in orchestrate("export", "net.py:build", "-o", "out/net.pte", env=project).stdout
+    assert not (tmp_path / "out/net.tokenizer.json").exists()
 
 
 def test_sidecars_of_another_model_are_not_used(project, orchestrate, tmp_path, demo_model):
@@ -144,6 +152,8 @@ def test_without_the_extra_the_install_command_is_shown(tmp_path):
         ("hf:a/b/c -o m.pte", "not a Hugging Face model's name"),
         ("a.b:c -o net.py", "not the name of a .pte"),
         ("a.b:c -o m.pte --dtype fp16 --quantize int8", "starts from fp32"),
+        ("a.b:c -o m.pte --backend vulkan --quantize 8da4w", "8da4w is for xnnpack"),
+        ("hf:a/b -o m.pte --context-length 0", "cannot hold 0 tokens"),
     ],
 )
 def test_bad_usage(orchestrate, arguments, message):

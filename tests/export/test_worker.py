@@ -9,11 +9,14 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pytest
+from tokenizers import Tokenizer
 
 from orchestrator.export.exporter import REPORT, REQUEST
 from orchestrator.export.request import ExportRequest, Source
-from orchestrator.formats.pte import check_program
+from orchestrator.formats.language_model import recognise
+from orchestrator.formats.pte import check_program, read_program
 
 pytestmark = pytest.mark.xdist_group("export_worker")
 
@@ -68,6 +71,9 @@ def cached():
 def vocoder():
     features = nn.Linear(4, 1)(torch.randn(1, 2, 4)).expand(1, 2, 8)
     return nn.utils.weight_norm(nn.Conv1d(2, 2, 3)), features
+
+def wide():
+    return nn.Linear(64, 8), torch.randn(2, 64)
 """
 # One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
 WORKER = """
@@ -87,6 +93,9 @@ RUN_HERE = [
     "nets.py:cached xnnpack int8",
     "nets.py:vocoder portable fp32",
 ]
+# With the least SQNR of their first logits.
+LANGUAGE_MODELS = {"hf:llama xnnpack fp32": 80, "hf:gpt2 xnnpack int8": 20, "hf:llama xnnpack 8da4w": 5}
+FOUR_BITS = "nets.py:wide xnnpack 8da4w"
 OTHER_PLATFORMS = {
     "nets.py:linear vulkan fp16": "VulkanBackend",
     "nets.py:linear coreml fp16": "CoreMLBackend",
@@ -97,6 +106,9 @@ FAILURES = {
     "nets.py:no_inputs xnnpack fp32": r"no_inputs\(\) returned ReLU",
     "nets.py:linaer xnnpack fp32": "Did you mean `linear`",
     "absent.nets:linear xnnpack fp32": "No module named 'absent'",
+    "nets.py:linear xnnpack 8da4w": "a multiple of 32",
+    "hf:bloom xnnpack fp32": "a bloom model needs more than causal attention",
+    "hf:llama xnnpack fp16": "in fp32, int8 or 8da4w",
 }
 
 
@@ -109,7 +121,10 @@ def exports(tmp_path_factory, zoo):
     shutil.copy(zoo("doubled_rows").with_suffix(".pt2"), folder / "rows.pt2")
     for name in ("image", "text"):
         shutil.copytree(zoo("hub_folders").with_name(name), folder / name)
-    works = {case: folder / str(index) for index, case in enumerate([*RUN_HERE, *OTHER_PLATFORMS, *FAILURES])}
+    for name in ("llama", "gpt2", "bloom"):
+        shutil.copytree(zoo("hub_language_model").with_name(name), folder / name)
+    cases = [*RUN_HERE, *LANGUAGE_MODELS, FOUR_BITS, *OTHER_PLATFORMS, *FAILURES]
+    works = {case: folder / str(index) for index, case in enumerate(cases)}
     for case, work in works.items():
         spec, backend, precision = case.split()
         request = ExportRequest.in_precision(Source.parse(spec, folder), backend, precision)
@@ -123,6 +138,16 @@ def exports(tmp_path_factory, zoo):
 
 def report(work):
     return json.loads((work / REPORT).read_text())
+
+
+def metadata(work):
+    assert "error" not in report(work)
+    return json.loads((work / "model.export.json").read_text())
+
+
+def sqnr(output, work):
+    [expected] = np.load(work / "model.outputs.npz").values()
+    return 10 * np.log10((expected**2).sum() / max(((output - expected) ** 2).sum(), 1e-30))
 
 
 @pytest.mark.parametrize("case", RUN_HERE)
@@ -139,8 +164,52 @@ def test_the_export_gives_eager_pytorchs_outputs(case, exports, orchestrate):
 
 
 def test_transformers_are_quantized_dynamically(exports):
-    metadata = [exports[f"hf:{name} xnnpack int8"] / "model.export.json" for name in ("image", "text")]
-    assert [json.loads(path.read_text())["quantization_scheme"] for path in metadata] == ["static", "dynamic"]
+    schemes = [
+        metadata(exports[f"hf:{name} xnnpack int8"])["quantization_scheme"] for name in ("image", "text")
+    ]
+    assert schemes == ["static", "dynamic"]
+
+
+@pytest.mark.parametrize(("case", "least_sqnr"), LANGUAGE_MODELS.items())
+def test_a_language_model_generates_as_eager_pytorch_does(case, least_sqnr, exports, run_job):
+    model, eager = exports[case] / "model.pte", metadata(exports[case])["generation"]
+    found = recognise(read_program(model))
+    assert (found.context_tokens, found.chunk_tokens) == (48, 47) and found.kv_cache_bytes > 0
+    job = {"pass": "generate", "language_model": found.job(), "prompt_ids": eager["prompt_ids"]}
+    ran = run_job(model, generate_tokens=len(eager["token_ids"]), iterations=1, **job)
+    exact = case.endswith("fp32")
+    assert least_sqnr < sqnr(ran.output(), exports[case]) < (np.inf if exact else 60)
+    assert not exact or (
+        ran.result["generation"]["token_ids"] == eager["token_ids"] and len(eager["token_ids"]) > 8
+    )
+
+
+def test_the_tokenizer_is_stored_where_the_checkpoint_has_one(exports):
+    llama, gpt2 = exports["hf:llama xnnpack fp32"], exports["hf:gpt2 xnnpack int8"]
+    tokenizer = Tokenizer.from_file(str(llama / "model.tokenizer.json"))
+    assert tokenizer.decode(metadata(llama)["generation"]["prompt_ids"]).startswith("Once upon a time")
+    assert not metadata(gpt2)["tokenizer"] and not (gpt2 / "model.tokenizer.json").exists()
+
+
+def test_any_module_with_linear_layers_takes_four_bits(exports, run_job):
+    work = exports[FOUR_BITS]
+    assert metadata(work)["quantization"] == "8da4w"
+    ran = run_job(work / "model.pte", tensors=np.load(work / "model.inputs.npz").values())
+    assert 15 < sqnr(ran.output(), work) < 35
+
+
+@pytest.mark.parametrize(
+    ("case", "names"),
+    [
+        ("nets.py:stateful portable fp32", ["x", "offset"]),
+        ("package.nets:linear xnnpack fp16", ["input"]),
+        ("nets.py:cached xnnpack int8", ["x", "position"]),
+        ("rows.pt2 xnnpack fp32", ["rows"]),
+        ("hf:text xnnpack int8", ["input_ids", "attention_mask"]),
+    ],
+)
+def test_the_tensor_arguments_are_named_in_order(case, names, exports):
+    assert metadata(exports[case])["input_names"] == names
 
 
 @pytest.mark.parametrize(("case", "backend"), OTHER_PLATFORMS.items())

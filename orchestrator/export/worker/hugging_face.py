@@ -1,4 +1,4 @@
-"""Image classifiers and text encoders from Hugging Face, with seeded example inputs."""
+"""Image classifiers, text encoders and causal language models from Hugging Face, with example inputs."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,9 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
+from device_agents.contract import Json
 from device_agents.errors import UsageError
-from orchestrator.export.request import Source
+from orchestrator.export.request import ExportRequest, Source
 from orchestrator.export.worker.sources import Example
 
 IMAGE_SIZE = 224  # where the model's configuration names none
@@ -27,23 +28,47 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         return self.model(**dict(zip(self.names, inputs, strict=True)), return_dict=True)[0]
 
 
-def from_hugging_face(source: Source) -> tuple[Example, set[Path]]:
+def from_hugging_face(request: ExportRequest) -> tuple[Example, set[Path]]:
     """Also returns the files whose change calls for a new export."""
-    options = {"revision": source.revision, "trust_remote_code": False}
+    source = request.source
+    options: dict[str, Any] = {"revision": source.revision, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(source.location, **options)
     if config.model_type in modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES:
         loader, inputs = transformers.AutoModelForImageClassification, _image(config)
     elif _is_text_encoder(config):
         loader, inputs = _text_loader(config), _text(config)
+    elif _is_causal(config):
+        return _language_model(request, config, options), _sources(source)
     else:
         raise UsageError(
-            f"a {config.model_type} model is neither an image classifier nor a text encoder",
+            f"a {config.model_type} model is no image classifier, text encoder or causal language model",
             "Build it in a function of your own, and export file.py:function.",
         )
     model = loader.from_pretrained(source.location, dtype=torch.float32, **options)
-    facts = {"revision": _commit(source), "architecture": type(model).__name__}
-    example = Example(FirstOutput(model, tuple(inputs)).eval(), tuple(inputs.values()), facts=facts)
+    names = tuple(inputs)
+    module = FirstOutput(model, names).eval()
+    example = Example(module, tuple(inputs.values()), facts=_facts(source, model), input_names=names)
     return example, _sources(source)
+
+
+def _language_model(request: ExportRequest, config: Any, options: dict[str, Any]) -> Example:
+    from orchestrator.export.worker import language_model
+
+    source = request.source
+    language_model.check_options(request)
+    context = language_model.context_length(config.get_text_config(), request.context_length)
+    model = transformers.AutoModelForCausalLM.from_pretrained(source.location, dtype=torch.float32, **options)
+    tokenizer = language_model.load_tokenizer(source.location, **options)
+    return language_model.causal_example(model.eval(), tokenizer, context, _facts(source, model))
+
+
+def _facts(source: Source, model: Any) -> Json:
+    return {"revision": _commit(source), "architecture": type(model).__name__}
+
+
+def _is_causal(config: Any) -> bool:
+    known = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    return known and not getattr(config, "is_encoder_decoder", False)
 
 
 def _is_text_encoder(config: Any) -> bool:
@@ -90,7 +115,7 @@ def _commit(source: Source) -> str | None:
 
 def _sources(source: Source) -> set[Path]:
     if source.kind == "hub_folder":
-        suffixes = (".safetensors", ".bin", ".index.json")
+        suffixes = (".safetensors", ".bin", ".index.json", "tokenizer.json", "generation_config.json")
         return {source.path / "config.json", *(p for p in source.path.iterdir() if p.name.endswith(suffixes))}
     from huggingface_hub.constants import HF_HUB_CACHE
 

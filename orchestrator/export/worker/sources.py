@@ -24,6 +24,15 @@ class Example:
     kwargs: dict[str, Any] = field(default_factory=dict)
     program: Any = None  # an ExportedProgram that the user made, dynamic shapes and all
     facts: Json = field(default_factory=dict)  # for the metadata
+    input_names: tuple[str, ...] | None = None  # where the module's signature does not give them
+    outputs: Any = None  # eager PyTorch's, where the module has been changed since
+    dynamic_shapes: Any = None
+    getters: Json | None = None  # constants that the program gives as methods
+    tokenizer: str | None = None  # the text of a tokenizer.json
+
+    @property
+    def is_language_model(self) -> bool:
+        return "generation" in self.facts
 
 
 def from_pt2(source: Source) -> Example:

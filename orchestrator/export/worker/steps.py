@@ -4,20 +4,22 @@ import copy
 import json
 import random
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch.export.graph_signature import InputKind, TensorArgument
 from torch.utils import _pytree as pytree
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from orchestrator.export import cache
-from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import MODEL, Sidecars
-from orchestrator.export.worker import backends, sources
+from orchestrator.export.worker import backends, quantizing, sources
 from orchestrator.export.worker.causes import is_users_file, step
 from orchestrator.export.worker.reads import module_files, noting_reads
 from orchestrator.export.worker.sources import Example
@@ -27,24 +29,21 @@ def export_into(work: Path, request: ExportRequest) -> Json:
     """Writes the model and its sidecars, and returns the fingerprints of the files that it came from."""
     sidecars, folder = Sidecars(work / MODEL), Path(request.source.folder)
     with step("loading the model"):
-        example, paths = _load(request.source)
+        example, paths = _load(request)
     read, modules = cache.fingerprints(paths, folder), set(sys.modules)
-    with step("running the model in eager PyTorch"), torch.no_grad():
-        # On copies, since a model may change its state or its inputs.
-        outputs = _copy_of(example.module)(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
+    if request.context_length is not None and not example.is_language_model:
+        raise UsageError("it is not a causal language model from Hugging Face", "Leave --context-length out.")
+    outputs = _run_eagerly(example) if example.outputs is None else example.outputs
     if request.dtype == "fp16" and request.backend not in backends.CONVERT_TO_FP16_THEMSELVES:
         example = _in_half_precision(example)
     _save_tensors(sidecars.inputs, (example.args, example.kwargs))
     _save_tensors(sidecars.outputs, outputs)
-    with step("torch.export"):
-        program = example.program or torch.export.export(example.module, example.args, example.kwargs)
-    scheme = None
-    if request.quantize == "int8":
-        with step("quantizing"):
-            program, scheme = _quantized(program, example, request.backend)
+    if example.tokenizer is not None:
+        sidecars.tokenizer.write_text(example.tokenizer, encoding="utf-8")
+    program, scheme = _capture(example, request)
     # Lowering traces the program again, and with gradients it refuses to write a cache in place.
     with step(f"lowering to {request.backend}"), torch.no_grad():
-        lowered = _lower(program, request, sidecars)
+        lowered = _lower(program, example, request, sidecars)
     metadata = {
         "format": 1,
         "source": str(request.source),
@@ -53,6 +52,7 @@ def export_into(work: Path, request: ExportRequest) -> Json:
         "dtype": request.dtype,
         "quantization": None if scheme is None else request.quantize,
         "quantization_scheme": scheme,
+        "input_names": _input_names(program, example),
         "versions": cache.library_versions(),
         **example.facts,
         **lowered,
@@ -62,7 +62,8 @@ def export_into(work: Path, request: ExportRequest) -> Json:
     return cache.fingerprints(imported_late, folder) | read
 
 
-def _load(source: Source) -> tuple[Example, set[Path]]:
+def _load(request: ExportRequest) -> tuple[Example, set[Path]]:
+    source = request.source
     random.seed(0)
     np.random.seed(0)
     torch.manual_seed(0)
@@ -71,10 +72,16 @@ def _load(source: Source) -> tuple[Example, set[Path]]:
     if source.kind in ("hub", "hub_folder"):
         from orchestrator.export.worker.hugging_face import from_hugging_face
 
-        return from_hugging_face(source)
+        return from_hugging_face(request)
     with noting_reads() as paths:
         example = sources.from_function(source)
     return example, paths
+
+
+def _run_eagerly(example: Example) -> Any:
+    """On copies, since a model may change its state or its inputs."""
+    with step("running the model in eager PyTorch"), torch.no_grad():
+        return _copy_of(example.module)(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
 
 
 def _copy_of(module: Any) -> Any:
@@ -91,7 +98,7 @@ def _in_half_precision(example: Example) -> Example:
         return tensor.half() if tensor.is_floating_point() else tensor
 
     args, kwargs = pytree.tree_map_only(torch.Tensor, halved, (example.args, example.kwargs))
-    return Example(example.module.half(), args, kwargs, facts=example.facts)
+    return replace(example, module=example.module.half(), args=args, kwargs=kwargs, program=None)
 
 
 def _save_tensors(path: Path, nested: Any) -> None:
@@ -102,37 +109,55 @@ def _save_tensors(path: Path, nested: Any) -> None:
     )
 
 
-def _quantized(program: Any, example: Example, backend: str) -> tuple[Any, str]:
-    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
-
-    module = program.module()
-    quantizer, scheme = backends.int8_quantizer(backend, module.graph)
-    buffers = list(module.buffers())
-    observed = prepare_pt2e(module, quantizer)
-    initial = [buffer.clone() for buffer in buffers]
-    with torch.no_grad():
-        observed(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
-        for buffer, value in zip(buffers, initial, strict=True):
-            buffer.copy_(value)  # calibration must not advance the state that the program starts from
-    converted = convert_pt2e(observed)
-    if not any("quantize" in str(node.target) for node in converted.graph.nodes):
-        raise UsageError(f"{backend}'s quantizer found nothing to quantize", "Export it without int8.")
-    return torch.export.export(converted, example.args, example.kwargs), scheme
+def _capture(example: Example, request: ExportRequest) -> tuple[Any, str | None]:
+    """The program, and the name of its quantization scheme."""
+    scheme = None
+    if request.quantize == "8da4w" or (request.quantize == "int8" and example.is_language_model):
+        with step("quantizing"):
+            scheme = quantizing.quantize_layers(example, request.quantize)
+    with step("torch.export"):
+        program = example.program or torch.export.export(
+            example.module, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
+        )
+    if request.quantize == "int8" and scheme is None:
+        with step("quantizing"):
+            return quantizing.quantize_graph(program, example, request.backend)
+    return program, scheme
 
 
-def _lower(program: Any, request: ExportRequest, sidecars: Sidecars) -> Json:
+def _input_names(program: Any, example: Example) -> list[str]:
+    """A tensor inside a list or a dictionary is named as torch.export names it, such as `state_0`."""
+    if example.input_names is not None:
+        return list(example.input_names)
+    inputs = (spec.arg for spec in program.graph_signature.input_specs if spec.kind is InputKind.USER_INPUT)
+    return [argument.name for argument in inputs if isinstance(argument, TensorArgument)]
+
+
+def _lower(program: Any, example: Example, request: ExportRequest, sidecars: Sidecars) -> Json:
     from executorch.devtools.backend_debug import get_delegation_info
-    from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+    from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
     from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
     if request.quantize != "none":
         import executorch.kernels.quantized  # noqa: F401  (for the quantized operators left undelegated)
 
     partitioners = backends.partitioners(request.backend, request.dtype)
-    edge = to_edge_transform_and_lower(program, partitioner=partitioners, generate_etrecord=True)
+    # The LLM kernels and torchao's operators are outside the core set that is otherwise checked for.
+    extended = example.is_language_model or request.quantize == "8da4w"
+    edge = to_edge_transform_and_lower(
+        program,
+        partitioner=partitioners,
+        constant_methods=example.getters,
+        compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
+        generate_etrecord=True,
+    )
     delegation = get_delegation_info(edge.exported_program().graph_module)
-    # Without this pass a model's state would start from whatever the memory holds.
-    final = edge.to_executorch(ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])]))
+    # Without this pass a model's state would start from whatever the memory holds. A KV cache is written
+    # before it is read, and its zeros would only swell the file.
+    passes = [] if example.is_language_model else [InitializedMutableBufferPass([""])]
+    final = edge.to_executorch(
+        ExecutorchBackendConfig(passes=passes, do_quant_fusion_and_const_prop=extended)
+    )
     with sidecars.model.open("wb") as stream:
         final.write_to_file(stream)
     final.get_etrecord().save(str(sidecars.etrecord))
