@@ -1,6 +1,8 @@
 """The runner generates eager PyTorch's tokens from each calling convention, and measures real steps."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -63,6 +65,12 @@ def test_a_depth_is_the_start_of_a_longer_prompt_up_to_the_contexts_end(generate
     assert (deep["generation"]["depth"], deep["inputs"][0]["shape"]) == (21, [1, 5])
 
 
+def test_half_precision_logits_give_the_same_choice(generate, eager):
+    ran = generate("llm_half_logits")
+    assert ran.result["generation"]["token_ids"] == eager("llm_half_logits")["token_ids"]
+    assert ran.output().dtype == np.float16
+
+
 def test_padding_stays_inside_the_cache(generate):
     ids = generate("llm_padded", generate_tokens=29).result["generation"]["token_ids"]
     assert ids == generate("llm_static", generate_tokens=29).result["generation"]["token_ids"]
@@ -102,7 +110,7 @@ def test_what_cannot_be_generated_is_refused(generate, keys, cause):
     assert cause in generate("llm_static", status=1, **keys).result["error"]
 
 
-@pytest.mark.parametrize("measuring", ["timing", "trace", "memory", "steady"])
+@pytest.mark.parametrize("measuring", ["timing", "trace", "memory", "steady", "counters"])
 @pytest.mark.parametrize("name", ["llm_executorch", "llm_two_methods", "llm_no_cache"])
 def test_a_pass_measures_the_steps_of_the_real_generation(generate, eager, name, measuring):
     ran = generate(name, measuring, step="decode", iterations=30)
@@ -119,6 +127,23 @@ def test_a_short_launch_finishes_its_generation_only_when_outputs_are_wanted(gen
 
     assert tokens(False) == eager("llm_static")["token_ids"][:4]
     assert tokens(True) == eager("llm_static")["token_ids"]
+
+
+def test_two_sides_take_turns_between_tokens(generate, eager, tmp_path):
+    names = ("llm_executorch", "llm_two_methods")
+    job = {"meeting": os.urandom(8).hex(), "shared_dir": str(tmp_path), "loads_first": 0, "deadline_s": 120}
+    job |= {"order": "0110", "turn_inferences": 2, "untimed_inferences": 0, "iterations": 8, "step": "decode"}
+    with ThreadPoolExecutor(2) as pool:
+        sides = list(pool.map(lambda side: generate(names[side], "paired", side=side, **job).result, (0, 1)))
+    assert [side["token_ids"] for side in sides] == [eager(name)["token_ids"] for name in names]
+    assert [len(side["latency_ns"]) for side in sides] == [8, 8]
+    assert sides[1]["turn_ends_ns"][0] < sides[0]["turn_starts_ns"][1]
+    assert sides[0]["timed_outputs"] == {"nan": 0, "inf": 0}
+
+
+def test_the_peaks_of_decoding_are_kept_apart(generate):
+    memory = generate("llm_executorch", "memory", step="decode").result["memory"]
+    assert 0 < memory["steady"]["peak_rss_bytes"] <= memory["inference"]["peak_rss_bytes"]
 
 
 def test_the_whole_prompt_can_be_one_inference(generate, eager):

@@ -55,6 +55,7 @@ def test_the_seed_decides_the_inputs(run_job, zoo):
     [
         ("two_row_table", None),
         ("one_row_table", {"integer_inputs": "zeros"}),
+        ("one_row_quantized_table", {"integer_inputs": "zeros"}),
         ("integer_division", {"integer_inputs": "ones"}),
         ("zeros_and_ones", {"integer_inputs": "ones", "zero_input": 0}),
         ("filling_cache", {"reset_state_every": 5}),
@@ -81,6 +82,12 @@ def test_an_abort_in_the_runtime_leaves_its_cause(run_job, zoo):
     assert run_job(zoo("quantized_table")).output().shape == (4, 4)
     error = run_job(zoo("quantized_table"), tensors=[np.full(4, 99)], status=1).result["error"]
     assert error.startswith("ExecuTorch aborted") and "99" in error
+
+
+@pytest.mark.parametrize("name", ["trace", "memory", "steady"])
+def test_every_pass_starts_over_after_an_abort(run_job, zoo, name):
+    ran = run_job(zoo("one_row_quantized_table"), threads=2, **{"pass": name})
+    assert ran.result["adapted"] == {"integer_inputs": "zeros"} and (ran.output() == 1).all()
 
 
 @pytest.mark.parametrize("name", ["reused_input_memory", "mutated_unplanned_input"])
@@ -141,6 +148,13 @@ def test_any_method_by_name(run_job, zoo):
 def test_non_finite_outputs_are_counted(run_job, zoo):
     outputs = run_job(zoo("non_finite")).result["outputs"]
     assert [(output["nan"], output["inf"]) for output in outputs] == [(6, 0), (0, 6)]
+
+
+@pytest.mark.parametrize(("warmup", "infinite"), [(0, 0), (20, 1024)])
+def test_the_last_timed_outputs_are_counted_too(run_job, zoo, warmup, infinite):
+    result = run_job(zoo("growing_state"), warmup=warmup, iterations=2).result
+    assert result["outputs"][0]["inf"] == 0
+    assert result["timed_outputs"] == {"nan": 0, "inf": infinite}
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,15 @@ def llm_int32(folder):
 
 
 @model
+def llm_half_logits(folder):
+    """Most of its logits are negative."""
+    module = Toy()
+    module.register_forward_hook(lambda _module, _inputs, logits: (logits - 3).half())
+    save_eager(folder, module)
+    return lower_methods(export(module, (zeros(1, 1), zeros(1))), GETTERS)
+
+
+@model
 def llm_no_cache(folder):
     whole = ({1: Dim("length", max=CONTEXT - 1)},)
     return lower_methods(export(toy(folder), (zeros(1, 3),), dynamic_shapes=whole), UNCACHED)
