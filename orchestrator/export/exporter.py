@@ -44,9 +44,11 @@ def _check_installed(request: ExportRequest) -> None:
     if request.source.kind in ("hub", "hub_folder"):
         needed.append("transformers")
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
+        from device_agents.installation import install_command
+
         raise UsageError(
             f"Exporting needs {', '.join(missing)}, which this Python lacks",
-            "Install the export extra, in a clone of ptebench: pip install '.[export]'",
+            f"Install the export extra: {install_command('export')}",
         )
 
 

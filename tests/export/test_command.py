@@ -141,7 +141,7 @@ def test_without_the_extra_the_install_command_is_shown(tmp_path):
     env = {**os.environ, "PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 2
-    assert "pip install '.[export]'" in done.stderr
+    assert "[export]" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
+from device_agents.installation import install_command
 
 _MAX_LINES = 6
 _MAX_CHARACTERS = 900
@@ -39,7 +40,7 @@ def step(doing: str) -> Iterator[None]:
 def describe_failure(error: BaseException) -> Json:
     if isinstance(error, Problem):
         return {"error": error.message, "remedy": error.remedy}
-    remedy = "Check the export extra, in a clone of ptebench: pip install '.[export]'."
+    remedy = f"Check the export extra: {install_command('export')}"
     return {"error": _cause(error), "remedy": remedy}
 
 
