@@ -63,10 +63,10 @@ def write_package(
 ) -> None:
     """`runners` holds each case's runner by its id."""
     contents = {_packed(file).path.as_posix(): file.path for case in cases for file in _files(case)}
-    for runner in runners.values():
-        contents |= {
-            f"{_runner_folder(runner)}/{name}": runner.root / name for name in (MANIFEST, *runner.files)
-        }
+    for case in cases:
+        runner = runners[case.id]
+        needed = (MANIFEST, *runner.for_job(case.job).files)  # the host narrows the bundle in the same way
+        contents |= {f"{_runner_folder(runner)}/{name}": runner.root / name for name in needed}
     for package in (orchestrator, device_agents):
         root = Path(package.__path__[0])
         sources = (file for file in root.rglob("*") if file.is_file() and file.suffix != ".pyc")

@@ -6,6 +6,9 @@ import zipfile
 
 import pytest
 
+from device_agents.build.wheel_runner import portable_runner
+from device_agents.contract import Monitor
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.farm.collect import unpack
 from tests.support.apple.phone import PHONE_UDID
 from tests.support.command import ANY_VERDICT, QUICK, started, wait_until
@@ -65,6 +68,11 @@ def test_a_pool_gives_an_ordinary_run_folder_despite_throttling_and_broken_trans
     assert (request["projectArn"], request["devicePoolArn"]) == (PROJECT, POOL)
     assert request["executionConfiguration"]["videoCapture"] is False
     assert request["test"]["parameters"] == {"app_performance_monitoring": "false"}
+    with zipfile.ZipFile(lab_farm.uploads[request["test"]["testPackageArn"]]["path"]) as package:
+        packed = {name.split("/", 2)[2] for name in package.namelist() if name.startswith("runners/")}
+    runner = portable_runner("aarch64", DEFAULT_EXECUTORCH, Monitor())
+    assert runner.programs["default"] in packed
+    assert runner.files.keys() - packed  # what the model does not call stays behind
     stored = [path.read_bytes() for path in (tmp_path / "run").rglob("*") if path.is_file()]
     assert not any(b"secret" in content for content in [done.stderr.encode(), *stored])
 
