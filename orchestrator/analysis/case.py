@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -10,6 +11,7 @@ from device_agents.outcome import LOG
 from device_agents.redaction import without_secrets
 from orchestrator.analysis import budgets, conditions, inputs, outputs
 from orchestrator.analysis.draft import Analyser, Draft
+from orchestrator.analysis.steps import analyse_steps
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Failure, Result
@@ -28,17 +30,22 @@ XNNPACK_CAVEAT = (
 def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: list[str]) -> Draft:
     draft = Draft(folder, _empty_result(folder), staging, lost)
     passes = folder.case.settings.passes
-    steps: dict[str, Analyser] = {
+    asked = {name: load() for name, load in analysers.items() if name in passes}
+    by_step = {
+        name: asked.pop(name) for name in list(asked) if folder.case.steps and PASSES_BY_NAME[name].steps
+    }
+    stages: dict[str, Analyser] = {
         "launches": _record_failures,
         "set-up": _record_setup,
         "inputs": inputs.analyse,
         "conditions": conditions.analyse,
         "outputs": outputs.analyse,
-        **{f"{name} pass": load() for name, load in analysers.items() if name in passes},
+        **{f"{name} pass": analyser for name, analyser in asked.items()},
+        **({"steps": partial(analyse_steps, analysers=by_step)} if by_step else {}),
         "budgets": budgets.analyse,
         "trace": _write_trace,
     }
-    for name, analyser in steps.items():
+    for name, analyser in stages.items():
         with draft.guarded(f"the analysis of the {name}"):
             analyser(draft)
     _explain_gaps(draft)
@@ -96,12 +103,23 @@ def _record_setup(draft: Draft) -> None:
     backends = result["backends"] = lookup(folder.note("model", "backends"), "backends")
     if runner and "XnnpackBackend" in (backends or ()):
         # A runner that says nothing is one that cannot switch it off.
-        told = (launch.result.get("xnnpack_timing") for launch in folder.launches("timing") if launch.ok)
+        told = (launch.result.get("xnnpack_timing") for launch in _timed(folder))
         result["xnnpack_timing"] = (
             next((state or "on" for state in told), None) if runner["tracer"] else "off"
         )
     if result["xnnpack_timing"] == "on":
         result["caveats"].append(XNNPACK_CAVEAT)
+    if obstacle := folder.case.cannot_generate:
+        result["generation"] = None
+        draft.unmeasured("generation", obstacle)
+        remedy = (
+            "The passes measure one call instead; docs/language-models.md lists the calls that can generate."
+        )
+        draft.warn("cannot_generate", f"This language model cannot be made to generate: {obstacle}", remedy)
+
+
+def _timed(folder: CaseFolder) -> list[Launch]:
+    return [launch for name in ("timing", "generate") for launch in folder.launches(name) if launch.ok]
 
 
 def _record_failures(draft: Draft) -> None:
@@ -110,8 +128,11 @@ def _record_failures(draft: Draft) -> None:
         unfinished = "The run ended before this was measured in full. Finish it with --resume."
         draft.fail([unfinished, *folder.faults()][-1])
     passes = folder.case.settings.passes
-    launches = [one for one in folder.launches() if one.outcome["pass"] in passes]
-    launches.sort(key=lambda launch: passes.index(launch.outcome["pass"]))  # timing first
+    named = [(launch.outcome["pass"].rpartition(".")[2], launch) for launch in folder.launches()]
+    # The turns of a language model's sides are timing launches too.
+    launches = [
+        launch for wanted in dict.fromkeys(("timing", *passes)) for name, launch in named if name == wanted
+    ]
     for launch in launches:
         if not launch.ok:
             failure = _failure(launch)

@@ -21,6 +21,7 @@ class Draft:
     # Derived files wait here until the result is known to be no worse than the stored one.
     staging: Path
     lost: list[str] = field(default_factory=list)  # raw files that are gone or changed
+    prefix: str = ""  # of its derived files' names
     spoilt: bool = False  # the analysis itself failed, whatever the measurement did
     # Chrome trace events by the process that they show as; the trace's writer assigns `pid`.
     tracks: dict[str, Iterable[Json]] = field(default_factory=dict)
@@ -41,6 +42,7 @@ class Draft:
 
     def derived(self, name: str, file_name: str) -> Path:
         """Where to write the artifact `name`."""
+        file_name = self.prefix + file_name
         self.artifact(name, self.folder.path / file_name)
         self.staging.mkdir(exist_ok=True)
         return self.staging / file_name

@@ -12,16 +12,23 @@ def analyse(draft: Draft) -> None:
     result["hashes"]["inputs"] = first.get("inputs_hash")
     result["inputs"] = inputs_of(draft.folder)
     if any(value["source"] == "generated" for value in result["inputs"]):
-        draft.warn("generated_inputs", "The inputs were generated", "Give real ones with --inputs.")
+        flag = "--prompt" if draft.folder.case.language else "--inputs"
+        draft.warn("generated_inputs", "The inputs were generated", f"Give real ones with {flag}.")
     _warn_of_adaptations(draft, first.get("adapted") or {})
 
 
 def inputs_of(folder: CaseFolder) -> list[Input]:
-    return [_described(value, source_of_inputs(folder)) for value in _first_launch(folder).get("inputs", ())]
+    first, source = _first_launch(folder), source_of_inputs(folder)
+    if "generation" in first or "step" in first:
+        source = "prompt" if "prompt_ids" in folder.case.job else "generated"
+    return [_described(value, source) for value in first.get("inputs", ())]
 
 
 def _first_launch(folder: CaseFolder) -> Json:
-    launches = (launch for name in folder.case.settings.passes for launch in folder.launches(name))
+    """A language model's inputs are its prompt, unless only the timing pass ran."""
+    passes = folder.case.settings.passes
+    names = ["generate", "prefill.*", *passes] if folder.case.language else passes
+    launches = (launch for name in names for launch in folder.launches(name))
     return next((launch.result for launch in launches if launch.ok), {})
 
 

@@ -1,5 +1,9 @@
 """Checks the device's outputs against the reference: a wrong answer fails, however fast it came."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.inputs import source_of_inputs
@@ -7,6 +11,9 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result.outputs import Correctness, Difference
 from orchestrator.runfolder import CaseFolder, Launch
 from orchestrator.tensors.attach import METADATA, REFERENCE, read_metadata
+
+if TYPE_CHECKING:
+    from orchestrator.tensors.arrays import Array
 
 
 def analyse(draft: Draft) -> None:
@@ -25,6 +32,8 @@ def analyse(draft: Draft) -> None:
         _warn_of_non_finite(draft, launch.result["outputs"])
     if REFERENCE not in folder.case.attachments:
         draft.unmeasured("correctness", "there are no reference outputs for these inputs")
+    elif launch is None and folder.case.language:
+        draft.unmeasured("correctness", "only the timing and generate passes give outputs to check")
     elif launch is None:
         draft.unmeasured("correctness", "no launch gave outputs")
         draft.fail("The outputs could not be checked, since no launch gave any. Add the timing pass.")
@@ -32,8 +41,36 @@ def analyse(draft: Draft) -> None:
         _conclude(draft, {**correctness, **_check(folder, launch, export)})
 
 
+def check_generation(draft: Draft, launch: Launch) -> None:
+    """Holds the export's own prompt to eager PyTorch: its first logits, and in fp32 every token."""
+    _warn_of_non_finite(draft, [*launch.result["outputs"], launch.result["timed_outputs"]])
+    folder, export, earlier = draft.folder, draft.result.get("export"), draft.result.get("correctness")
+    if not (export and earlier and (check := launch.result["check"])):
+        return
+    checked, precision = earlier.copy(), precision_of(export, launch)
+    if REFERENCE in folder.case.attachments and not folder.case.settings.inputs and not earlier["mismatch"]:
+        from orchestrator.readings.outputs import read_output
+
+        checked = {**checked, **_against_reference(folder, [read_output(launch, check["logits"])], precision)}
+    eager = export["generation"]["token_ids"]
+    matching = common_start(check["token_ids"], eager)
+    checked["matching_tokens"] = [matching, len(eager)]
+    if precision == "fp32" and matching < len(eager) and not checked["mismatch"]:
+        checked["mismatch"] = (
+            f"generated token {matching + 1} is {check['token_ids'][matching]}, not {eager[matching]}"
+        )
+    draft.result["unmeasured"].pop("correctness", None)
+    _conclude(draft, checked)
+
+
+def common_start(one: Sequence[int], other: Sequence[int]) -> int:
+    """How many tokens the two have alike before the first that differs."""
+    alike = (a == b for a, b in zip(one, other, strict=False))
+    return sum(takewhile(bool, alike))
+
+
 def _first_with_outputs(folder: CaseFolder) -> Launch | None:
-    launches = folder.launches("timing")[:1] or folder.launches()
+    launches = folder.launches("timing")[:1] or ([] if folder.case.language else folder.launches())
     return next((launch for launch in launches if launch.ok and "outputs" in launch.result), None)
 
 
@@ -73,14 +110,19 @@ def _warn_of_non_finite(draft: Draft, outputs: list[Json]) -> None:
 
 def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Difference:
     from orchestrator.readings.outputs import read_outputs
+
+    # ExecuTorch returns the inputs that a model has changed, ahead of the model's own outputs.
+    written = folder.case.job.get("written_inputs", lookup(export, "mutated_inputs") or 0)
+    actual = read_outputs(launch)[written:]
+    return _against_reference(folder, actual, precision_of(export, launch))
+
+
+def _against_reference(folder: CaseFolder, actual: "Sequence[Array]", precision: str) -> Difference:
     from orchestrator.tensors.arrays import read_arrays
     from orchestrator.tensors.difference import compare_outputs
 
     expected = list(read_arrays(folder.attachment(REFERENCE)).values())
-    # ExecuTorch returns the inputs that a model has changed, ahead of the model's own outputs.
-    written = folder.case.job.get("written_inputs", lookup(export, "mutated_inputs") or 0)
-    actual = read_outputs(launch)[written:]
-    return compare_outputs(actual, expected, folder.case.settings, precision_of(export, launch))
+    return compare_outputs(actual, expected, folder.case.settings, precision)
 
 
 def precision_of(export: Json | None, launch: Launch) -> str:

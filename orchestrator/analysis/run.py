@@ -22,6 +22,7 @@ from orchestrator.runfolder.losses import loss_alert, lost_files
 from orchestrator.version import VERSION
 
 _PROGRESS_SECONDS = 2.0
+FAILED = "analysis_failed"
 KEPT = "The stored figures stand."
 
 
@@ -139,7 +140,7 @@ def _admit_losses(draft: Draft) -> None:
 def _spoilt_alert(draft: Draft) -> Alert:
     cause = draft.result["error"] if draft.spoilt else "Its raw files give fewer figures than they did."
     return {
-        "code": "analysis_failed",
+        "code": FAILED,
         "message": f"{KEPT} It could not be analysed again",
         "remedy": cause or "",
     }

@@ -19,7 +19,9 @@ def analyse(draft: Draft) -> None:
 
 
 def _encoded_events(draft: Draft) -> Iterator[str]:
-    for pid, track in enumerate(sorted(draft.tracks, key=lambda track: track != OPERATOR_TRACK), 1):
+    for pid, track in enumerate(
+        sorted(draft.tracks, key=lambda track: not track.startswith(OPERATOR_TRACK)), 1
+    ):
         yield chrome.encode({**chrome.process_name(track), "pid": pid})
         events = iter(draft.tracks[track])
         while batch := [{**event, "pid": pid} for event in islice(events, _EVENTS_AT_ONCE)]:

@@ -8,7 +8,7 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import folded, suggestion
-from orchestrator.catalogue.units import BYTES, COUNT, MILLISECONDS, Unit
+from orchestrator.catalogue.units import BYTES, COUNT, MILLISECONDS, TOKENS_PER_SECOND, Unit
 
 DEFAULT_THRESHOLD = 0.02
 # The metrics that format 1 first compared. No run shares its 5% among fewer.
@@ -107,6 +107,41 @@ INSTRUCTIONS = Metric(
     budget="instructions",
     judging=Judging("instructions", ("fewer", "more"), drifts="threaded", unit_name="instructions"),
 )
+FIRST_TOKEN = Metric(
+    "ttft_ms",
+    "time to first token",
+    MILLISECONDS,
+    "Median time from the prompt to the first token.",
+    {"generate": "generation.ttft_ms.median"},
+    budget="ttft",
+    judging=Judging("ttft"),
+    shown_as="row",
+    pytorch_name="time_to_first_token(ms)",
+)
+PREFILL_RATE = Metric(
+    "prefill_tokens_per_s",
+    "prefill rate",
+    TOKENS_PER_SECOND,
+    "The least median rate of prefill, such as 200 tok/s.",
+    {"generate": "generation.prefill_tokens_per_s.median"},
+    budget="prefill_rate",
+    better="higher",
+    judging=Judging("prefill_rate"),
+    shown_as="row",
+    pytorch_name="prefill_token_per_sec",
+)
+DECODE_RATE = Metric(
+    "decode_tokens_per_s",
+    "decode rate",
+    TOKENS_PER_SECOND,
+    "The least median rate of decoding, such as 20 tok/s.",
+    {"generate": "generation.decode_tokens_per_s.median"},
+    budget="decode_rate",
+    better="higher",
+    judging=Judging("decode_rate"),
+    shown_as="row",
+    pytorch_name="token_per_sec",
+)
 METRICS = (
     LATENCY,
     Metric(
@@ -134,7 +169,7 @@ METRICS = (
         "load",
         MILLISECONDS,
         "Median time to load the model.",
-        {"timing": "load_ms.median"},
+        {"timing": "load_ms.median", "generate": "generation.load_ms.median"},
         budget="load_time",
         judging=Judging("load", runner_key="load_ns"),
         shown_as="column",
@@ -152,7 +187,11 @@ METRICS = (
         "peak RSS",
         BYTES,
         "Peak resident memory, such as 200 MB.",
-        {"memory": "memory.peak_rss_bytes", "timing": "timing_peak_rss_bytes.median"},
+        {
+            "memory": "memory.peak_rss_bytes",
+            "generate": "generation.peak_rss_bytes.median",
+            "timing": "timing_peak_rss_bytes.median",
+        },
         budget="peak_memory",
         judging=Judging("peak_memory", _SIZE_WORDS, runner_key="peak_rss_bytes", drifts="never"),
         shown_as="column",
@@ -182,6 +221,35 @@ METRICS = (
         "Cycles in one inference.",
         {"counters": "counters.cycles"},
         budget="cycles",
+    ),
+    FIRST_TOKEN,
+    PREFILL_RATE,
+    DECODE_RATE,
+    Metric(
+        "between_tokens_p50_ms",
+        "p50 between tokens",
+        MILLISECONDS,
+        "Median time from one token to the next.",
+        {"generate": "generation.between_tokens_ms.p50"},
+        budget="between_tokens_p50",
+    ),
+    Metric(
+        "between_tokens_p99_ms",
+        "p99 between tokens",
+        MILLISECONDS,
+        "99th percentile of the time from one token to the next.",
+        {"generate": "generation.between_tokens_ms.p99"},
+        budget="between_tokens_p99",
+        steady=False,
+    ),
+    Metric(
+        "kv_cache_bytes",
+        "KV cache",
+        BYTES,
+        "The size of the KV cache.",
+        {"generate": "generation.kv_cache_bytes"},
+        budget="kv_cache",
+        shown_as="row",
     ),
 )
 

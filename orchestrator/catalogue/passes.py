@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+STEPS = ("prefill", "decode")
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -11,6 +13,9 @@ class Pass:
     scripts: tuple[str, ...] = ()  # the report's sections, under report/assets/report
     default: bool = True
     traced: bool = False  # gives the result a trace
+    paired: bool = False  # `ab` measures both sides of it at once
+    steps: tuple[str, ...] = ()  # those of a language model that it measures, in place of one call
+    for_language_models: bool = False  # it runs on no other model, and is a default for those
 
 
 PASSES_BY_NAME = {
@@ -21,6 +26,16 @@ PASSES_BY_NAME = {
             ("load_ms", "first_inference_ms", "latency_ms"),
             ("latency_ms.median", "ms an inference"),
             scripts=("latency.js",),
+            paired=True,
+        ),
+        Pass(
+            "generate",
+            (),
+            ("generation.decode_tokens_per_s.median", "tokens a second"),
+            scripts=("generation.js",),
+            default=False,
+            paired=True,
+            for_language_models=True,
         ),
         Pass(
             "trace",
@@ -28,17 +43,27 @@ PASSES_BY_NAME = {
             ("trace_overhead", "times the untraced latency"),
             scripts=("operators.js",),
             traced=True,
+            steps=STEPS,
         ),
-        Pass("counters", ("counters",), ("counters.instructions", "instructions an inference")),
+        Pass("counters", ("counters",), ("counters.instructions", "instructions an inference"), steps=STEPS),
         Pass(
             "memory",
             ("memory",),
             ("memory.peak_heap_bytes", "bytes of heap at the peak"),
             scripts=("memory.js",),
             traced=True,
+            steps=STEPS,
         ),
-        Pass("stacks", (), ("stacks.samples", "samples"), scripts=("flame.js",), default=False),
+        Pass(
+            "stacks",
+            (),
+            ("stacks.samples", "samples"),
+            scripts=("flame.js",),
+            default=False,
+            steps=("decode",),
+        ),
     )
 }
 PASSES = tuple(PASSES_BY_NAME)
 DEFAULT_PASSES = tuple(name for name, one in PASSES_BY_NAME.items() if one.default)
+LANGUAGE_PASSES = tuple(name for name, one in PASSES_BY_NAME.items() if one.for_language_models)

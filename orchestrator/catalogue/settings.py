@@ -8,7 +8,7 @@ from orchestrator.catalogue.passes import DEFAULT_PASSES, PASSES
 
 DEFAULT_EXECUTORCH = "1.6.0"
 Schema = Mapping[str, Any]
-Group = Literal["measuring", "the runner", "inputs and outputs", "the comparison"]
+Group = Literal["measuring", "language models", "the runner", "inputs and outputs", "the comparison"]
 _T = TypeVar("_T")
 _WEEK = 7 * 24 * 3600
 
@@ -54,6 +54,7 @@ def _choice(*values: str) -> Schema:
 _TEXT: Schema = {"type": "string"}
 _PATH: Schema = {"type": "string", "format": "path"}
 _SWITCH: Schema = {"type": "boolean"}
+_MOST_TOKENS = 10_000_000
 _TOLERANCE: Schema = {"type": "number", "minimum": 0}
 
 
@@ -76,6 +77,16 @@ def _events(names: Sequence[str]) -> tuple[str, ...]:
     return check_events(names)
 
 
+def _token_ids(text: Sequence[str]) -> tuple[int, ...]:
+    from orchestrator.catalogue.quantities import parse_integer
+
+    return tuple(parse_integer(word) for word in " ".join(text).replace(",", " ").strip("[]").split())
+
+
+def _generating(schema: Schema, metavar: str, summary: str, **more: Any) -> Setting:
+    return Setting(schema, metavar, summary, "language models", passes=("generate",), **more)
+
+
 def _thresholds(texts: Sequence[str]) -> object:
     from orchestrator.catalogue.thresholds import read_thresholds
 
@@ -91,7 +102,8 @@ class Settings:
         Setting(
             several(_choice(*PASSES)),
             "a,b",
-            f"what to measure, of {', '.join(PASSES)} (default: {', '.join(DEFAULT_PASSES)})",
+            f"what to measure, of {', '.join(PASSES)} "
+            "(default: all but stacks, and generate only for a language model)",
             refine=_in_order,
         ),
     )
@@ -226,6 +238,46 @@ class Settings:
             "DB",
             "the lowest signal-to-noise ratio that passes the output check",
             "inputs and outputs",
+        ),
+    )
+    prompt_tokens: int | None = _field(
+        None,
+        _generating(
+            _count(1, _MOST_TOKENS),
+            "N",
+            "seeded tokens in the prompt (default: 128, or what the context holds)",
+            sweeps=True,
+        ),
+    )
+    prompt_ids: tuple[int, ...] | None = _field(
+        None,
+        _generating(
+            several({"type": "string", "format": "unsplit"}),
+            "1,5,9",
+            "the prompt, as token ids",
+            refine=_token_ids,
+        ),
+    )
+    prompt: str | None = _field(
+        None,
+        _generating(
+            {"type": "string", "format": "prose"}, "TEXT", "the prompt, as text; the generated text is shown"
+        ),
+    )
+    tokenizer: str | None = _field(
+        None,
+        _generating(_PATH, "FILE", "a tokenizer.json for the prompt (default: the one beside the model)"),
+    )
+    generate_tokens: int | None = _field(
+        None,
+        _generating(
+            _count(1, _MOST_TOKENS), "N", "tokens to generate (default: 64, or what the context holds)"
+        ),
+    )
+    depth: int | None = _field(
+        None,
+        _generating(
+            _count(0, _MOST_TOKENS), "N", "tokens in the cache before the prompt (default: 0)", sweeps=True
         ),
     )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from device_agents.errors import UsageError
+from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.settings import SETTINGS, flag_of
 from orchestrator.cli import options
 
@@ -90,6 +91,6 @@ def _workloads(args: argparse.Namespace, side: str, position: int) -> list["Work
     own = {name: value for name in _SIDE_SETTINGS if (value := getattr(args, f"{side}_{name}")) is not None}
     if "executorch" in own:
         overrides.pop("runner", None)  # a shared bundle would silently overrule it
-    if "passes" in overrides:
-        overrides["passes"] = tuple(dict.fromkeys(("timing", *overrides["passes"])))
+    if "passes" in overrides and not any(PASSES_BY_NAME[name].paired for name in overrides["passes"]):
+        overrides["passes"] = ("timing", *overrides["passes"])
     return model_workloads(model_path(args.targets[position]), overrides | own)

@@ -10,6 +10,7 @@ from device_agents.build import check_request
 from device_agents.contract import Json
 from orchestrator.catalogue import exit_status
 from orchestrator.plan.devices import configured, expand
+from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.request import Request
 from orchestrator.plan.workload import Workload
@@ -30,13 +31,11 @@ def print_plan(request: Request, as_json: bool) -> int:
             "device": device,
             "path": str(workload.path),
             "exists": workload.exists,
-            "settings": asdict(workload.settings),
+            "settings": {**asdict(workload.settings), "passes": passes},
             "budgets": dict(workload.budgets),
         }
         for workload in workloads
-        for method in (
-            read(workload.path).select(workload.methods) if workload.exists else workload.methods or [None]
-        )
+        for method, passes in _passes_by_method(workload, read).items()
         for device in expand(workload.devices, request.inventory)
     ]
     names = dict.fromkeys(
@@ -56,6 +55,14 @@ def print_plan(request: Request, as_json: bool) -> int:
         lines += wrap(f"Upload to {delivery.upload}")
     print("\n".join(lines))
     return exit_status.DONE
+
+
+def _passes_by_method(
+    workload: Workload, read: Callable[[Path], CheckedModel]
+) -> dict[str | None, tuple[str, ...]]:
+    if not workload.exists:
+        return dict.fromkeys(workload.methods or [None], workload.settings.passes)
+    return {method: one.passes for method, one in plan_generation(workload, read(workload.path)).items()}
 
 
 def _check_as_a_run_would(workloads: Sequence[Workload], read: Callable[[Path], CheckedModel]) -> None:

@@ -62,6 +62,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     )
 
     add_settings(group, "measuring")
+    add_settings(parser.add_argument_group("language models"), "language models")
     add_settings(parser.add_argument_group("the runner"), "the runner")
     add_settings(parser.add_argument_group("inputs and outputs"), "inputs and outputs")
 

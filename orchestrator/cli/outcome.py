@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 
 from device_agents.errors import UsageError
+from orchestrator.catalogue.passes import LANGUAGE_PASSES
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.settings import SETTINGS, flag_of
 from orchestrator.catalogue.text import printable
@@ -47,6 +48,8 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
 
 def _warn_of_idle_flags(args: argparse.Namespace, plan: Plan) -> None:
     planned = {name for case in plan.cases for name in case.settings.passes}
+    planned -= set(LANGUAGE_PASSES)
+    planned.update(*(LANGUAGE_PASSES for case in plan.cases if case.steps))  # other passes generate too
     for name in options.settings(args):
         if (needed := SETTINGS[name].passes) and planned.isdisjoint(needed):
             print(

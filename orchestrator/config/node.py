@@ -56,6 +56,10 @@ class Node:
             raise self.error("holds a control character", remedy)
         return text
 
+    def prose(self) -> str:
+        """The scalar as it was written, with its spaces and line breaks."""
+        return self.value if isinstance(self.value, str) and self.value else self.text()
+
     def path(self) -> Path:
         """A path on this host, relative to the file."""
         return self.file.absolute().parent / os.path.expanduser(self.text())

@@ -41,6 +41,8 @@ def read_value(node: Node, schema: Schema) -> Any:
         return _read_object(node, schema)
     if kind == "path":
         return str(node.path())
+    if kind == "prose":
+        return node.prose()
     if kind == "boolean":
         return _read_boolean(node)
     if isinstance(kind, str) and kind in _PARSERS:
@@ -63,7 +65,7 @@ def _read_list(node: Node, schema: Schema) -> tuple[Any, ...]:
     if len(items) < schema.get("minItems", 0):
         raise node.error("is empty", "List at least one, or remove the key.")
     values = tuple(read_value(item, schema["items"]) for item in items)
-    return values if schema["items"]["type"] == "object" else tuple(dict.fromkeys(values))
+    return values if schema["items"]["type"] == "object" or not splits else tuple(dict.fromkeys(values))
 
 
 def _read_boolean(node: Node) -> bool:

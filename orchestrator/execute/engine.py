@@ -16,7 +16,7 @@ from orchestrator.execute.gate import HostGate
 from orchestrator.execute.interrupts import interrupts_reported
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
-from orchestrator.execute.worker import Measurers, Unit, measure_device
+from orchestrator.execute.worker import Measurers, Unit, measure_device, tasks
 from orchestrator.runfolder import RunFolder
 
 REDRAW_SECONDS = 0.25
@@ -77,8 +77,7 @@ class _Engine:
         return completed
 
     def _start(self, name: str, units: Sequence[Unit]) -> None:
-        # The two sides of a pair share their timing step.
-        steps = sum(sum(len(case.settings.passes) for case in unit) - (len(unit) - 1) for unit in units)
+        steps = sum(len(tasks(unit)) for unit in units)
         monitor = DeviceMonitor(name, steps, self._gate, self._stop, self._display.announce)
         self._monitors.append(monitor)
         self._working += 1

@@ -78,7 +78,9 @@ class Session:
         jobs = [self._job(request, path) for request, path in zip(requests, paths, strict=True)]
         try:
             before = self.conditions.before_launch(first.case.settings)
-            self.monitor.launch(first.case.label, first.pass_name, first.index)
+            self.monitor.launch(
+                first.case.label, self.folder(first.case).qualified(first.pass_name), first.index
+            )
             with self.monitor.measuring(self.info.is_host):
                 started, start = time.time(), time.monotonic()
                 outcomes = self._agent.execute(Batch(jobs, together=len(jobs) > 1))
@@ -87,7 +89,8 @@ class Session:
                 self.monitor.check_cancelled()  # a launch that the user stopped is no result
             state = {"before": before, "after": self.conditions.after_launch()}
             for request, job, outcome in zip(requests, jobs, outcomes, strict=True):
-                when = {"pass": request.pass_name, "index": request.index, "started": started}
+                name = self.folder(request.case).qualified(request.pass_name)
+                when = {"pass": name, "index": request.index, "started": started}
                 record = {**asdict(outcome), **when, "seconds": seconds, "state": state}
                 write_atomically(job.out_dir / OUTCOME, dump_json(record))
             for job, path in zip(jobs, paths, strict=True):

@@ -3,11 +3,11 @@
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 
 from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceError, Problem, TransportError
 from device_agents.files import write_atomically
+from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.execute.claim import Claims
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
@@ -21,6 +21,7 @@ Unit = tuple[Case, ...]
 
 
 Collector = Callable[[Session, Case], None]
+PairCollector = Callable[[Session, Case, Case], None]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Measurers:
     """What the layers above hand to the engine, which knows no pass and no farm."""
 
     of_pass: Callable[[str], Collector]
-    of_pair: Callable[[Session, Case, Case], None]  # stands in for both sides' timing pass
+    of_pair: Callable[[str], PairCollector]
     on_farm: Callable[[RunFolder, Runners, DeviceMonitor], None]
 
 
@@ -69,19 +70,26 @@ def measure_device(
                     folder.mark_done()
 
 
-def _measure(session: Session, unit: Unit, measurers: Measurers) -> None:
-    steps: list[tuple[Case, Callable[[], None]]] = []
-    paired = len(unit) == 2
-    if paired:
-        steps.append((unit[0], partial(measurers.of_pair, session, *unit)))
+def tasks(unit: Unit) -> list[tuple[str, Unit]]:
+    """Each pass, with the case that it measures, or with both sides at once."""
+    shared = [name for name in unit[0].settings.passes if all(name in case.settings.passes for case in unit)]
+    paired = [name for name in shared if len(unit) == 2 and PASSES_BY_NAME[name].paired]
+    listed = [(name, unit) for name in paired]
     for case in unit:
-        passes = [name for name in case.settings.passes if not (paired and name == "timing")]
-        steps += [(case, partial(measurers.of_pass(name), session, case)) for name in passes]
+        for name in (name for name in case.settings.passes if name not in paired):
+            steps = [case.at_step(step) for step in case.steps if step in PASSES_BY_NAME[name].steps]
+            listed += [(name, (one,)) for one in steps or [case]]
+    return listed
+
+
+def _measure(session: Session, unit: Unit, measurers: Measurers) -> None:
     problems = []
-    for case, step in steps:
+    for name, cases in tasks(unit):
         try:
-            if not _cannot_run(session.folder(case)):
-                step()
+            if len(cases) == 2:
+                measurers.of_pair(name)(session, *cases)
+            elif not _cannot_run(session.folder(cases[0])):
+                measurers.of_pass(name)(session, *cases)
         except TransportError:
             raise
         except Problem as problem:
@@ -92,9 +100,12 @@ def _measure(session: Session, unit: Unit, measurers: Measurers) -> None:
 
 
 def _cannot_run(folder: CaseFolder) -> bool:
-    """The runner refused the model itself, so every further pass would only say so again."""
+    """The runner refused the model itself, so every further pass would only say so again.
+
+    A language model may refuse the timing pass's generated position, and still generate.
+    """
     launches = folder.launches("timing")
-    return bool(launches) and launches[0].outcome["status"] == "error"
+    return not folder.case.language and bool(launches) and launches[0].outcome["status"] == "error"
 
 
 def _record_setup(session: Session, spec: DeviceSpec, folder: CaseFolder) -> None:

@@ -58,7 +58,7 @@ def collect(session: Session, base: Case, new: Case) -> None:
                 break
     _run_on_same_inputs(session, base, new, launches)
     if "counters" in settings.passes:
-        _count_instructions(session, (base, new))
+        _count_instructions(session, (base.profiled, new.profiled))
 
 
 class _Pair:

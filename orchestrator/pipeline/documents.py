@@ -97,7 +97,7 @@ def _page_would_be_worse(run: RunFolder, document: Document) -> bool:
     result = run.path / RESULT
     outdated = result.exists() and result.stat().st_mtime_ns > (run.path / REPORT).stat().st_mtime_ns
     codes = {warning["code"] for result in document["results"] for warning in result["warnings"]}
-    return LOSS in codes and not outdated
+    return not codes.isdisjoint((LOSS, analysis.FAILED)) and not outdated
 
 
 def _is_newer(document: Document | None) -> bool:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from orchestrator.analysis.draft import Analyser
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
-from orchestrator.execute.session import Session
-from orchestrator.execute.worker import Collector, Measurers
-from orchestrator.plan.model import Case
+from orchestrator.execute.worker import Collector, Measurers, PairCollector
 from orchestrator.report.sections import Section
 from orchestrator.runfolder import RunFolder
 
@@ -18,6 +16,7 @@ class PassCode:
     collector: Callable[[], Collector]
     analyser: Callable[[], Analyser]
     section: Callable[[], Section] | None = None
+    pair_collector: Callable[[], PairCollector] | None = None
 
 
 def _timing_collector() -> Collector:
@@ -36,6 +35,36 @@ def _timing_section() -> Section:
     from orchestrator.report.sections.timing import section
 
     return section
+
+
+def _timing_pair_collector() -> PairCollector:
+    from orchestrator.passes.paired import collect
+
+    return collect
+
+
+def _generate_collector() -> Collector:
+    from orchestrator.passes.generate import collect
+
+    return collect
+
+
+def _generate_analyser() -> Analyser:
+    from orchestrator.analysis.generation import analyse
+
+    return analyse
+
+
+def _generate_section() -> Section:
+    from orchestrator.report.sections.generate import section
+
+    return section
+
+
+def _generate_pair_collector() -> PairCollector:
+    from orchestrator.passes.generate import collect_pair
+
+    return collect_pair
 
 
 def _counters_collector() -> Collector:
@@ -106,7 +135,10 @@ def _stacks_analyser() -> Analyser:
 
 # In the order of analysis and of the summary: the operator table takes what the counters' analyser leaves.
 CODE = {
-    "timing": PassCode(_timing_collector, _timing_analyser, _timing_section),
+    "generate": PassCode(
+        _generate_collector, _generate_analyser, _generate_section, _generate_pair_collector
+    ),
+    "timing": PassCode(_timing_collector, _timing_analyser, _timing_section, _timing_pair_collector),
     "counters": PassCode(_counters_collector, _counters_analyser, _counters_section),
     "trace": PassCode(_trace_collector, _trace_analyser, _trace_section),
     "memory": PassCode(_memory_collector, _memory_analyser, _memory_section),
@@ -114,10 +146,10 @@ CODE = {
 }
 
 
-def _measure_pair(session: Session, base: Case, new: Case) -> None:
-    from orchestrator.passes.paired import collect
-
-    collect(session, base, new)
+def _pair_collector(name: str) -> PairCollector:
+    load = CODE[name].pair_collector
+    assert load is not None, "the catalogue calls this pass paired"
+    return load()
 
 
 def _measure_on_farm(run: RunFolder, runners: Runners, monitor: DeviceMonitor) -> None:
@@ -126,7 +158,7 @@ def _measure_on_farm(run: RunFolder, runners: Runners, monitor: DeviceMonitor) -
     measure_on_farm(run, runners, monitor)
 
 
-MEASURERS = Measurers(lambda name: CODE[name].collector(), _measure_pair, _measure_on_farm)
+MEASURERS = Measurers(lambda name: CODE[name].collector(), _pair_collector, _measure_on_farm)
 ANALYSERS = {name: code.analyser for name, code in CODE.items()}
 
 

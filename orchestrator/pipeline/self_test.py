@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.catalogue.figures import lookup, why_unmeasured
-from orchestrator.catalogue.passes import PASSES, PASSES_BY_NAME
+from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import printable
 from orchestrator.demo import DEMO_MODEL
@@ -17,7 +17,8 @@ from orchestrator.pipeline import run as pipeline
 from orchestrator.plan.request import Request
 from orchestrator.version import VERSION
 
-_QUICK = {"passes": PASSES, "launches": 3, "time_budget": 1.5, "timeout": 60.0, "cooldown": 0.0}
+_PASSES = tuple(name for name, one in PASSES_BY_NAME.items() if not one.for_language_models)
+_QUICK = {"passes": _PASSES, "launches": 3, "time_budget": 1.5, "timeout": 60.0, "cooldown": 0.0}
 _WAIT_SECONDS = 10.0
 
 
@@ -33,7 +34,7 @@ def self_test(
         f"host      {platform.platform()}, Python {platform.python_version()}",
     ]
     for result in finished.document["results"]:
-        lines += ["", *_device(result), *(line for name in PASSES for line in _pass(name, result))]
+        lines += ["", *_device(result), *(line for name in _PASSES for line in _pass(name, result))]
         if result["error"] and not result["failures"]:
             lines.append(f"error     {result['error']}")
         lines += [f"warning   {warning['message']}" for warning in result["warnings"]]

@@ -12,7 +12,9 @@ from device_agents.build import check_request
 from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import family_size
 from orchestrator.catalogue.text import slug
+from orchestrator.formats.language_model import LanguageModel
 from orchestrator.plan import devices, provenance
+from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
@@ -75,14 +77,15 @@ class _Expander:
         self._read = cache(CheckedModel.read)
         self._check_runner = cache(check_request)
 
-    def add(self, workload: Workload) -> list[Case]:
+    def add(self, workload: Workload, most_context: int | None = None) -> list[Case]:
         settings = workload.settings
         self._check_runner(settings.executorch, settings.runner)
         if settings.runner:
             settings = replace(settings, runner=os.path.abspath(settings.runner))
         model = self._read(workload.path)
         added = []
-        for method in model.select(workload.methods):
+        for method, generating in plan_generation(workload, model, most_context).items():
+            settings = replace(settings, passes=generating.passes)
             model.check_runs(method, settings)
             attached = attach_inputs(workload.path, model.files["model"], method, settings)
             for device in devices.expand(workload.devices, self._inventory):
@@ -96,10 +99,13 @@ class _Expander:
                     variant=dict(workload.variant),
                     job={
                         **attached.job,
+                        **generating.job,
                         "operators": list(model.summary.operators),
                         "backends": list(model.summary.backends),
                     },
-                    attachments=attached.attachments,
+                    attachments={**attached.attachments, **generating.attachments},
+                    language=generating.language,
+                    cannot_generate=generating.obstacle,
                     budgets=dict(workload.budgets),
                     family_size=family_size(settings.passes),
                 )
@@ -113,9 +119,13 @@ class _Expander:
 
     def add_pair(self, base: Workload, new: Workload) -> list[Pair]:
         methods = tuple(self._read(base.path).select(base.methods))
+        # Both sides must generate the same lengths, also where those are the defaults.
+        found = (self._read(side.path).language for side in (base, new))
+        context = min((one.context_tokens for one in found if isinstance(one, LanguageModel)), default=None)
         sides = [
             self.add(
-                replace(side, methods=methods, devices=base.devices, variant={**side.variant, "side": name})
+                replace(side, methods=methods, devices=base.devices, variant={**side.variant, "side": name}),
+                context,
             )
             for name, side in (("base", base), ("new", new))
         ]

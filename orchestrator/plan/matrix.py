@@ -9,6 +9,7 @@ from typing import Any
 
 from device_agents.contract import DeviceSpec
 from orchestrator.catalogue.metrics import metric_named
+from orchestrator.catalogue.passes import DEFAULT_PASSES, LANGUAGE_PASSES, PASSES
 from orchestrator.catalogue.settings import Settings
 from orchestrator.config.model_sources import ModelSource
 from orchestrator.config.node import Node, lower_scheme
@@ -19,6 +20,7 @@ from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
+from orchestrator.plan.generation import PROMPT_SETTINGS
 from orchestrator.plan.sweeps import combinations, variant_of
 from orchestrator.plan.workload import Say, Supply, Workload
 from orchestrator.storage.downloads import Download
@@ -74,24 +76,32 @@ def idle_keys(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) 
 
 
 def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Workload]:
-    values = {**model.options.values, **overrides}
+    # A prompt on the command line replaces the suite's, in whichever form that has it.
+    replaced = PROMPT_SETTINGS if overrides.keys() & set(PROMPT_SETTINGS) else ()
+    own = {key: value for key, value in model.options.values.items() if key not in replaced}
+    values = {**own, **overrides}
     settings = Settings(**{key: value for key, value in values.items() if key not in AXES})
-    for cell in _cells(model, overrides, inventory):
+    for cell in _cells(model, own, overrides, inventory):
         if any(rule.selects(cell) for rule in model.options.excludes):
             continue
         variant = {"backend": cell.backend, "precision": cell.precision}
-        variant |= variant_of(cell.swept, values, named=model.options.values)
+        variant |= variant_of(cell.swept, values, named=own)
         yield replace(
             _supplied(model.source, cell, replace(settings, **cell.swept)),
             devices=(cell.device,),
             methods=tuple(values.get("methods", ())),
             variant={axis: value for axis, value in variant.items() if value},
-            budgets=_budgets(model.options.budgets, cell, settings),
+            budgets=_budgets(
+                model.options.budgets, cell, values.get("passes", DEFAULT_PASSES + LANGUAGE_PASSES)
+            ),
+            default_passes="passes" not in values,
         )
 
 
-def _cells(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Cell]:
-    values, exported = model.options.values, isinstance(model.source.origin, Source)
+def _cells(
+    model: SuiteModel, values: Mapping[str, Any], overrides: Mapping[str, Any], inventory: Inventory
+) -> Iterator[Cell]:
+    exported = isinstance(model.source.origin, Source)
     backends = values.get("backends", ("xnnpack",)) if exported else (None,)
     precisions = values.get("precisions", ("fp32",)) if exported else (None,)
     swept = combinations({**values, **overrides})
@@ -112,13 +122,13 @@ def _pools(names: tuple[str, ...], inventory: Inventory) -> dict[str, tuple[Devi
     return pools
 
 
-def _budgets(rules: tuple[Rule, ...], cell: Cell, settings: Settings) -> dict[str, float]:
+def _budgets(rules: tuple[Rule, ...], cell: Cell, passes: tuple[str, ...]) -> dict[str, float]:
     limits = {}
     for rule in filter(lambda rule: rule.selects(cell), rules):
         for name, limit in rule.limits.items():
             metric = metric_named(name)
-            if not metric.is_measured_by(settings.passes):
-                *_, needed = metric.paths
+            if not metric.is_measured_by(passes):
+                needed = min(metric.paths, key=PASSES.index)
                 raise rule.node.error(
                     f"the {metric.budget} budget needs the {needed} pass, which this run leaves out",
                     "Add the pass, or remove the budget.",

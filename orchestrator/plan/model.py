@@ -1,19 +1,28 @@
 """The plan's data, which is also the run folder's `plan.json`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile
 from device_agents.redaction import without_secrets
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
+from orchestrator.catalogue.passes import STEPS
 from orchestrator.catalogue.result import Provenance
 from orchestrator.catalogue.settings import Settings
 
 FORMAT = 1
+
+
+class Language(TypedDict):
+    """What the analysis needs to know of a language model. The runner's part is in the case's `job`."""
+
+    convention: str
+    kv_cache_bytes: int | None
+    decode_bytes: int  # that a step reads, half-way through the generation
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,29 @@ class Case:
     budgets: Mapping[str, float] = field(default_factory=dict)  # by the metric's dotted path
     # Stored, so that its intervals stay as they are when a release compares more metrics.
     family_size: int = SMALLEST_FAMILY
+    language: Language | None = None
+    cannot_generate: str | None = None  # why not, for a language model that the runner cannot drive
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """Those that a pass can measure in place of one call. The last gives the result's own figures."""
+        if self.language is None:
+            return ()
+        return STEPS if self.job["generate_tokens"] > 1 else STEPS[:1]
+
+    @property
+    def step(self) -> str | None:
+        return self.job.get("step")
+
+    @property
+    def profiled(self) -> "Case":
+        """What the result's own profile, counters and memory are of: a language model's last step."""
+        return self.at_step(self.steps[-1]) if self.steps else self
+
+    def at_step(self, step: str) -> "Case":
+        """This case, with a step of generation as its inference. Its launches and notes are named apart."""
+        method = self.job["language_model"]["decode" if step == "decode" else "prefill"]["method"]
+        return replace(self, method=method, job={**self.job, "step": step})
 
     @property
     def label(self) -> str:

@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from device_agents.errors import UsageError
@@ -10,7 +11,8 @@ from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import nearest
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
-from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys
+from orchestrator.formats.language_model import LanguageModel, Undrivable, recognise
+from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys, read_program
 from orchestrator.storage.derived import keep
 
 
@@ -28,6 +30,11 @@ class CheckedModel:
         files = {f"data.{index}": HostFile.of(file) for index, file in enumerate(data)}
         files = {"model": HostFile.of(program), **files}
         return cls(path, summary, files)
+
+    @cached_property
+    def language(self) -> LanguageModel | Undrivable | None:
+        weights = sum(file.size for role, file in self.files.items() if role != "model")
+        return recognise(read_program(self.files["model"].path), weights)
 
     def check_runs(self, method: str, settings: Settings) -> None:
         """Refuses what the runtime would. A runner of the user's own may have been built for old programs."""

@@ -63,6 +63,7 @@ def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
             devices=tuple(overrides.get("devices", ("local",))),
             methods=tuple(overrides.get("methods", ())),
             variant=variant_of(chosen, settings),
+            default_passes="passes" not in settings,
         )
         for chosen in combinations(settings)
     ]

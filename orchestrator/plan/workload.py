@@ -31,6 +31,7 @@ class Workload:
     budgets: Mapping[str, float] = field(default_factory=dict)
     exists: bool = True  # false while it is yet to be exported or downloaded
     supply: Supply | None = None
+    default_passes: bool = False  # the user named none, so those that suit the model may join them
 
     @property
     def source(self) -> str:

@@ -37,7 +37,11 @@ def cores_of(result: Json) -> Cores:
 def pooled_launches(folder: CaseFolder) -> list[Launch]:
     """The timing launches that a case's figures come from."""
     timed = [launch for launch in folder.launches("timing") if launch.ok and launch.result.get("latency_ns")]
-    return _most_usual(timed, lambda launch: (cores_of(launch.result),))
+    return like_launches(timed)
+
+
+def like_launches(launches: Sequence[Launch]) -> list[Launch]:
+    return _most_usual(launches, lambda launch: (cores_of(launch.result),))
 
 
 def pooled_pairs(pairs: Sequence[tuple[Json, Json]]) -> list[tuple[Json, Json]]:

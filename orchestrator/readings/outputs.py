@@ -9,10 +9,10 @@ from orchestrator.tensors.arrays import Array, decode
 
 def read_outputs(launch: Launch) -> list[Array]:
     """The tensors that a launch with `save_outputs` wrote."""
-    return [_tensor(launch, output) for output in launch.result["outputs"] if "file" in output]
+    return [read_output(launch, output) for output in launch.result["outputs"] if "file" in output]
 
 
-def _tensor(launch: Launch, output: Json) -> Array:
+def read_output(launch: Launch, output: Json) -> Array:
     path = launch.path / Path(output["file"]).name
     try:
         return decode(path.read_bytes(), output["dtype"], output["shape"])

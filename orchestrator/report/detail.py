@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.contract import Json
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Operator, Profile
@@ -44,6 +45,8 @@ def _read(folder: CaseFolder, result: Result) -> Json:
     return {
         **result,
         "device_state": {**(result.get("device_state") or {}), "launches": None},
+        "prefill_profile": lookup(result, "prefill.profile"),
+        "prefill": result.get("prefill") and {**result["prefill"], "profile": None},
         "figures": measured(result),
         "inputs_text": inputs(result),
         "output_check": output_check(result),
@@ -73,6 +76,8 @@ def _read_stacks(path: Path) -> Counter[str]:
 def _cut(whole: Json, rows: int) -> Json:
     cutters: dict[str, Callable[[Any, int], object]] = {
         "profile": _cut_profile,
+        "prefill_profile": _cut_profile,
+        "generation": _cut_generation,
         "memory_chart": _cut_memory,
         "flame": _cut_flame,
     }
@@ -90,6 +95,12 @@ def _cut_profile(profile: Profile, rows: int) -> Profile:
         operators.append({**operator, "children": children, "children_omitted": omitted})
     omitted = profile["omitted"] + len(profile["operators"]) - len(operators)
     return {**profile, "operators": operators, "by_type": operator_types(profile)[:rows], "omitted": omitted}
+
+
+def _cut_generation(generation: Json, rows: int) -> Json:
+    stride = 1 + len(generation["token_ms"]) // (2 * rows)
+    thinned = {"token_ms": generation["token_ms"][::stride], "stride": stride}
+    return {**generation, **thinned, "token_ids": None, "generated": len(generation["token_ids"])}
 
 
 def _cut_memory(chart: Json, rows: int) -> Json:

@@ -18,7 +18,12 @@ from orchestrator.statistics.rules import CHANGED
 _NAMED_PLACES = 3
 _NAMED_OPERATORS = 3
 _NAMED_INPUTS = 6
-_SOURCES = {"user": "from --inputs", "export": "from the export", "bundled": "from the bundle"}
+_SOURCES = {
+    "user": "from --inputs",
+    "export": "from the export",
+    "bundled": "from the bundle",
+    "prompt": "from the prompt",
+}
 # These change what a comparison means, so they come before it.
 LEADING_WARNINGS = ("unlike_shapes",)
 
@@ -101,7 +106,9 @@ def output_check(result: Result) -> str | None:
     if not check or check["status"] == "unchecked":
         return None
     facts = _error_facts(check["max_abs_error"], check["sqnr_db"], None)
-    return str(check["status"]) + (f", {facts}" if facts else "")
+    matching, total = check.get("matching_tokens", (0, 0))
+    tokens = f"first {matching} of {total} tokens as in eager PyTorch" if total else ""
+    return ", ".join(filter(None, (check["status"], facts, tokens)))
 
 
 def warnings(results: Sequence[Result], comparisons: Sequence[Comparison]) -> list[Notice]:
@@ -178,6 +185,13 @@ def _remarks(comparison: Comparison, title: str) -> Iterator[str]:
             for entry in operators[:_NAMED_OPERATORS]
         )
         yield f"Operators that changed most: {'; '.join(changes)}."
+    if "first_differing_token" in comparison:
+        first = comparison["first_differing_token"]
+        yield (
+            "The sides generate the same tokens."
+            if first is None
+            else f"The sides first differ at generated token {first + 1}."
+        )
     if outputs := comparison.get("outputs"):
         yield _outputs_remark(outputs)
 

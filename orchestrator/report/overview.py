@@ -28,7 +28,11 @@ def cells(result: Result, metrics: Sequence[Metric]) -> list[str]:
 def rows(result: Result) -> list[tuple[str, str, str]]:
     """The title, figure and interval of each metric that only some results have."""
     return [
-        (capital(metric.title), metric.unit.show(value), interval(result, metric))
+        (
+            capital(metric.title),
+            metric.unit.show(value),
+            interval(result, metric) if metric.per_launch(result) else "exact",
+        )
         for metric in METRICS
         if metric.shown_as == "row" and (value := metric.of(result)) is not None
     ]

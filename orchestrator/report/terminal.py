@@ -19,7 +19,7 @@ _MOST_WARNINGS = 10
 def render(document: Document, run_path: Path, sections: Sequence[Section] = ()) -> str:
     """`sections` are the passes' own accounts of a result."""
     results, comparisons = document["results"], document["comparisons"]
-    outlined = results if len(results) <= _MOST_OUTLINED else []
+    outlined = len(results) <= _MOST_OUTLINED
     detailed = len(results) <= _MOST_DETAILED and not comparisons
     leading, warnings = _warnings(results, comparisons)
     return _join(
@@ -27,7 +27,7 @@ def render(document: Document, run_path: Path, sections: Sequence[Section] = ())
         _overview(results),
         *_comparisons(comparisons),
         _budgets(results),
-        *(_breakdown(result, sections, detailed) for result in outlined),
+        *(_breakdown(result, sections if outlined else None, detailed) for result in results),
         *_failures(results),
         warnings,
         [line for caveat in findings.caveats(results) for line in wrap(caveat, "Note: ", "  ")],
@@ -42,11 +42,17 @@ def render_comparisons(document: Document) -> str:
     return _join(leading, *_comparisons(comparisons), _budgets(results), *_failures(results), warnings)
 
 
-def _breakdown(result: Result, sections: Sequence[Section], detailed: bool) -> list[str]:
+def _breakdown(result: Result, sections: Sequence[Section] | None, detailed: bool) -> list[str]:
+    """Without `sections`, only the figures that the overview has no column for."""
     facts = {"Inputs": findings.inputs(result), "Output check": findings.output_check(result)}
-    lines = table(rows, "<>>", "  ") if (rows := overview.rows(result)) else []
-    lines += [line for title, fact in facts.items() if fact for line in paragraph(f"{title}: {fact}")]
-    lines += [line for section in sections for line in section(result, detailed)]
+    lines = (
+        table([("", "Median", overview.INTERVAL), *rows], "<>>", "  ")
+        if (rows := overview.rows(result))
+        else []
+    )
+    if sections is not None:
+        lines += [line for title, fact in facts.items() if fact for line in paragraph(f"{title}: {fact}")]
+        lines += [line for section in sections for line in section(result, detailed)]
     return [*wrap(printable(name_of(result))), *lines] if lines else []
 
 

@@ -117,26 +117,33 @@ class CaseFolder:
     def raw(self) -> Path:
         return self.path / "raw"
 
+    def at_step(self, step: str) -> "CaseFolder":
+        return CaseFolder(self.run_path, self.case.at_step(step))
+
+    def qualified(self, name: str) -> str:
+        """A pass's or a note's name, such as `decode.trace` at a step of generation."""
+        return f"{self.case.step}.{name}" if self.case.step else name
+
     def launch_path(self, pass_name: str, index: int) -> Path:
-        return self.raw / f"{pass_name}-{index:03d}"
+        return self.raw / f"{self.qualified(pass_name)}-{index:03d}"
 
     def launches(self, pass_name: str = "*") -> list[Launch]:
         """Finished launches in order, failed ones included."""
         found = [
             Launch(outcome.parent)
-            for outcome in self.raw.glob(f"{pass_name}-[0-9]*/{OUTCOME}")
+            for outcome in self.raw.glob(f"{self.qualified(pass_name)}-[0-9]*/{OUTCOME}")
             if not outcome.parent.name.startswith(".")
         ]
         return sorted(found, key=lambda launch: (launch.outcome["pass"], launch.outcome["index"]))
 
     def note(self, name: str, *keys: str) -> Json | None:
-        """`keys` are those that it must have."""
-        path = self.raw / f"{name}.json"
-        return _read_raw(path, *keys) if path.exists() else None
+        """`keys` are those that it must have. A step also sees the notes of its case."""
+        paths = (self.raw / f"{one}.json" for one in (self.qualified(name), name))
+        return next((_read_raw(path, *keys) for path in paths if path.exists()), None)
 
     def add_note(self, name: str, note: Json) -> None:
         """Record a fact that no launch holds. The first note of a name stands."""
-        path = self.raw / f"{name}.json"
+        path = self.raw / f"{self.qualified(name)}.json"
         if not path.exists():
             write_atomically(path, dump_json(note))
 

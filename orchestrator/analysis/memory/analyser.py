@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Final, cast
 
@@ -51,6 +52,7 @@ def analyse(draft: Draft) -> None:
 
 def read_timeline(folder: CaseFolder) -> MemoryTimeline | None:
     """None unless the case has a finished memory pass."""
+    folder = replace(folder, case=folder.case.profiled)
     if not (launch := _launch(folder)):
         return None
     method, reported = _method(folder), launch.result["memory"]
@@ -75,11 +77,13 @@ def _report_peaks(draft: Draft, reported: Json) -> None:
     memory["load"], memory["inference"] = (
         cast(Peaks, {figure: reported[part][figure] for figure in _PEAKS}) for part in ("load", "inference")
     )
+    if "steady" in reported:
+        memory["steady"] = cast(Peaks, {figure: reported["steady"][figure] for figure in _PEAKS})
     for figure, reason in _PEAKS.items():
         both = [reported[part][figure] for part in ("load", "inference")]
         memory[figure] = None if None in both else max(both)
         if memory[figure] is None:
-            for prefix in ("memory", "memory.load", "memory.inference"):
+            for prefix in ("memory", "memory.load", "memory.inference", "memory.steady"):
                 draft.unmeasured(f"{prefix}.{figure}", reason)
     memory["baseline_rss_bytes"], memory["heap_exact"] = reported["baseline_rss_bytes"], reported["watched"]
     if reported["baseline_rss_bytes"] is None:
@@ -91,7 +95,9 @@ def _report_peaks(draft: Draft, reported: Json) -> None:
         )
         memory["peak_heap_bytes"] = None
         memory["load"]["peak_heap_bytes"] = memory["inference"]["peak_heap_bytes"] = None
-        for prefix in ("", ".load", ".inference"):
+        if "steady" in memory:
+            memory["steady"]["peak_heap_bytes"] = None
+        for prefix in ("", ".steady", ".load", ".inference"):
             draft.unmeasured(f"memory{prefix}.peak_heap_bytes", reason)
 
 

@@ -45,7 +45,8 @@ def analyse(draft: Draft) -> None:
     profile = operator_table(recording)
     del draft.result["unmeasured"]["profile"]
     profile["overhead_ci95"] = _overhead(draft, launch.result)
-    profile["notes"] = caveats(profile, draft.result)
+    headline = None if draft.folder.case.step else draft.result["latency_ms"]["median"]
+    profile["notes"] = caveats(profile, draft.result["trace_overhead"], headline)
     write_atomically(draft.derived("operators", OPERATORS), encode(profile) + "\n")
     draft.result["profile"] = abridge(profile)
     draft.tracks[OPERATOR_TRACK] = operator_track(recording, profile["operators"], draft.result["counters"])

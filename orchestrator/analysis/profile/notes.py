@@ -1,6 +1,5 @@
 """What a reader must know before trusting an operator table."""
 
-from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile
 
 NOTABLE_OVERHEAD = 1.15
@@ -8,7 +7,7 @@ NOTABLE_GAP = 1.25
 WIDEST_INTERVAL = 0.1
 
 
-def caveats(profile: Profile, result: Result) -> list[str]:
+def caveats(profile: Profile, overhead: float | None, latency: float | None) -> list[str]:
     notes = []
     delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
     if any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
@@ -21,7 +20,6 @@ def caveats(profile: Profile, result: Result) -> list[str]:
             f"The times that {', '.join(unusable)} reports for its operators do not fit its calls, "
             "so they are only in the trace."
         )
-    overhead, latency = result["trace_overhead"], result["latency_ms"]["median"]
     interval = profile["overhead_ci95"]
     if overhead and (interval is None or interval[1] - interval[0] > WIDEST_INTERVAL):
         extent = (

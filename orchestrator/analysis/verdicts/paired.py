@@ -1,16 +1,19 @@
 """The verdicts of `orchestrate ab`, whose two sides were measured in pairs of launches."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.verdicts.answers import compare_answers, deny_wrong_winner
+from orchestrator.analysis.verdicts.causes import explain
 from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
-from orchestrator.analysis.verdicts.operators import name_operators
 from orchestrator.analysis.verdicts.shapes import unlike_shapes
-from orchestrator.catalogue.metrics import INSTRUCTIONS, LATENCY, metric_named
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import INSTRUCTIONS, LATENCY, Metric, metric_named
 from orchestrator.catalogue.result import Alert, Comparison
 from orchestrator.readings.cores import pooled_pairs
+from orchestrator.readings.generation import SERIES, paired_steps
 from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, PairedRatios
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
@@ -33,42 +36,54 @@ def compare_pair(base: Draft, new: Draft, pair_count: int) -> list[Comparison]:
 
 
 def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
-    settings = new.folder.case.settings
-    obstacle = (new.folder.note(DESIGN_NOTE) or {}).get("obstacle")
+    passes = new.folder.case.settings.passes
+    generates = all(draft.result.get("generation") for draft in (base, new))
+    steps = paired_steps(new.folder.case) if generates else []
+    comparisons = []
+    for step in steps:
+        folders = (base.folder.at_step(step), new.folder.at_step(step))
+        comparisons += _series(sides, *folders, SERIES[step], "timing" not in passes and step == steps[-1])
+    if "timing" in passes or not steps:
+        timed = _series(sides, base.folder, new.folder, [LATENCY], with_the_rest=True)
+        compare_answers(timed[0], base, new)
+        comparisons += timed
+    if "counters" in passes and "timing" in passes:
+        counted = (replace(draft.folder, case=draft.folder.case.profiled) for draft in (base, new))
+        comparisons.append(_instructions(sides, *counted))
+    comparisons[0]["warnings"][:0] = unlike_shapes(base.result, new.result)
+    explain(comparisons, base.result, new.result)
+    deny_wrong_winner(comparisons, base.result, new.result)
+    return comparisons
+
+
+def _series(
+    sides: Sides, base: CaseFolder, new: CaseFolder, of_time: Sequence[Metric], with_the_rest: bool
+) -> list[Comparison]:
+    """One series of pairs. Its inferences' time gives `of_time`; the rest is what a launch reports once."""
+    obstacle = lookup(new.note(DESIGN_NOTE), "obstacle")
     sides = replace(sides, design="alternating") if obstacle else sides
-    pairs = pooled_pairs(
-        [
-            (one.result, other.result)
-            for one, other in zip(base.folder.launches("timing"), new.folder.launches("timing"), strict=False)
-            if one.ok and other.ok
-        ]
-    )
+    launches = zip(base.launches("timing"), new.launches("timing"), strict=False)
+    pairs = pooled_pairs([(one.result, other.result) for one, other in launches if one.ok and other.ok])
     ratios = PairedRatios()
     for pair in pairs:
         ratios.add(*pair)
+    times, means = ratios.pop("latency"), ratios.pop(MEAN_LATENCY)
+    sequential = new.case.settings.launches is None
 
-    comparisons = []
-    sequential = settings.launches is None
-    means = ratios.pop(MEAN_LATENCY)
-    for name, values in ratios.items():
-        metric = metric_named(name)
+    def judged(metric: Metric, values: Sequence[float]) -> Comparison:
         if not values:
-            comparisons.append(sides.unjudged(metric))
-            continue
-        advice = "raise --time-budget" if sequential and metric is LATENCY else "ask for more --launches"
+            return sides.unjudged(metric)
+        advice = "raise --time-budget" if sequential and metric in of_time else "ask for more --launches"
+        values = values if metric.better == "lower" else [1 / value for value in values]
         estimate = paired_estimate(values, sides.alpha, sequential)
-        comparisons.append(sides.judged(metric, estimate, (len(values), len(values)), advice))
-    if "counters" in settings.passes:
-        comparisons.append(_instructions(sides, base.folder, new.folder))
+        return sides.judged(metric, estimate, (len(values), len(values)), advice)
 
-    latency = comparisons[0]
-    if means:
-        _heed_the_mean(latency, paired_estimate(means, sides.alpha, sequential))
-    latency["operators"] = name_operators(latency, base.result, new.result)
-    latency["warnings"] += [*unlike_shapes(base.result, new.result), *_design_warnings(obstacle, pairs)]
-    compare_answers(latency, base, new)
-    deny_wrong_winner(comparisons, base.result, new.result)
-    return comparisons
+    comparisons = [judged(metric, times) for metric in of_time]
+    for comparison in comparisons if means else ():
+        _heed_the_mean(comparison, paired_estimate(means, sides.alpha, sequential))
+    comparisons[0]["warnings"] += _design_warnings(obstacle, pairs)
+    rest = ratios.items() if with_the_rest else ()
+    return comparisons + [judged(metric_named(name), values) for name, values in rest]
 
 
 def _heed_the_mean(latency: Comparison, mean: Estimate) -> None:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from orchestrator.analysis.verdicts.answers import deny_wrong_winner
+from orchestrator.analysis.verdicts.causes import explain
 from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
-from orchestrator.analysis.verdicts.operators import name_operators
 from orchestrator.analysis.verdicts.shapes import UNLIKE_SHAPES, unlike_shapes
 from orchestrator.catalogue.figures import lookup, xnnpack_timing
 from orchestrator.catalogue.metrics import LATENCY, SMALLEST_FAMILY, Metric, judged
@@ -90,8 +90,7 @@ def _compare(sides: Sides, drift: float) -> list[Comparison]:
                     "the model, inputs, runner and settings are identical, so it is the device that changed"
                 )
                 overrule(entry, "inconclusive", reason)
-    if metrics[0] is LATENCY:
-        entries[0]["operators"] = name_operators(entries[0], base, new)
+    explain(entries, base, new)
     entries[0]["warnings"] += [*unlike, *_carried_warnings(base, new)]
     deny_wrong_winner(entries, base, new)
     return entries
@@ -137,6 +136,7 @@ def _differences(base: Result, new: Result) -> Iterator[Alert]:
     unlike = [
         *_unlike(base, new, ("threads", "cpus")),
         *_unlike(base["settings"], new["settings"], _SETTINGS),
+        *_unlike(base.get("generation"), new.get("generation"), ("prompt_tokens", "depth")),
         *_unlike(base["runner"], new["runner"], _RUNNER_FACTS),
     ]
     if _unlike(base["hashes"], new["hashes"], ("inputs",)):

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from orchestrator.catalogue.result.common import Alert, Counters, OverLaunches
 from orchestrator.catalogue.result.comparison import Comparison
 from orchestrator.catalogue.result.device import Device, DeviceState, Runner
+from orchestrator.catalogue.result.generation import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import CounterDetails, Profile, Stacks
@@ -66,6 +67,9 @@ class Result(TypedDict):
     xnnpack_timing: NotRequired[
         Annotated[Literal["on", "off"] | None, "Whether the latency includes XNNPACK's own timing."]
     ]
+    generation: NotRequired[Generation | None]
+    step: NotRequired[Step]
+    prefill: NotRequired[Prefill]
     trace_overhead: Annotated[float | None, "Traced latency over untraced latency."]
     profile: NotRequired[Profile | None]
     counters: Counters

@@ -54,3 +54,6 @@ class Comparison(TypedDict):
     warnings: list[Alert]
     operators: NotRequired[Annotated[list[OperatorChange], "The largest changes first."]]
     outputs: NotRequired[Agreement | None]
+    first_differing_token: NotRequired[
+        Annotated[int | None, "On decode_rate: counted from 0; null if none differs."]
+    ]

@@ -58,6 +58,7 @@ class Memory(_Always, total=False):
     baseline_rss_bytes: Annotated[int | None, "The process before it loads the model."]
     load: Peaks
     inference: Peaks
+    steady: Annotated[Peaks, "After the first inference."]
     heap_exact: Annotated[bool, "Allocations were watched, not sampled."]
     events: int
     dropped_events: int

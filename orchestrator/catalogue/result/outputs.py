@@ -1,12 +1,12 @@
 """What a result says of the model's inputs and outputs."""
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 
 class Input(TypedDict):
     dtype: str
     shape: Annotated[list[int] | None, "Null for an argument that is no tensor."]
-    source: Annotated[str, "generated, user, export or bundled; stored, for a value that the program holds."]
+    source: Annotated[str, "generated, user, prompt, export, bundled, or stored in the program."]
 
 
 class Tolerances(TypedDict):
@@ -34,3 +34,6 @@ class Correctness(Difference):
 
     status: Literal["passed", "failed", "unchecked"]
     inputs: str
+    matching_tokens: NotRequired[
+        Annotated[list[int], "How many of eager PyTorch's it began with, and of how many."]
+    ]

@@ -45,6 +45,9 @@ def _values(folder: CaseFolder, result: Result) -> dict[str, float]:
     if ordered := samples.pooled(samples.timed_launches(folder)):
         middle = ordered[len(ordered) // 10 : len(ordered) - len(ordered) // 10]
         values["trimmean_inference_latency(ms)"] = sum(middle) / len(middle) / samples.NS_PER_MS
+    if generation := result.get("generation"):
+        values["generate_time(ms)"] = (generation["ttft_ms"]["median"] or 0) + sum(generation["token_ms"])
+        values["llm_model_load_time(ms)"] = generation["load_ms"]["median"]
     named = ((metric.pytorch_name, metric.of(result)) for metric in METRICS)
     return values | {name: value for name, value in named if name and value is not None}
 

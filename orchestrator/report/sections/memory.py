@@ -29,5 +29,25 @@ def section(result: Result, detailed: bool) -> list[str]:
     return [
         "",
         *paragraph(f"Peak {kind} {size(peak['bytes'])}, in {words(peak['phase'] or 'start-up')}: {shares}"),
+        *_state(result),
+        *_steps(result),
         *(table(rows, "<<<>", "  ") if peak["blocks"] else []),
     ]
+
+
+def _state(result: Result) -> list[str]:
+    """What lasts from one inference to the next. Only the part that was touched is resident."""
+    if not (allocated := lookup(result, "memory.heap_peak.categories.state")):
+        return []
+    resident = lookup(result, "memory.rss_peak.categories.state")
+    is_cache = lookup(result, "generation.kv_cache_bytes") == allocated
+    touched = "" if resident is None else f", of which {size(resident)} was resident at the peak"
+    return paragraph(f"{'KV cache' if is_cache else 'State'}: {size(allocated)}{touched}")
+
+
+def _steps(result: Result) -> list[str]:
+    peaks = {"prefill": lookup(result, "prefill.memory.inference"), "decode": lookup(result, "memory.steady")}
+    if not all(peaks.values()):
+        return []
+    heaps = ", ".join(f"{size(peak['peak_heap_bytes'])} in {step}" for step, peak in peaks.items())
+    return paragraph(f"Heap at most: {heaps}")

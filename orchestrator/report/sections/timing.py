@@ -12,4 +12,7 @@ def section(result: Result, detailed: bool) -> list[str]:
     tail = ", ".join(
         f"{name} {duration(lookup(result, f'latency_ms.{name}'))}" for name in ("min", "p90", "p99")
     )
-    return paragraph(f"Latency: {tail}; first inference {duration(result['first_inference_ms']['median'])}")
+    call = " of one call" if result.get("generation") else ""
+    return paragraph(
+        f"Latency{call}: {tail}; first inference {duration(result['first_inference_ms']['median'])}"
+    )

@@ -1,8 +1,9 @@
 """Where the time goes."""
 
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile
-from orchestrator.report.figures import duration, percent, quantity
+from orchestrator.report.figures import duration, percent, plural, quantity
 from orchestrator.report.findings import operator_types
 from orchestrator.report.layout import table
 from orchestrator.report.sections import paragraph
@@ -15,12 +16,18 @@ _TOP_IN_BRIEF = 3
 def section(result: Result, detailed: bool) -> list[str]:
     if not (profile := result.get("profile")):
         return []
+    count = _TOP if detailed else _TOP_IN_BRIEF
+    step = result.get("step")
+    own = top_operators(profile, count, f"Top operators, {step['name']}" if step else "Top operators")
+    prefill = lookup(result, "prefill.profile")
+    tokens = plural(lookup(result, "prefill.tokens") or 0, "token")
+    earlier = top_operators(prefill, count, f"Top operators, prefill of {tokens}") if prefill else []
     if not detailed:
-        return top_operators(profile, _TOP_IN_BRIEF)
-    return ["", *top_operators(profile, _TOP), *_delegation(result, profile)]
+        return [*earlier, *own]
+    return [*(["", *earlier] if earlier else []), "", *own, *_delegation(result, profile)]
 
 
-def top_operators(profile: Profile, count: int, title: str = "Top operators") -> list[str]:
+def top_operators(profile: Profile, count: int, title: str) -> list[str]:
     rows = [(title, "Calls", "Self time", "Share", "")]
     for entry in operator_types(profile)[:count]:
         bar = "#" * round(_BAR_COLUMNS * min(1, entry["share"] or 0))

@@ -22,7 +22,7 @@ function tiles(result) {
     ".tiles",
     tile("Median latency", "latency_ms.median", duration, interval(latency)),
     tile("p99 latency", "latency_ms.p99", duration, `p90 ${duration(latency.p90)}`),
-    tile("Load", "load_ms.median", duration, interval(result.load_ms)),
+    tile("Load", "load_ms.median", duration, interval(result.load_ms), result.figures.load_ms),
     tile("First inference", "first_inference_ms.median", duration, interval(result.first_inference_ms)),
     tile("Peak RSS", "memory.peak_rss_bytes", size, heap, result.figures.peak_rss_bytes),
     result.counters.instructions != null &&

@@ -56,7 +56,7 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
   return card("Memory timeline", keys, drawn, note("Drag to zoom, and double-click to zoom out."));
 }
 
-function peakCards({ memory }) {
+function peakCards({ memory, prefill, generation }) {
   const peak = memory.rss_peak ?? memory.heap_peak;
   if (!peak) return null;
   const parts = [
@@ -81,11 +81,19 @@ function peakCards({ memory }) {
     ],
     peak.blocks,
   );
+  const state = memory.heap_peak?.categories.state;
+  const lines = [
+    state > 0 && `${generation?.kv_cache_bytes === state ? "KV cache" : "State"}: ${size(state)} allocated.`,
+    prefill?.memory.inference &&
+      memory.steady &&
+      `Heap at most: ${size(prefill.memory.inference.peak_heap_bytes)} in prefill, ` +
+        `${size(memory.steady.peak_heap_bytes)} in decode.`,
+  ];
   const moment = `Reached in ${words(peak.phase)}${peak.owner ? `, in ${peak.owner}` : ""}.`;
   const title = `Peak ${memory.rss_peak ? "RSS" : "heap"}: ${size(peak.bytes)}`;
   return el(
     ".pair",
-    card(title, null, categories, note(moment)),
+    card(title, null, categories, note(moment), lines.map(note)),
     card("Largest blocks at the peak", null, blocks),
   );
 }

@@ -63,7 +63,7 @@ function operatorTable(rows, byType) {
   return sortableTable(columns, rows, time);
 }
 
-function operatorsCard(result) {
+function operatorsCard(result, title) {
   const { profile } = result;
   if (!profile) return null;
   const box = el(".operators");
@@ -97,7 +97,7 @@ function operatorsCard(result) {
     result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency`;
   const fallbacks = profile.fallbacks.map(({ name }) => name).join(", ");
   return card(
-    "Operators",
+    title,
     [
       search,
       chooser(
@@ -131,7 +131,18 @@ function countersCard(result) {
   const reasons = groups(missing, (name) => whyMissing(result, `counters.${name}`)).map(([reason, names]) =>
     note(prose(`No ${names.map(words).join(", ")}: ${reason}`)),
   );
-  return card("Counters per inference", null, factList(pairs), reasons);
+  const prefill = Object.entries(result.prefill?.counters ?? {}).filter(([, value]) => value != null);
+  return card(
+    `Counters per ${result.step ? `${result.step.name} step` : "inference"}`,
+    null,
+    factList(pairs),
+    prefill.length > 0 && el("h4", "Per prefill call"),
+    prefill.length > 0 && factList(prefill.map(([name, value]) => [words(name), counterFigure(name, value)])),
+    reasons,
+  );
 }
 
-SECTIONS.push(operatorsCard);
+SECTIONS.push(({ prefill, prefill_profile: profile }) =>
+  operatorsCard({ ...prefill, profile }, `Operators of a prefill of ${plural(prefill?.tokens ?? 0, "token")}`),
+);
+SECTIONS.push((result) => operatorsCard(result, result.step ? `Operators of a ${result.step.name} step` : "Operators"));

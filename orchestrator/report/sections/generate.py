@@ -1,0 +1,25 @@
+"""What a language model generated, and how evenly."""
+
+from orchestrator.catalogue.result import Result
+from orchestrator.report.figures import duration, plural, size
+from orchestrator.report.layout import shorten
+from orchestrator.report.sections import paragraph
+
+_LONGEST_TEXT = 600
+
+
+def section(result: Result, detailed: bool) -> list[str]:
+    if not (generation := result.get("generation")):
+        return []
+    depth = f" after {generation['depth']} in the cache" if generation["depth"] else ""
+    prompt = (
+        f"{generation['prompt_tokens']} in the prompt{depth} ({plural(generation['prefill_calls'], 'call')})"
+    )
+    lines = paragraph(f"Tokens: {prompt}, {len(generation['token_ids'])} generated")
+    between, rate = generation["between_tokens_ms"], generation["decode_bytes_per_s"]
+    if detailed and rate:
+        gaps = f"p50 {duration(between['p50'])}, p99 {duration(between['p99'])}"
+        lines += paragraph(f"Between tokens: {gaps}; decode reads {size(rate)}/s")
+    if generation["text"] is not None:
+        lines += paragraph(f"Text: {shorten(generation['text'], _LONGEST_TEXT)!r}")
+    return lines
