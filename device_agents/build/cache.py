@@ -8,11 +8,6 @@ from device_agents.errors import BuildError
 from device_agents.files import cache_dir
 
 
-def brought_folder() -> Path:
-    """Where the user of an offline host puts what ptebench would have downloaded."""
-    return cache_dir() / "offline"
-
-
 def cached_folder(
     kind: str, name: str, marker: str, make: Callable[[Path, Path], None], afresh: bool = False
 ) -> Path:

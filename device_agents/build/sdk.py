@@ -5,7 +5,8 @@ import zipfile
 from pathlib import Path
 
 from device_agents.build import wheels
-from device_agents.build.cache import brought_folder, cached_folder
+from device_agents.build.cache import cached_folder
+from device_agents.build.offline import brought_folder, how_to_bring
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError
 
@@ -53,12 +54,11 @@ def _obtain(version: str, system: str, arch: str, folder: Path, monitor: Monitor
     try:
         return wheels.download(f"executorch=={version}", platform, folder, monitor)
     except BuildError as error:
+        if error.remedy:
+            raise
+        offline = how_to_bring("the wheel", [sdk_to_bring(version, system, arch)])
         raise BuildError(
-            error.message,
-            error.remedy
-            or "Check the version, the network and `pip config list`; or pass a ready bundle with --runner. "
-            f"For an offline host, run this elsewhere, and put the wheel in {brought_folder()}:\n"
-            f"  {sdk_to_bring(version, system, arch)}",
+            error.message, f"Check the version, the network and `pip config list`. {offline}"
         ) from error
 
 

@@ -13,6 +13,7 @@ from device_agents.errors import UsageError
 from device_agents.files import cache_dir
 from device_agents.installation import install_command
 from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
 from orchestrator.config.inventory import load_inventory
 from orchestrator.report.layout import wrap
@@ -52,7 +53,9 @@ def run(args: argparse.Namespace) -> int:
     print(f"ptebench {VERSION}, Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     essential = [_cache(), _inventory(args.devices)]
     for what, present, detail in (*essential, *build.diagnose(), *discovery.diagnose(), *_optional()):
-        print("\n".join(wrap(f"{what}: {detail}", "ok       " if present else "missing  ")))
+        text, *commands = detail.split("\n")  # a command stays whole, so that it can be copied
+        lines = wrap(f"{what}: {text}", "ok       " if present else "missing  ")
+        print("\n".join([*lines, *(f"         {printable(command)}" for command in commands)]))
     print("\nOnly what you use has to be there. `orchestrate doctor --device NAME` tests a device.")
     return exit_status.DONE if all(present for _, present, _ in essential) else exit_status.FAILED
 
@@ -76,7 +79,7 @@ def _inventory(path: Path | None) -> Finding:
 
 def _optional() -> Iterator[Finding]:
     exports = all(importlib.util.find_spec(name) for name in ("torch", "executorch"))
-    how = f"run `{install_command('export')}`"
+    how = f"run\n{install_command('export')}"
     yield "torch and executorch, for `export`", exports, "installed" if exports else how
     # Only looks: asking boto3 could wait on an instance's metadata service.
     sources = [name for name in _AWS_VARIABLES if os.environ.get(name)]

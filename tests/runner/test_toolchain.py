@@ -84,12 +84,12 @@ def test_an_offline_linux_host_is_told_what_to_bring_and_then_runs_local(
     refused = orchestrate("runner", "build", "--target", "host", env=env, status=1).stderr
     assert "hush" not in refused and "--runner" in refused
 
-    brought = Path(re.search(r"put them in\s+(\S+):", refused)[1])
-    brought.mkdir(parents=True)
-    wanted = [f"conda-forge/noarch/{name}" for name in re.findall(r"curl -LO \S+/(\S+)", refused)]
+    script = Path(re.search(r"run\s+(\S+\.sh)\s", refused)[1])
+    brought, commands = script.parent, script.read_text()
+    wanted = [f"conda-forge/noarch/{name}" for name in re.findall(r"curl -fLO \S+/(\S+)", commands)]
     wanted += [
         f"simple/{name}/{name}-{version}-*{platform}*.whl"
-        for name, version, platform in re.findall(r"pip download (\w+)==(\S+) .*--platform (\S+)", refused)
+        for name, version, platform in re.findall(r"pip download (\w+)==(\S+) .*--platform (\S+)", commands)
     ]
     for pattern in wanted:
         [file] = mirror.folder.glob(pattern)

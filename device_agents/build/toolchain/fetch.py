@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from device_agents.build import wheels
-from device_agents.build.cache import brought_folder, cached_folder
+from device_agents.build.cache import cached_folder
+from device_agents.build.offline import brought_folder, how_to_bring
 from device_agents.build.toolchain import channel, unpack
 from device_agents.build.toolchain.channel import MIRROR_VARIABLE
 from device_agents.build.toolchain.pins import COMPILERS, GCC, SYSROOTS, ZIG, Pin
@@ -67,13 +68,12 @@ def fetch_toolchain(arch: str, monitor: Monitor, also_to_bring: Sequence[str] = 
     except BuildError as error:
         if error.remedy:
             raise
-        files = [wheels.command_to_bring(f"ziglang=={ZIG}", compiler.platform), *also_to_bring]
-        files += [f"curl -LO {channel.public_address(pin)}" for pin in SYSROOTS[arch]]
+        commands = [wheels.command_to_bring(f"ziglang=={ZIG}", compiler.platform), *also_to_bring]
+        commands += [f"curl -fLO {channel.public_address(pin)}" for pin in SYSROOTS[arch]]
         raise BuildError(
             f"This host has no C++ compiler for {arch} Linux, and fetching one failed. {error.message}",
             f"Check the network and the proxy, or name mirrors in `pip config` and {MIRROR_VARIABLE}. "
-            "On an offline host, pass --runner a bundle that `orchestrate runner build` wrote elsewhere; or "
-            f"download these elsewhere, and put them in {brought_folder()}:\n  " + "\n  ".join(files),
+            + how_to_bring("Zig's and ExecuTorch's wheels and four conda-forge packages", commands),
         ) from error
 
 
