@@ -53,7 +53,7 @@ def _warn_of_missing_cores(draft: Draft, result: Json) -> None:
     if cores.at_once < min(cores.threads, len(cores.cpus)):
         draft.warn(
             "parked_cores",
-            f"The system kept CPUs {_listed(parked_cpus(result))} parked, "
+            f"The system kept some CPUs parked ({_listed(parked_cpus(result))}), "
             f"which left {cores.at_once} for {cores.threads} threads",
             f"Let the device cool and turn its battery saver off, or use --threads {cores.at_once}.",
         )
