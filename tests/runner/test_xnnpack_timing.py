@@ -1,12 +1,15 @@
 """XNNPACK times its operators only in inferences that are traced. Its readings of the clock show it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
+from cmake import CMAKE_BIN_DIR
 
 from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import Monitor
 
+RUNNER = Path(__file__).parents[2] / "device_agents/runner"
 OPERATORS = 20
 CLOCK_COUNTER = """
 #include <stdio.h>
@@ -31,6 +34,44 @@ __attribute__((destructor)) static void report(void) {
   fclose(file);
 }
 """
+# A stand-in for an ExecuTorch built from source, whose XNNPACK is an archive.
+STATIC_BUILD = {
+    "CMakeLists.txt": """
+cmake_minimum_required(VERSION 3.28)
+project(static_build CXX)
+add_library(xnnpack_backend STATIC xnnpack.cpp)
+add_library(ptebench_core OBJECT ${RUNNER}/src/xnnpack/timing.cpp)
+target_include_directories(ptebench_core PUBLIC ${RUNNER}/src)
+target_compile_definitions(ptebench_core PUBLIC PTEBENCH_HAS_TRACER=1)
+target_link_libraries(ptebench_core PUBLIC xnnpack_backend)
+add_executable(program main.cpp)
+target_link_libraries(program PRIVATE ptebench_core)
+include(${RUNNER}/cmake/extras/xnnpack_timing.cmake)
+""",
+    "xnnpack.cpp": """
+struct Runtime { bool other = true, timing; };
+extern "C" int xnn_create_runtime_v4(void*, void*, void*, void*, unsigned flags, Runtime** made) {
+  *made = new Runtime{true, (flags & 8) != 0};
+  return 0;
+}
+extern "C" int xnn_get_runtime_profiling_info(Runtime* runtime) { return runtime->timing ? 0 : 3; }
+""",
+    "main.cpp": """
+#include <cstdio>
+#include "xnnpack/timing.h"
+extern "C" int xnn_create_runtime_v4(void*, void*, void*, void*, unsigned, bool**);
+int main() {
+  bool *plain, *traced;
+  std::printf("%d ", ptebench::xnnpack_timing_is_off());
+  xnn_create_runtime_v4(0, 0, 0, 0, 8, &plain);
+  ptebench::XnnpackTimer timer;
+  xnn_create_runtime_v4(0, 0, 0, 0, 8, &traced);
+  std::printf("%d %d %d ", ptebench::xnnpack_timing_is_off(), plain[1], traced[1]);
+  timer.set(false);
+  std::printf("%d %d", traced[0], traced[1]);
+}
+""",
+}
 
 
 @pytest.fixture
@@ -71,3 +112,16 @@ def test_the_runtimes_that_xnnpack_makes_for_itself_are_left_alone(run_job, zoo)
 
 def test_a_model_without_xnnpack_says_nothing_of_it(run_job, zoo):
     assert "xnnpack_timing" not in run_job(zoo("mlp_portable")).result
+
+
+def test_a_static_xnnpack_is_reached_through_the_linker(tmp_path):
+    for name, text in STATIC_BUILD.items():
+        (tmp_path / name).write_text(text)
+    cmake = Path(CMAKE_BIN_DIR, "cmake")
+    subprocess.run([cmake, "-B", "build", f"-DRUNNER={RUNNER}"], cwd=tmp_path, check=True)
+    subprocess.run([cmake, "--build", "build"], cwd=tmp_path, check=True)
+    off_at_first, off, plain, traced, other_flag, switched = subprocess.check_output(
+        tmp_path / "build/program"
+    ).split()
+    assert (off_at_first, off) == (b"0", b"1")
+    assert (plain, traced, switched, other_flag) == (b"0", b"1", b"0", b"1")
