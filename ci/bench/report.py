@@ -62,7 +62,6 @@ def main():
         run = hundred_results(Path(scratch), args.models or [model_path("small_calls"), DEMO_MODEL])
         command, page = [*ORCHESTRATE, "report", run.path], run.path / REPORT
         seconds, _ = timed(command)
-        print(f"from raw files alone, with every trace and timeline analysed again: {seconds:.1f} s")
         builds = []
         for _ in range(args.rounds):
             page.unlink()
@@ -70,6 +69,7 @@ def main():
         with start_chromium() as browser:
             draws = [seconds_to_draw(browser, page) for _ in range(args.rounds)]
         met = [
+            report("analysing every trace and timeline again from raw files", seconds, at_most=10, unit=" s"),
             report(
                 "`orchestrate report` on an analysed run", statistics.median(builds), at_most=5, unit=" s"
             ),

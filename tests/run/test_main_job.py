@@ -147,7 +147,7 @@ def test_bad_input_exits_2_before_anything_is_written(orchestrate, demo_model, t
 def test_doctor_says_what_is_missing_and_how_to_get_it(orchestrate, tmp_path):
     report = " ".join(orchestrate("doctor", env={"PATH": str(tmp_path)}).stdout.split())
     assert "missing" in report
-    assert "g++-aarch64-linux-gnu" in report
+    assert "platform-tools" in report
     (tmp_path / "devices.yaml").write_text("devices: {a: {urll: local}}")
     assert "urll" in orchestrate("doctor", env={"PATH": str(tmp_path)}, status=1).stdout
 
