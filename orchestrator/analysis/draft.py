@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.redaction import without_secrets
 from orchestrator.catalogue.result import Alert, Result
 from orchestrator.catalogue.result.common import Counters
+from orchestrator.formats.chrome import Event
 from orchestrator.runfolder import CaseFolder, DamagedFile
 
 
@@ -24,7 +24,7 @@ class Draft:
     prefix: str = ""  # of its derived files' names
     spoilt: bool = False  # the analysis itself failed, whatever the measurement did
     # Chrome trace events by the process that they show as; the trace's writer assigns `pid`.
-    tracks: dict[str, Iterable[Json]] = field(default_factory=dict)
+    tracks: dict[str, Iterable[Event]] = field(default_factory=dict)
     # From the counters' analyser to the operator table: by each instruction's chain and index.
     operator_counters: dict[tuple[int, int], Counters] = field(default_factory=dict)
 

@@ -6,16 +6,18 @@ A stored result is never made worse: where raw files are gone, or the analysis f
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from device_agents.files import write_atomically
 from orchestrator.analysis.case import Analysers, analyse_case
 from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.workers import each_of
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Alert, Comparison, Document, Result
 from orchestrator.plan.model import FORMAT, Plan
-from orchestrator.runfolder import OUTCOME, RESULT, CaseFolder, RunFolder, dump_json
+from orchestrator.runfolder import OUTCOME, RESULT, RunFolder, dump_json
 from orchestrator.runfolder.document import stored_results
 from orchestrator.runfolder.farm_rounds import usage
 from orchestrator.runfolder.losses import loss_alert, lost_files
@@ -43,11 +45,12 @@ def analyse(
     spoke = time.monotonic()
     with tempfile.TemporaryDirectory(prefix=".analysis-", dir=run.path if write else None) as staging:
         analysis = _Analysis(run, analysers, stored, Path(staging), write)
-        for done, unit in enumerate(plan.units):
-            if time.monotonic() - spoke > _PROGRESS_SECONDS:
-                spoke = time.monotonic()
-                say(f"analysing: {done} of {len(plan.units)} done")
-            units.append(analysis.of([run.of(case) for case in unit]))
+        with closing(each_of(len(plan.units), analysis.of_unit)) as analysed_units:
+            for analysed in analysed_units:
+                units.append(analysed)
+                if time.monotonic() - spoke > _PROGRESS_SECONDS:
+                    spoke = time.monotonic()
+                    say(f"analysing: {len(units)} of {len(plan.units)} done")
     results = {result["id"]: result for unit in units for result in unit.results}
     comparisons = [comparison for unit in units for comparison in unit.comparisons]
     document = document_of(plan, [results[case.id] for case in plan.cases], comparisons)
@@ -89,7 +92,8 @@ class _Analysis:
         self._staging = staging
         self._write = write
 
-    def of(self, folders: Sequence[CaseFolder]) -> _Analysed:
+    def of_unit(self, number: int) -> _Analysed:
+        folders = [self._run.of(case) for case in self._run.plan.units[number]]
         ids = [folder.case.id for folder in folders]
         losses = [lost_files(folder, self._stored.get(folder.case.id)) for folder in folders]
         has_stored = all(case_id in self._stored for case_id in ids)

@@ -24,5 +24,8 @@ def _encoded_events(draft: Draft) -> Iterator[str]:
     ):
         yield chrome.encode({**chrome.process_name(track), "pid": pid})
         events = iter(draft.tracks[track])
-        while batch := [{**event, "pid": pid} for event in islice(events, _EVENTS_AT_ONCE)]:
-            yield chrome.encode(batch)[1:-1]
+        while batch := list(islice(events, _EVENTS_AT_ONCE)):
+            if plain := [{**event, "pid": pid} for event in batch if not isinstance(event, str)]:
+                yield chrome.encode(plain)[1:-1]
+            if encoded := [f'{{{event},"pid":{pid}}}' for event in batch if isinstance(event, str)]:
+                yield ",".join(encoded)

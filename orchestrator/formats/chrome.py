@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from device_agents.contract import Json
 
+Event = Json | str  # or its keys and values, encoded, without the braces
+
 
 class Lanes:
     """Viewers need the slices of a thread to nest. Those that would not are given further threads."""
@@ -38,6 +40,15 @@ class Lanes:
 
 def encode(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def open_slice(event: Json) -> str:
+    """The part that a repeated slice shares. Encoding it each time would be most of a trace's cost."""
+    return encode({**event, "ph": "X"})[1:-1]
+
+
+def timed_slice(opened: str, start_ns: int, duration_ns: int) -> str:
+    return f'{opened},"ts":{start_ns / 1000},"dur":{duration_ns / 1000}'
 
 
 def process_name(name: str) -> Json:

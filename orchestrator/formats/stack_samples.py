@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+_REMEMBERED = 1 << 14
 _PERF_SAMPLE = re.compile(
     r"\s*(?P<thread>\d+)\s+(?P<seconds>\d{1,12})\.(?P<fraction>\d{1,9}):\s+(?P<event>\S+):"
 )
@@ -32,6 +34,14 @@ def read_samples(path: Path, tool: str) -> Iterator[Sample]:
         yield from _simpleperf_samples(lines) if tool == "simpleperf" else _perf_samples(lines)
 
 
+# Most lines repeat, since most samples share their callers.
+@lru_cache(maxsize=_REMEMBERED)
+def _perf_frame(line: str) -> Frame | None:
+    found = _PERF_FRAME.fullmatch(line)
+    return _frame(found["symbol"], found["file"]) if found else None
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def _frame(symbol: str, file: str) -> Frame:
     return Frame(None if _UNKNOWN_SYMBOL.fullmatch(symbol) else symbol, file)
 
@@ -39,14 +49,14 @@ def _frame(symbol: str, file: str) -> Frame:
 def _perf_samples(lines: Iterable[str]) -> Iterator[Sample]:
     sample = None
     for line in lines:
-        if header := _PERF_SAMPLE.match(line):
+        if line[0] != "\t" and (header := _PERF_SAMPLE.match(line)):
             if sample:
                 yield sample
             time_ns = int(header["seconds"] + header["fraction"].ljust(9, "0"))
             sample = Sample(time_ns, int(header["thread"]), header["event"])
             line = line[header.end() :]  # a sample without a call chain has its one frame here
-        if sample and (frame := _PERF_FRAME.fullmatch(line)):
-            sample.frames.append(_frame(frame["symbol"], frame["file"]))
+        if sample and (frame := _perf_frame(line)):
+            sample.frames.append(frame)
     if sample:
         yield sample
 

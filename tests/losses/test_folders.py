@@ -13,7 +13,7 @@ from orchestrator.analysis import timing
 from orchestrator.pipeline.documents import analyse
 from tests.support.command import QUICK, ROOT
 from tests.support.needs import unavailable
-from tests.support.synthetic_runs import synthetic_run
+from tests.support.synthetic_runs import synthetic_case, synthetic_run
 
 
 def remove(run, pattern):
@@ -128,3 +128,11 @@ def test_a_bug_in_an_analyser_is_called_one_and_costs_no_stored_figure(tmp_path,
     [result] = analyse(run)["results"]
     assert "Internal error" in result["error"] and "damaged" not in result["error"]
     assert "Traceback" in capsys.readouterr().err
+
+
+def test_a_large_run_gives_the_same_results_from_several_processes(orchestrate, tmp_path):
+    run, document = synthetic_run(tmp_path / "run", [synthetic_case(number) for number in range(12)])
+    assert json.loads(orchestrate("report", "run", "--reanalyse", "--json").stdout) == document
+    remove(run.path, "cases/case-7/raw/timing-001")
+    assert "case-7" in orchestrate("report", "run").stdout
+    assert json.loads((run.path / "result.json").read_text())["results"] == document["results"]

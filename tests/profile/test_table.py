@@ -1,5 +1,7 @@
 """The table's arithmetic, on synthetic ETDumps."""
 
+import json
+
 import pytest
 
 from orchestrator.analysis.profile.recording import Recording
@@ -77,7 +79,9 @@ def test_ratios_come_from_sums_and_the_trace_has_counts_per_call(record):
     table = operator_table(recording)
     added = next(row for row in table["by_type"] if row["kind"] == "kernel")
     assert added["counters"] == {"cycles": 400, "instructions": 600, "page-faults": None, "ipc": 1.5}
-    calls = [e["args"] for e in operator_track(recording, table["operators"], {}) if e.get("cat") == "kernel"]
+    track = operator_track(recording, table["operators"], {})
+    slices = [json.loads(f"{{{event}}}") for event in track if isinstance(event, str)]
+    calls = [one["args"] for one in slices if one["cat"] == "kernel"]
     assert calls[0] == {"id": "0", "cycles": 50, "instructions": 200, "page-faults": 1, "ipc": 4}
     assert "page-faults" not in calls[2]
 

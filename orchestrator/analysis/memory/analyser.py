@@ -14,8 +14,7 @@ from orchestrator.analysis.memory.lifetimes import PlannedTensor, planned_tensor
 from orchestrator.analysis.memory.recording import Recording, read_recording
 from orchestrator.analysis.memory.timeline import MemoryTimeline
 from orchestrator.catalogue.result.memory import PeakName, Peaks
-from orchestrator.formats.program import Method
-from orchestrator.formats.pte import read_program
+from orchestrator.readings.program import method_of
 from orchestrator.runfolder import CaseFolder, Launch
 
 ETDUMP_FILE = "memory.etdump"
@@ -30,7 +29,7 @@ _FEWEST_GROWTH_STEPS = 3
 
 def analyse(draft: Draft) -> None:
     folder, memory = draft.folder, draft.result["memory"]
-    method = _method(folder)
+    method = method_of(folder)
     tensors = planned_tensors(method) if method else []
     memory["load_mode"] = folder.case.settings.load_mode
     if method:
@@ -55,17 +54,13 @@ def read_timeline(folder: CaseFolder) -> MemoryTimeline | None:
     folder = replace(folder, case=folder.case.profiled)
     if not (launch := _launch(folder)):
         return None
-    method, reported = _method(folder), launch.result["memory"]
+    method, reported = method_of(folder), launch.result["memory"]
     recording = read_recording(launch.path, reported, method, planned_tensors(method) if method else [])
     return MemoryTimeline(recording, _dropped(reported))
 
 
 def _launch(folder: CaseFolder) -> Launch | None:
     return next((launch for launch in folder.launches("memory") if launch.ok), None)
-
-
-def _method(folder: CaseFolder) -> Method | None:
-    return read_program(folder.program).methods.get(folder.case.method) if folder.program else None
 
 
 def _dropped(reported: Json) -> int:

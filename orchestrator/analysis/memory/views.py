@@ -1,6 +1,7 @@
 """The timeline thinned out for drawing: tracks for the Chrome trace, and the report's chart."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +18,7 @@ from orchestrator.analysis.memory.columns import (
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, step_count
 from orchestrator.analysis.memory.log import FINISHED, PHASES, Kind, Log
 from orchestrator.analysis.memory.recording import Recording
-from orchestrator.formats.chrome import thread_name
+from orchestrator.formats.chrome import Event, open_slice, thread_name, timed_slice
 from orchestrator.formats.program import Method
 
 _TRACE_POINTS = 20_000
@@ -26,12 +27,17 @@ _CHART_TENSORS = 2000
 _THREAD = 1
 
 
-def trace_events(recording: Recording) -> Iterator[Json]:
+def trace_events(recording: Recording) -> Iterator[Event]:
     """Phases, the calls inside them, and a counter for each category."""
     log = recording.blocks.log
     yield thread_name(_THREAD, "Phases and operators")
     for phase, start, end in _phases(log):
         yield _span(phase.replace("_", " "), "phase", start, end)
+
+    @cache
+    def fixed_part(call: int, chain: int, instruction: int) -> str:
+        name, args = log.call_name(call, chain, instruction), {"instruction": instruction}
+        return open_slice({"name": name, "cat": "memory_call", "tid": _THREAD, "args": args})
 
     begins, ends = log.positions(Kind.CALL_BEGIN), log.positions(Kind.CALL_END)
     for begun, ended in zip(chunks(begins[: len(ends)]), chunks(ends), strict=True):
@@ -39,9 +45,7 @@ def trace_events(recording: Recording) -> Iterator[Json]:
         for (start, chain, _, instruction, _, call, _), end in zip(
             log.records[begun].tolist(), end_times, strict=True
         ):
-            span = _span(log.call_name(call, chain, instruction), "memory_call", start, end)
-            span["args"] = {"instruction": instruction}
-            yield span
+            yield timed_slice(fixed_part(call, chain, instruction), start, end - start)
 
     times, totals = _thinned(recording.rows, _TRACE_POINTS)
     names = [category.value for category in CATEGORIES]

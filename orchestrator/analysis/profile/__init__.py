@@ -12,8 +12,7 @@ from orchestrator.analysis.trace_file import OPERATOR_TRACK
 from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.formats.chrome import encode
 from orchestrator.formats.etdump import read_etdump
-from orchestrator.formats.program import Method
-from orchestrator.formats.pte import read_program
+from orchestrator.readings.program import method_of
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.intervals import median_interval
 from orchestrator.statistics.summaries import median
@@ -68,15 +67,10 @@ def _salvage_track(draft: Draft, launch: Launch) -> None:
 
 def _read(draft: Draft, launch: Launch) -> Recording:
     try:
-        dump, method = read_etdump(launch.path / ETDUMP), _method(draft)
+        dump, method = read_etdump(launch.path / ETDUMP), method_of(draft.folder)
     except UsageError as error:
         raise Problem(error.message, "Measure this model again.") from error
     return Recording(dump, method, draft.operator_counters, _details(draft))
-
-
-def _method(draft: Draft) -> Method | None:
-    program = draft.folder.program
-    return read_program(program).methods.get(draft.folder.case.method) if program else None
 
 
 def _details(draft: Draft) -> dict[int, OperatorDetails]:

@@ -1,8 +1,7 @@
 """A trace pass's events, joined with what the program and the other passes say about each instruction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.formats import etdump
@@ -22,8 +21,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     kind: Kind
     name: str
     place: Place

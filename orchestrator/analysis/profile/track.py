@@ -1,41 +1,39 @@
 """The trace pass's track: loading, inferences, operators, and the operators inside delegates."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from device_agents.contract import Json
-from orchestrator.analysis.profile.recording import STEADY_BLOCK, Recording, Span, place_id
+from orchestrator.analysis.profile.recording import STEADY_BLOCK, Kind, Place, Recording, place_id
 from orchestrator.catalogue.result.common import Counters, Operand
 from orchestrator.catalogue.result.profile import Operator
+from orchestrator.formats.chrome import Event, open_slice, timed_slice
 
 
-def operator_track(recording: Recording, operators: Sequence[Operator], counters: Counters) -> Iterator[Json]:
+def operator_track(
+    recording: Recording, operators: Sequence[Operator], counters: Counters
+) -> Iterator[Event]:
     """Counts are the counters pass's means, so only the steady inferences carry them."""
     rows = {row["id"]: row for row in operators}
     described = {name: _details(row) for name, row in rows.items()}
     counted = {name: _counts_per_call(row, recording) for name, row in rows.items()}
     yield from recording.threads
-    for span in recording.spans:
-        block = recording.block_names[span.block]
+
+    @cache
+    def fixed_part(kind: Kind, name: str, place: Place, block: str, loading: bool, thread: int) -> str:
         args: Json = {}
-        if span.kind == "inference":
+        if kind == "inference":
             args = {"block": block, **(_measured(counters) if block == STEADY_BLOCK else {})}
-        elif span.kind in ("kernel", "delegate"):
-            name = place_id(span.place)
-            counts = counted.get(name, {}) if block == STEADY_BLOCK else {}
-            args = {"id": name, **counts, **described.get(name, {})}
-        yield _slice(span, args)
+        elif kind in ("kernel", "delegate"):
+            key = place_id(place)
+            counts = counted.get(key, {}) if block == STEADY_BLOCK else {}
+            args = {"id": key, **counts, **described.get(key, {})}
+        category = "load" if kind == "runtime" and loading else kind
+        return open_slice({"name": name, "cat": category, "tid": thread, "args": args})
 
-
-def _slice(span: Span, args: Json) -> Json:
-    return {
-        "name": span.name,
-        "cat": "load" if span.kind == "runtime" and span.block == 0 else span.kind,
-        "ph": "X",
-        "ts": span.start_ns / 1000,
-        "dur": span.duration_ns / 1000,
-        "tid": span.thread,
-        "args": args,
-    }
+    for kind, name, place, _, block, start_ns, duration_ns, thread, _ in recording.spans:
+        fixed = fixed_part(kind, name, place, recording.block_names[block], block == 0, thread)
+        yield timed_slice(fixed, start_ns, duration_ns)
 
 
 def _measured(counts: Counters) -> Json:

@@ -14,14 +14,15 @@ MAIN_THREAD, OTHER_THREADS = "calling thread", "pool threads"
 
 def fold(samples: Iterable[Sample], main_thread: int) -> Counter[Stack]:
     stacks: Counter[Stack] = Counter()
-    for sample in samples:
-        stack = [MAIN_THREAD if sample.thread == main_thread else OTHER_THREADS]
-        for frame in reversed(sample.frames):
+    alike = Counter((sample.thread == main_thread, tuple(sample.frames)) for sample in samples)
+    for (on_main_thread, frames), count in alike.items():
+        stack = [MAIN_THREAD if on_main_thread else OTHER_THREADS]
+        for frame in reversed(frames):
             name = _name(frame)
             # A run of nameless frames in one library says no more than one of them.
             if frame.symbol or name != stack[-1]:
                 stack.append(name)
-        stacks[tuple(stack)] += 1
+        stacks[tuple(stack)] += count
     return stacks
 
 
