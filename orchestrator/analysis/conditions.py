@@ -20,7 +20,7 @@ _APPLE_THERMAL_STATES = {"nominal": 0, "fair": 0, "serious": 3, "critical": 4}
 def analyse(draft: Draft) -> None:
     launches = sorted(draft.folder.launches(), key=lambda launch: launch.outcome["started"])
     entries = [_entry(launch) for launch in launches]
-    timed = [entry for entry in entries if entry["pass"] == "timing"] or entries
+    timed = [entry for entry in entries if hindrances.is_timed(entry["pass"])] or entries
     summary = _summary(timed)
     draft.result["device_state"] = {**summary, "launches": entries}
     for figure, value in summary.items():
@@ -32,9 +32,8 @@ def analyse(draft: Draft) -> None:
     _warn_of_heat(draft, timed)
     _warn_of_disturbance(draft, summary)
     _warn_of_unmet_requests(draft, timed)
-    pooled = pooled_launches(draft.folder)
-    hindrances.check(draft, launches, pooled, _readings(timed))
-    steadiness.check(draft, [launch.result for launch in pooled])
+    hindrances.check(draft, launches, _readings(timed))
+    steadiness.check(draft, [launch.result for launch in pooled_launches(draft.folder)])
     if entries:
         draft.tracks["Device state"] = _tracks(entries)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from device_agents.contract import Cpu, Json
 from device_agents.state.topology import cpus_of_kind, parse_cpu_list
 from orchestrator.analysis.draft import Draft
-from orchestrator.readings.cores import cores_of, parked_cpus
+from orchestrator.readings.cores import cores_of, like_launches, parked_cpus
 from orchestrator.runfolder import Launch
 
 _CAPPED_BELOW = 0.95  # of the highest clock, which may be a boost step that is never allowed
@@ -20,28 +20,33 @@ def slept_s(result: Json) -> float | None:
     return seconds if seconds >= _SHORTEST_SLEEP_S else 0.0
 
 
-def check(
-    draft: Draft, launches: Sequence[Launch], pooled: Sequence[Launch], readings: Sequence[Json]
-) -> None:
-    """`launches` are those of every pass, and `readings` those around the timing launches."""
+def check(draft: Draft, launches: Sequence[Launch], readings: Sequence[Json]) -> None:
+    """`launches` are those of every pass, and `readings` those around the timed ones."""
     finished = [launch for launch in launches if launch.ok]
-    _warn_of_unlike_launches(draft, finished, pooled)
-    if usual := next(iter(pooled or finished), None):
-        _warn_of_missing_cores(draft, usual.result)
-        _warn_of_capped_clocks(draft, readings, cores_of(usual.result).cpus)
+    by_pass: dict[str, list[Launch]] = {}
+    for launch in finished:
+        if is_timed(launch.outcome["pass"]):
+            by_pass.setdefault(launch.outcome["pass"], []).append(launch)
+    for name, timed in by_pass.items():
+        _warn_of_unlike_launches(draft, name, timed)
+    if usual := like_launches(next(iter(by_pass.values()), finished)):
+        _warn_of_missing_cores(draft, usual[0].result)
+        _warn_of_capped_clocks(draft, readings, cores_of(usual[0].result).cpus)
     _warn_of_power_saving(draft, readings)
     _warn_of_sleep(draft, finished)
 
 
-def _warn_of_unlike_launches(draft: Draft, finished: Sequence[Launch], pooled: Sequence[Launch]) -> None:
-    if not pooled:
-        return
-    usual = cores_of(pooled[0].result)
-    timed = [cores_of(launch.result) for launch in finished if launch.outcome["pass"] == "timing"]
-    if unlike := [str(cores) for cores in timed if cores != usual]:
+def is_timed(pass_name: str) -> bool:
+    """Whether its launches give times. At a step of generation, a pass has a name such as `decode.timing`."""
+    return pass_name.rpartition(".")[2] in ("timing", "generate")
+
+
+def _warn_of_unlike_launches(draft: Draft, pass_name: str, timed: Sequence[Launch]) -> None:
+    usual = cores_of(like_launches(timed)[0].result)
+    if unlike := [str(cores) for launch in timed if (cores := cores_of(launch.result)) != usual]:
         draft.warn(
             "unlike_launches",
-            f"The figures leave out {len(unlike)} of {len(timed)} launches, which had "
+            f"The figures leave out {len(unlike)} of {len(timed)} {pass_name} launches, which had "
             f"{' or '.join(dict.fromkeys(unlike))} and not {usual}",
             "The system took cores away or gave them back. Choose cores that it keeps awake with --cpus, "
             "or use fewer --threads.",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.analysis.hindrances import is_timed
 from tests.support.synthetic_launches import analysed, case, codes, steady
 
 BOTH = {"threads": 2, "cpus": [0, 1]}
@@ -40,7 +41,7 @@ def test_unlike_launches_are_not_pooled(analyse, odd, words):
     result = analyse(steady(2, 2, **odd) + steady(1, 3, **BOTH))
     assert (result["threads"], result["cpus"], result["latency_ms"]["launches"]) == (2, [0, 1], 3)
     assert result["latency_ms"]["max"] < 1.01
-    assert f"2 of 5 launches, which had {words}" in message(result, "unlike_launches")
+    assert f"2 of 5 timing launches, which had {words}" in message(result, "unlike_launches")
 
 
 def test_a_core_that_the_load_wakes_or_that_no_thread_needs_changes_nothing(analyse):
@@ -87,3 +88,8 @@ def test_the_launch_in_which_the_screen_went_off_and_the_phone_slept_is_named(an
     assert [launch["slept_s"] for launch in result["device_state"]["launches"]] == [0, 4, None]
     assert "4.0 s in 1 of 3 launches (timing-001)" in message(result, "slept")
     assert "screen_changed" in codes(result)
+
+
+def test_a_language_models_timed_launches_are_watched_too():
+    passes = ["timing", "trace", "generate", "decode.timing", "prefill.trace", "rehearsal"]
+    assert list(filter(is_timed, passes)) == ["timing", "generate", "decode.timing"]
