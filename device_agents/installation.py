@@ -22,7 +22,8 @@ def install_command(extra: str) -> str:
 
     environment = Path(sys.prefix)
     if (environment / "pipx_metadata.json").exists():
-        return shlex.join(["pipx", "inject", environment.name, *_requirements(installed, extra)])
+        # Unforced, pipx passes over a package that is there, even one asked for with more extras.
+        return shlex.join(["pipx", "inject", "--force", environment.name, *_requirements(installed, extra)])
     receipt = environment / "uv-receipt.toml"
     # `uv tool install` replaces the tool, so it has to name the earlier extras too.
     if receipt.exists() and (source := _source(installed, ",".join(sorted({extra, *_extras(receipt)})))):

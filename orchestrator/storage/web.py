@@ -1,14 +1,11 @@
 """One download over HTTP, whose errors never repeat the address."""
 
-import base64
 import http.client
 import shutil
-import string
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError, URLError
-from urllib.parse import quote, unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request
 
 from device_agents import https
@@ -55,14 +52,9 @@ class _Redirects(HTTPRedirectHandler):
 
 
 def _request(url: str, known: str | None) -> Request:
-    parts = urlsplit(url)
-    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    request = Request(quote(address, safe=string.punctuation), headers={"User-Agent": f"ptebench/{VERSION}"})
+    request = https.request(url, f"ptebench/{VERSION}")
     if known:
         request.add_header("If-None-Match", known)
-    if parts.username:
-        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-        request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
     return request
 
 

@@ -52,7 +52,7 @@ def test_without_its_source_the_extras_own_packages_are_named(command_for, origi
 
 def test_pipx_injects_them(command_for, tmp_path):
     (tmp_path / "pipx_metadata.json").touch()
-    assert command_for(GIT) == ["pipx", "inject", tmp_path.name, "torch>=2.13", "transformers"]
+    assert command_for(GIT) == ["pipx", "inject", "--force", tmp_path.name, "torch>=2.13", "transformers"]
 
 
 def test_a_uv_tool_keeps_its_other_extras(command_for, tmp_path):

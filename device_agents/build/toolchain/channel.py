@@ -1,12 +1,10 @@
 """Downloads from conda-forge, or from the mirror of it that the user has set."""
 
-import base64
 import http.client
 import os
 from pathlib import Path
 from urllib.error import HTTPError
-from urllib.parse import unquote, urlsplit
-from urllib.request import Request
+from urllib.parse import urlsplit
 
 from device_agents import https
 from device_agents.build.toolchain.pins import Pin
@@ -49,13 +47,7 @@ def download(pin: Pin, folder: Path, monitor: Monitor) -> Path:
 
 
 def _save(address: str, target: Path, size: int, monitor: Monitor) -> None:
-    parts = urlsplit(address)
-    request = Request(
-        parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), headers={"User-Agent": "ptebench"}
-    )
-    if parts.username:
-        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-        request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
+    request = https.request(address, "ptebench")
     with https.opener().open(request, timeout=SILENCE_SECONDS) as response, target.open("wb") as stream:
         while stream.tell() <= size and (chunk := response.read(CHUNK_BYTES)):
             stream.write(chunk)
