@@ -1,8 +1,5 @@
 // A language model: its three speeds, its cache, and each decode step's time against its position.
 
-/* global SECTIONS, WHOLE_STEPS, card, chart, color, duration, el, figure, figureRange, note, plural, size */
-/* global whyMissing, xAxis, yAxis */
-
 function generationTiles(result) {
   const { generation } = result;
   const tile = (title, key, value, caption) =>
@@ -24,7 +21,12 @@ function generationTiles(result) {
     speed("Time to first token", "ttft_ms", "ms"),
     speed("Prefill rate", "prefill_tokens_per_s", "tokens/s"),
     speed("Decode rate", "decode_tokens_per_s", "tokens/s"),
-    tile("Between tokens, p50", "between_tokens_ms", duration(between.p50), between.p99 && `p99 ${duration(between.p99)}`),
+    tile(
+      "Between tokens, p50",
+      "between_tokens_ms",
+      duration(between.p50),
+      between.p99 && `p99 ${duration(between.p99)}`,
+    ),
     tile("KV cache", "kv_cache_bytes", size(cache), context),
   );
 }
