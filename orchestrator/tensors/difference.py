@@ -27,7 +27,7 @@ DEFAULTS = {
     "fp16": Tolerance(min_sqnr=30.0),
     "bf16": Tolerance(min_sqnr=20.0),
     "int8": Tolerance(min_sqnr=15.0),
-    "8da4w": Tolerance(min_sqnr=5.0),
+    "8da4w": Tolerance(min_sqnr=8.0),
 }
 
 
