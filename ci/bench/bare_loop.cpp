@@ -1,5 +1,6 @@
 // bare_loop MODEL THREADS WARMUP ITERATIONS: prints the median nanoseconds of an inference, then those of one
 // with its input copied in. It shares no code with the runner.
+#include <dlfcn.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
 
@@ -15,6 +16,21 @@ struct ThreadPool {
 };
 ThreadPool* get_threadpool();
 }  // namespace executorch::extension::threadpool
+
+// XNNPACK's own timing of each operator is switched off, unless XNNPACK_TIMING is set.
+static const bool kTimed = std::getenv("XNNPACK_TIMING") != nullptr;
+
+extern "C" int xnn_create_runtime_v4(void* graph, void* weights, void* space, void* pool, uint32_t flags,
+                                     void** runtime) {
+  const auto create = reinterpret_cast<decltype(&xnn_create_runtime_v4)>(dlsym(RTLD_NEXT, __func__));
+  return create(graph, weights, space, pool, kTimed ? flags : flags & ~0x8u, runtime);
+}
+
+// ExecuTorch asks only while it loads, and is told of no operators.
+extern "C" int xnn_get_runtime_profiling_info(void*, int, size_t room, void* answer, size_t*) {
+  std::fill_n(static_cast<char*>(answer), room, 0);
+  return 0;
+}
 
 using Clock = std::chrono::steady_clock;
 

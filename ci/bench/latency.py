@@ -1,4 +1,4 @@
-"""Is the reported latency that of a bare C++ loop over the same model?
+"""Is the reported latency that of a bare C++ loop over the same model, without XNNPACK's own timing?
 
 Both run on one pinned core, in turns, and the median of the rounds' ratios is held to the target.
 """
@@ -19,6 +19,7 @@ from device_agents.build.tools import find_compiler, host_arch
 from device_agents.contract import Monitor
 from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.demo import DEMO_MODEL
+from tests.support.zoo import model_path
 
 CPU = str(max(os.sched_getaffinity(0)))
 LAUNCH_S = 0.05  # short, so that a round's two sides meet the same machine
@@ -29,6 +30,7 @@ def compile_loop(program):
     sdk = fetch_sdk(DEFAULT_EXECUTORCH, "linux", host_arch(), Monitor())
     command = [*find_compiler("linux", host_arch()), "-O2", "-std=c++17", "-Wall", "-Werror"]
     command += [
+        "-rdynamic",
         "-Wno-deprecated-declarations",
         "-DC10_USING_CUSTOM_GENERATED_MACROS",
         "-DET_EVENT_TRACER_ENABLED",
@@ -46,9 +48,10 @@ def compile_loop(program):
     )
 
 
-def bare_ms(program, model, warmup, iterations):
+def bare_ms(program, model, warmup, iterations, **variables):
     command = ["taskset", "-c", CPU, program, model, "1", str(warmup), str(iterations)]
-    return [int(ns) / 1e6 for ns in subprocess.check_output(command, stderr=subprocess.DEVNULL).split()]
+    printed = subprocess.check_output(command, stderr=subprocess.DEVNULL, env=os.environ | variables)
+    return [int(ns) / 1e6 for ns in printed.split()]
 
 
 def reported_ms(model, warmup, iterations, out):
@@ -61,34 +64,33 @@ def reported_ms(model, warmup, iterations, out):
 def compare(program, model, rounds, folder):
     iterations = max(5, round(LAUNCH_S * 1e3 / bare_ms(program, model, 2, 5)[0]))
     counts = (max(2, iterations // 4), iterations)
-    ours, alone, with_input = [], [], []
+    ours, alone, with_input, timing_cost = [], [], [], []
     for number in range(rounds):
         before = bare_ms(program, model, *counts) if number % 2 else None
         ours.append(reported_ms(model, *counts, folder / str(number)))
         bare = before or bare_ms(program, model, *counts)
         alone.append(ours[-1] / bare[0])
         with_input.append(ours[-1] / bare[1])
-    met = report(f"{model.stem}, reported / bare loop", statistics.median(alone), at_least=0.98, at_most=1.02)
+        timing_cost.append(bare_ms(program, model, *counts, XNNPACK_TIMING="1")[0] / bare[0])
+    met = report(f"{model.stem}, reported / bare loop", statistics.median(alone), at_least=0.99, at_most=1.01)
     print(
         f"       {statistics.median(ours):.4g} ms; against a loop that also times the copy of the input: "
-        f"{statistics.median(with_input):.4g}x"
+        f"{statistics.median(with_input):.4g}x\n"
+        f"       XNNPACK's own timing would slow the loop {statistics.median(timing_cost):.4g}x"
     )
     return met
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "models", nargs="*", type=Path, default=[DEMO_MODEL], help="each with one float32 input"
-    )
+    parser.add_argument("models", nargs="*", type=Path, help="each with one float32 input")
     parser.add_argument("--rounds", type=int, default=60)
     args = parser.parse_args()
+    models = args.models or [DEMO_MODEL, model_path("tiny_operators")]
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "bare_loop")
         compile_loop(program)
-        met = [
-            compare(program, model, args.rounds, Path(scratch, str(i))) for i, model in enumerate(args.models)
-        ]
+        met = [compare(program, model, args.rounds, Path(scratch, str(i))) for i, model in enumerate(models)]
     return 0 if all(met) else 1
 
 

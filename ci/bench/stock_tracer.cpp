@@ -1,6 +1,6 @@
 // Runs a model under ExecuTorch's own ETDumpGen, which is what the trace pass and the converter are held to.
-//   stock_tracer MODEL.pte cost                 prints the slowdown under ETDumpGen, and under an empty
-//   tracer stock_tracer MODEL.pte dump INFERENCES FILE writes an ETDump
+//   stock_tracer MODEL.pte cost                  prints the slowdown under ETDumpGen and an empty tracer
+//   stock_tracer MODEL.pte dump INFERENCES FILE  writes an ETDump
 #include <executorch/devtools/etdump/etdump_flatcc.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
@@ -15,6 +15,7 @@
 
 #include "tracing/attach_tracer.h"
 #include "tracing/silent_tracer.h"
+#include "xnnpack/timing.h"
 
 namespace executorch::extension::threadpool {
 class ThreadPool {  // the wheel exports these, but ships no header for them
@@ -39,6 +40,7 @@ class Subject : executorch::extension::Module {
   double seconds(EventTracer* tracer) {
     auto& method = *methods_.at("forward").method;
     ptebench::attach_tracer(method, tracer);
+    xnnpack_timer_.set(tracer != nullptr);
     ET_CHECK(method.set_input(*input_, 0) == Error::Ok);
     const auto start = std::chrono::steady_clock::now();
     ET_CHECK(method.execute() == Error::Ok);
@@ -46,6 +48,7 @@ class Subject : executorch::extension::Module {
   }
 
  private:
+  ptebench::XnnpackTimer xnnpack_timer_;
   executorch::extension::TensorPtr input_;
 };
 

@@ -29,6 +29,12 @@ def build_stock_tracer(folder):
         *(os.environ.get("CXX", "c++"), "-O2", "-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{sources}"),
         *("-DC10_USING_CUSTOM_GENERATED_MACROS", "-DET_EVENT_TRACER_ENABLED", f"-isystem{sdk}/include"),
         f"-isystem{sdk}/include/executorch/runtime/core/portable_type/c10",
+        *(
+            "-rdynamic",
+            "-DPTEBENCH_HAS_TRACER",
+            "-DPTEBENCH_INTERPOSE_XNNPACK",
+            sources / "xnnpack/timing.cpp",
+        ),
         *(ROOT / "ci/bench/stock_tracer.cpp", sources / "tracing/attach_tracer.cpp", "-o", program),
         *(f"-L{sdk}/lib", f"-Wl,--no-as-needed,-rpath,{sdk}/lib", *(f"-lexecutorch{part}" for part in parts)),
     ]
