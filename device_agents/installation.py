@@ -38,6 +38,7 @@ def _source(installed: Distribution, extras: str) -> list[str] | None:
         return None
     address = origin["url"]
     if vcs := origin.get("vcs_info"):
+        address = address.replace("file:///", "file://localhost/")  # older pips insist on a host
         address = f"{vcs['vcs']}+{address}@{vcs['commit_id']}"
     elif address.startswith("file:"):
         path = Path(unquote(urlsplit(address).path))

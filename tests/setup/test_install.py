@@ -63,5 +63,5 @@ def test_an_installed_copy_runs_the_demo(source, repository, programs, tmp_path)
 
     advice = "from device_agents.installation import install_command; print(install_command('usb'))"
     command = shlex.split(run(programs / "python", "-c", advice, cwd=tmp_path))
-    assert str(requirement) in command[-1]
+    assert str(repository if source == "git" else requirement) in command[-1]
     assert "libusb1" in run(*command, "--dry-run", cwd=tmp_path)
