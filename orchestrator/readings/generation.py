@@ -36,9 +36,10 @@ class Sample:
 
     @classmethod
     def of_turns(cls, result: Json) -> "Sample":
+        """By the median token, as the verdict is: a sum would hold every stall that the pairing cancels."""
         times, step = result["latency_ns"], result["step"]
         if step["name"] == "decode":
-            return cls(decode_rate=_rate(len(times), sum(times)), token_ns=[times])
+            return cls(decode_rate=_rate(1, median(times)), token_ns=[times])
         return cls(median(times) / 1e6, _rate(step["tokens"], median(times)))
 
 

@@ -13,14 +13,14 @@ DESIGN_NOTE = "pairing"
 SAME_INPUTS_PASS = "same_inputs"
 USUAL_TURN = 3  # timed inferences
 MEAN_LATENCY = "mean_latency"  # has no verdict of its own, but can overrule that of latency
-_ONCE_A_LAUNCH = {judging.name: judging.runner_key for _, judging in judged() if judging.runner_key}
+ONCE_A_LAUNCH = {judging.name: judging.runner_key for _, judging in judged() if judging.runner_key}
 
 
 class PairedRatios(dict[str, list[float]]):
     """By metric. A pair in which a figure is absent or zero gives no ratio for it."""
 
     def __init__(self) -> None:
-        super().__init__({metric: [] for metric in ("latency", MEAN_LATENCY, *_ONCE_A_LAUNCH)})
+        super().__init__({metric: [] for metric in ("latency", MEAN_LATENCY, *ONCE_A_LAUNCH)})
         self._bases: dict[str, list[float]] = defaultdict(list)  # in each metric's unit
 
     def add(self, base: Json, new: Json) -> None:
@@ -30,7 +30,7 @@ class PairedRatios(dict[str, list[float]]):
             self["latency"].append(median(ratios))
             self[MEAN_LATENCY].append(sum(new["latency_ns"]) / sum(base["latency_ns"]))
             self._bases["latency"].append(median(base["latency_ns"]) / 1e6)
-        for metric, key in _ONCE_A_LAUNCH.items():
+        for metric, key in ONCE_A_LAUNCH.items():
             if base.get(key) and new.get(key):
                 self[metric].append(new[key] / base[key])
                 self._bases[metric].append(base[key] / (1e6 if key.endswith("_ns") else 1))

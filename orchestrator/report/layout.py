@@ -64,6 +64,20 @@ def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[s
     return [(indent + "  ".join(map(_pad, row, widths, align))).rstrip() for row in cells]
 
 
+def titled_table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[str]:
+    """Each row starts with a title, which `align` leaves out. One that finds no room gets its own line."""
+    bodies = table([row[1:] for row in rows], align, "  ")
+    room = WIDTH - len(indent) - max(map(columns, bodies))
+    titles = [printable(row[0]) for row in rows]
+    width = max((length for length in map(columns, titles) if length <= room), default=0)
+    lines = []
+    for title, body in zip(titles, bodies, strict=True):
+        fits = columns(title) <= width
+        lines += [] if fits else wrap(title, indent)
+        lines.append(indent + _pad(title if fits else "", width, "<") + body)
+    return lines
+
+
 def _pad(cell: str, width: int, side: str) -> str:
     cell = shorten(cell, width)
     padding = " " * (width - columns(cell))

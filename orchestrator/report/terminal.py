@@ -7,7 +7,7 @@ from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
 from orchestrator.report import findings, overview
 from orchestrator.report.figures import change, change_range, name_of
-from orchestrator.report.layout import table, wrap
+from orchestrator.report.layout import table, titled_table, wrap
 from orchestrator.report.sections import Section, paragraph
 from orchestrator.runfolder import REPORT
 
@@ -109,7 +109,7 @@ def _comparisons(comparisons: Sequence[Comparison]) -> list[list[str]]:
             for c in pair
         ]
         remarks = [line for c in pair for remark in c["remarks"] for line in wrap(remark, "  ", "    ")]
-        sections.append([*wrap(printable(name), "", "  "), *table(rows, "<>>>><", "  "), *remarks])
+        sections.append([*wrap(printable(name), "", "  "), *titled_table(rows, ">>>><", "  "), *remarks])
     return sections
 
 

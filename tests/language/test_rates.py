@@ -10,6 +10,7 @@ from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.model import Pair, Plan
 from orchestrator.publish.manifest import describe
 from orchestrator.report.history.series import build_history
+from orchestrator.report.terminal import render_comparisons
 from orchestrator.runfolder import RunFolder, dump_json
 from tests.support.synthetic_launches import case, launch
 
@@ -73,6 +74,13 @@ def test_a_rate_that_falls_is_slower(orchestrate, tmp_path, new_ms, verdict, sta
         assert (decode["verdict"], decode["ratio"]) == (verdict, pytest.approx(10 / new_ms))
         assert (decode["base"]["value"], decode["new"]["value"]) == (100, 1000 / new_ms)
         assert decode["first_differing_token"] is None
+
+
+def test_a_comparison_of_rates_keeps_every_word_within_80_columns(tmp_path):
+    lines = render_comparisons(generating(tmp_path / "ab", 0.001, 0.002, paired=True)[1]).splitlines()
+    assert max(map(len, lines)) <= 80 and "…" not in "".join(lines)
+    assert "  time to first token" in lines
+    assert any(line.startswith("  decode rate") and line.endswith("slower") for line in lines)
 
 
 def test_the_history_marks_a_fall_in_a_rate_as_worse(tmp_path):

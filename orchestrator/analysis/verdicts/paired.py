@@ -14,7 +14,7 @@ from orchestrator.catalogue.metrics import INSTRUCTIONS, LATENCY, Metric, metric
 from orchestrator.catalogue.result import Alert, Comparison
 from orchestrator.readings.cores import pooled_pairs
 from orchestrator.readings.generation import SERIES, paired_steps
-from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, PairedRatios
+from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, ONCE_A_LAUNCH, PairedRatios
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
 from orchestrator.statistics.summaries import median
@@ -39,14 +39,17 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
     passes = new.folder.case.settings.passes
     generates = all(draft.result.get("generation") for draft in (base, new))
     steps = paired_steps(new.folder.case) if generates else []
+    timed = "timing" in passes or not steps
     comparisons = []
     for step in steps:
-        folders = (base.folder.at_step(step), new.folder.at_step(step))
-        comparisons += _series(sides, *folders, SERIES[step], "timing" not in passes and step == steps[-1])
-    if "timing" in passes or not steps:
-        timed = _series(sides, base.folder, new.folder, [LATENCY], with_the_rest=True)
-        compare_answers(timed[0], base, new)
-        comparisons += timed
+        rest = ["load"] * (not timed) + ["peak_memory"] if step == steps[-1] else []
+        comparisons += _series(sides, base.folder.at_step(step), new.folder.at_step(step), SERIES[step], rest)
+    if timed:
+        # Each figure is judged on the launches that give it, so a language model's peak on its generation.
+        rest = [name for name in ONCE_A_LAUNCH if all(one["metric"] != name for one in comparisons)]
+        latency, *others = _series(sides, base.folder, new.folder, [LATENCY], rest)
+        compare_answers(latency, base, new)
+        comparisons += [latency, *others]
     if "counters" in passes and "timing" in passes:
         counted = (replace(draft.folder, case=draft.folder.case.profiled) for draft in (base, new))
         comparisons.append(_instructions(sides, *counted))
@@ -57,9 +60,9 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
 
 
 def _series(
-    sides: Sides, base: CaseFolder, new: CaseFolder, of_time: Sequence[Metric], with_the_rest: bool
+    sides: Sides, base: CaseFolder, new: CaseFolder, of_time: Sequence[Metric], rest: Sequence[str]
 ) -> list[Comparison]:
-    """One series of pairs. Its inferences' time gives `of_time`; the rest is what a launch reports once."""
+    """One series of pairs. Its inferences' time gives `of_time`; a launch reports each of `rest` once."""
     obstacle = lookup(new.note(DESIGN_NOTE), "obstacle")
     sides = replace(sides, design="alternating") if obstacle else sides
     launches = zip(base.launches("timing"), new.launches("timing"), strict=False)
@@ -82,8 +85,7 @@ def _series(
     for comparison in comparisons if means else ():
         _heed_the_mean(comparison, paired_estimate(means, sides.alpha, sequential))
     comparisons[0]["warnings"] += _design_warnings(obstacle, pairs)
-    rest = ratios.items() if with_the_rest else ()
-    return comparisons + [judged(metric_named(name), values) for name, values in rest]
+    return comparisons + [judged(metric_named(name), ratios[name]) for name in rest]
 
 
 def _heed_the_mean(latency: Comparison, mean: Estimate) -> None:
