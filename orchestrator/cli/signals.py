@@ -11,6 +11,10 @@ ECHO_SECONDS = 0.5
 _AGAIN_SECONDS = 0.01
 
 
+class _Stop(KeyboardInterrupt):
+    """Once a plain KeyboardInterrupt has left an `exec`, caught or not, CPython ends by SIGINT."""
+
+
 def _stopping_signals() -> list[int]:
     every = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     return [number for number in every if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
@@ -25,11 +29,11 @@ def stop_on_signals() -> None:
             return
         if time.monotonic() - last > ECHO_SECONDS or number == signal.SIGALRM:
             last = time.monotonic()
-            raise KeyboardInterrupt
+            raise _Stop
 
     def unraisable(swallowed: "sys.UnraisableHookArgs") -> None:
         """Python drops an exception that is raised in a finaliser, so an interrupt there is repeated."""
-        if swallowed.exc_type is KeyboardInterrupt:
+        if swallowed.exc_type is _Stop:
             signal.signal(signal.SIGALRM, interrupt)
             signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS)
         else:

@@ -89,6 +89,19 @@ sys.exit(main(["--version"]))
     assert done.returncode == 2 and "Use WSL" in done.stderr and "Traceback" not in done.stderr
 
 
+def test_an_interrupt_inside_generated_code_leaves_the_exit_status_alone(tmp_path):
+    (tmp_path / "interrupted.py").write_text("""
+from orchestrator.cli.signals import stop_on_signals
+stop_on_signals()
+try:
+    exec("import signal; signal.raise_signal(signal.SIGTERM)")
+except KeyboardInterrupt:
+    raise SystemExit(130)
+""")
+    env = {"PYTHONPATH": str(ROOT)}
+    assert subprocess.run([sys.executable, "-m", "interrupted"], cwd=tmp_path, env=env).returncode == 130
+
+
 def test_an_interrupt_inside_a_finaliser_is_not_lost():
     script = """
 import signal, time
