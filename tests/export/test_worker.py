@@ -108,6 +108,7 @@ FAILURES = {
     "absent.nets:linear xnnpack fp32": "No module named 'absent'",
     "nets.py:linear xnnpack 8da4w": "a multiple of 32",
     "hf:bloom xnnpack fp32": "a bloom model needs more than causal attention",
+    "hf:capped xnnpack fp32": "a gemma2 model needs more than causal attention",
     "hf:llama xnnpack fp16": "in fp32, int8 or 8da4w",
 }
 
@@ -123,6 +124,8 @@ def exports(tmp_path_factory, zoo):
         shutil.copytree(zoo("hub_folders").with_name(name), folder / name)
     for name in ("llama", "gpt2", "bloom"):
         shutil.copytree(zoo("hub_language_model").with_name(name), folder / name)
+    config = shutil.copytree(folder / "llama", folder / "capped") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "gemma2"}))
     cases = [*RUN_HERE, *LANGUAGE_MODELS, FOUR_BITS, *OTHER_PLATFORMS, *FAILURES]
     works = {case: folder / str(index) for index, case in enumerate(cases)}
     for case, work in works.items():

@@ -1,5 +1,6 @@
 """XNNPACK times its operators only in inferences that are traced. Its readings of the clock show it."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -108,6 +109,13 @@ def test_the_trace_pass_times_only_the_traced_inference_of_a_pair(readings, vers
 
 def test_the_runtimes_that_xnnpack_makes_for_itself_are_left_alone(run_job, zoo):
     assert run_job(zoo("quantized_delegate"), **{"pass": "trace"}).result["xnnpack_timing"] == "off"
+
+
+def test_the_portable_runner_switches_it_on_a_phone(orchestrate, guest, zoo):
+    flags = ("--device", "phone", "--passes", "timing,trace", "--launches", 1, "--iterations", 3, "--json")
+    [result] = json.loads(orchestrate(zoo("twenty_operators"), *flags, env=guest.env).stdout)["results"]
+    [call] = result["profile"]["operators"]
+    assert result["xnnpack_timing"] == "off" and len(call["children"]) == OPERATORS
 
 
 def test_a_model_without_xnnpack_says_nothing_of_it(run_job, zoo):

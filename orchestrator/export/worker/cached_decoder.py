@@ -8,6 +8,7 @@ from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401  (defin
 from transformers.pytorch_utils import Conv1D
 
 ATTENTION = "executorch_cached"
+_BEYOND_THE_KERNEL = ("softcap", "s_aux", "position_bias")  # `s_aux` holds attention sinks
 
 
 class CachedDecoder(torch.nn.Module):  # type: ignore[misc]
@@ -35,8 +36,10 @@ class CachedDecoder(torch.nn.Module):  # type: ignore[misc]
 
 
 def _attend(
-    layer: Any, *states: Any, cache_start: int, cache_tokens: int, scaling: float | None = None, **_: Any
+    layer: Any, *states: Any, cache_start: int, cache_tokens: int, **options: Any
 ) -> tuple[Any, None]:
+    if asked := [name for name in _BEYOND_THE_KERNEL if options.get(name) is not None]:
+        raise NotImplementedError(f"attention with {asked[0]}")
     query, key, value = (state.transpose(1, 2).contiguous() for state in states[:3])
     if not hasattr(layer, "k_cache"):
         for name, state in (("k_cache", key), ("v_cache", value)):
@@ -44,7 +47,7 @@ def _attend(
     torch.ops.llama.update_cache(key, layer.k_cache, cache_start)
     torch.ops.llama.update_cache(value, layer.v_cache, cache_start)
     attended = torch.ops.llama.custom_sdpa(
-        query, layer.k_cache, layer.v_cache, cache_start, is_causal=True, scale=scaling
+        query, layer.k_cache, layer.v_cache, cache_start, is_causal=True, scale=options.get("scaling")
     )
     return attended, None
 

@@ -101,7 +101,7 @@ def _check_decoder(decoder: CachedDecoder, prompt: list[int], expected: Any) -> 
     try:
         decoder(torch.tensor([prompt[:-1]]), torch.tensor([0]))
         logits = decoder(torch.tensor([prompt[-1:]]), torch.tensor([len(prompt) - 1]))
-    except TypeError as error:  # its layers do not hand the cache's arguments on
+    except (NotImplementedError, TypeError) as error:  # the latter if it drops the cache's arguments
         raise refusal from error
     if not (logits - expected).abs().max() <= ROUNDING * expected.std():
         raise refusal
