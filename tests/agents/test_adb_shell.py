@@ -4,7 +4,7 @@ import json
 import socket
 import struct
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -35,8 +35,13 @@ def test_a_usb_phone_is_found_without_the_adb_program(orchestrate, guest, tmp_pa
 
 
 def probe_a_phone_that_says(*replies):
-    """Returns the error, and the payloads that the phone heard."""
+    """Returns the error, and the payloads that the phone heard in its first connection."""
     heard = []
+
+    def serve(listener):
+        with suppress(OSError):
+            while True:
+                converse(listener)
 
     def converse(listener):
         with listener.accept()[0] as connection, connection.makefile("rb") as stream:
@@ -49,13 +54,13 @@ def probe_a_phone_that_says(*replies):
                     connection.sendall(struct.pack("<6I", *fields) + payload)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=converse, args=(listener,), daemon=True).start()
+        threading.Thread(target=serve, args=(listener,), daemon=True).start()
         spec = DeviceSpec(
             "phone", f"adb://127.0.0.1:{listener.getsockname()[1]}", options={"adb": "adb-shell"}
         )
         with closing(open_shell_agent(spec)) as agent, pytest.raises(DeviceError) as error:
             agent.probe()
-    return str(error.value), heard
+    return str(error.value), heard[: len(replies) + 1]
 
 
 def test_a_phone_that_asks_for_a_key_gets_a_new_private_one(tmp_path, monkeypatch):

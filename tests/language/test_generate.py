@@ -113,14 +113,18 @@ def test_the_tokens_are_eager_pytorchs(orchestrate, zoo, name):
     assert result["inputs"][0]["source"] == "prompt" and "generated_inputs" not in codes(result)
 
 
-def test_the_phone_gives_them_too(orchestrate, zoo, guest):
-    models = [zoo("llm_executorch"), zoo("llm_optimum")]
-    [prompt] = {eager_prompt(model) for model in models}
-    flags = (*GENERATE, "--launches=1", "--iterations=1", *prompt, "--device=pixel8", "--json")
-    found = results(orchestrate(*models, *flags, env=guest.env))
-    assert [one["generation"]["token_ids"] for one in found] == [
-        eager(model)["token_ids"] for model in models
-    ]
+@pytest.mark.parametrize("name", ["llm_executorch", "llm_optimum"])
+def test_the_phone_gives_them_too(orchestrate, zoo, guest, name):
+    flags = (
+        *GENERATE,
+        "--launches=1",
+        "--iterations=1",
+        *eager_prompt(zoo(name)),
+        "--device=pixel8",
+        "--json",
+    )
+    [result] = results(orchestrate(zoo(name), *flags, env=guest.env))
+    assert result["generation"]["token_ids"] == eager(zoo(name))["token_ids"]
 
 
 def test_each_length_and_depth_gets_a_result(orchestrate, zoo):

@@ -67,6 +67,7 @@ def test_another_model_neither_gets_nor_loads_them(run_job, zoo, host_bundle, tm
 
 
 def test_another_model_does_not_send_them_to_the_phone(orchestrate, guest, zoo):
+    orchestrate("clean", "--device", "phone", env=guest.env)
     orchestrate(zoo("mlp"), "--device", "phone", *QUICK, env=guest.env)
     whole = portable_runner("aarch64", "1.6.0", Monitor())
     cached = guest.phone.run("ls /data/local/tmp/*/cache").stdout
