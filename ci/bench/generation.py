@@ -6,6 +6,7 @@ The first export takes about eight processor minutes. The verdicts' targets coun
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -52,13 +53,20 @@ def default_run(model):
     return [report("the loop's own cost", 100 * generation["loop_share"], at_most=1, unit="%")]
 
 
+def cpus_for(threads):
+    """Both runners get the same ones: those of a shared machine differ in speed from moment to moment."""
+    return ",".join(map(str, sorted(os.sched_getaffinity(0))[-threads:]))
+
+
 @contextmanager
 def stock_runner(model, threads, blas, prompt):
     """Yields a function that generates once, and returns the two rates as that runner reckons them."""
     script = Path(__file__).with_name("stock_llm_runner.py")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(
-        [sys.executable, script, model, str(threads), blas, prompt], text=True, **pipes
+        ["taskset", "-c", cpus_for(threads), sys.executable, script, model, str(threads), blas, prompt],
+        text=True,
+        **pipes,
     ) as stock:
 
         def generate():
@@ -78,7 +86,7 @@ def against_stock_runner(model, threads, rounds):
     tokenizer = Tokenizer.from_file(str(model.with_suffix(".tokenizer.json")))
     prompt = tokenizer.decode(tokenizer.encode(STORY * 10).ids[:PROMPT_TOKENS])
     flags = ("--passes", "generate", "--launches", 1, "--iterations", 1, "--threads", threads)
-    flags += ("--prompt", prompt, "--executorch", version("executorch"))
+    flags += ("--cpus", cpus_for(threads), "--prompt", prompt, "--executorch", version("executorch"))
 
     def ours():
         generation = orchestrate(model, *flags)["results"][0]["generation"]
@@ -102,19 +110,22 @@ def against_stock_runner(model, threads, rounds):
             report(f"{name} rate on {threads} thread(s), ours / ExecuTorch's runner", alike, at_least=0.98)
         )
         rate = statistics.median(rates[ours][index] for rates in taken)
+        low, _, high = statistics.quantiles(rates[ours][index] / rates[own][index] for rates in taken)
+        print(f"       half of the rounds lay between {low:.3f}x and {high:.3f}x")
         print(f"       {rate:.0f} tok/s; against that runner when it borrows PyTorch's BLAS: {unlike:.3f}x")
     return met
 
 
-def verdicts(trials):
+def verdicts(trials, first_seed, seconds):
     model, heavier = model_path("decode_100"), model_path("decode_103")
 
     def compare(new, seed):
-        found = orchestrate("ab", model, new, "--passes", "generate", "--threads", 1, "--seed", seed)
+        flags = ("--passes", "generate", "--threads", 1, "--seed", seed, "--time-budget", seconds)
+        found = orchestrate("ab", model, new, *flags)
         return {entry["metric"]: entry for entry in found["comparisons"]}
 
     counts, ratios, start = Counter(), [], time.monotonic()
-    for seed in range(1, trials + 1):
+    for seed in range(first_seed, first_seed + trials):
         unchanged, changed = compare(model, seed), compare(heavier, seed)["decode_rate"]
         said = [unchanged[name]["verdict"] for name in FIGURES]
         counts.update(false=bool({"faster", "slower"} & set(said)), found=changed["verdict"] == "slower")
@@ -138,9 +149,11 @@ def verdicts(trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--rounds", type=int, default=9, help="against ExecuTorch's runner; 0 skips the real model"
+        "--rounds", type=int, default=21, help="against ExecuTorch's runner; 0 skips the real model"
     )
     parser.add_argument("--trials", type=int, default=100, help="of the verdicts; 0 skips them")
+    parser.add_argument("--seed", type=int, default=1, help="of the first trial")
+    parser.add_argument("--seconds", type=float, default=2.5, help="the --time-budget of a comparison")
     args = parser.parse_args()
     met = []
     if args.rounds:
@@ -153,7 +166,7 @@ def main():
             for threads in (1, 2):
                 met += against_stock_runner(model, threads, args.rounds)
     if args.trials:
-        met += verdicts(args.trials)
+        met += verdicts(args.trials, args.seed, args.seconds)
     return 0 if all(met) else 1
 
 
