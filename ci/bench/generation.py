@@ -120,7 +120,8 @@ def verdicts(trials, first_seed, seconds):
     model, heavier = model_path("decode_100"), model_path("decode_103")
 
     def compare(new, seed):
-        flags = ("--passes", "generate", "--threads", 1, "--seed", seed, "--time-budget", seconds)
+        flags = ("--passes", "generate", "--threads", 1, "--seed", seed)
+        flags += ("--time-budget", seconds) if seconds else ()
         found = orchestrate("ab", model, new, *flags)
         return {entry["metric"]: entry for entry in found["comparisons"]}
 
@@ -153,7 +154,7 @@ def main():
     )
     parser.add_argument("--trials", type=int, default=100, help="of the verdicts; 0 skips them")
     parser.add_argument("--seed", type=int, default=1, help="of the first trial")
-    parser.add_argument("--seconds", type=float, default=2.5, help="the --time-budget of a comparison")
+    parser.add_argument("--seconds", type=float, help="a shorter --time-budget for each comparison")
     args = parser.parse_args()
     met = []
     if args.rounds:
