@@ -15,7 +15,7 @@
 
 #include "tracing/attach_tracer.h"
 #include "tracing/silent_tracer.h"
-#include "xnnpack/timing.h"
+#include "xnnpack/hooks.h"
 
 namespace executorch::extension::threadpool {
 class ThreadPool {  // the wheel exports these, but ships no header for them
@@ -48,7 +48,7 @@ class Subject : executorch::extension::Module {
   }
 
  private:
-  ptebench::XnnpackTimer xnnpack_timer_;
+  ptebench::XnnpackProbe xnnpack_timer_{nullptr};
   executorch::extension::TensorPtr input_;
 };
 

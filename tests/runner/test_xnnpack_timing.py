@@ -41,13 +41,14 @@ STATIC_BUILD = {
 cmake_minimum_required(VERSION 3.28)
 project(static_build CXX)
 add_library(xnnpack_backend STATIC xnnpack.cpp)
-add_library(ptebench_core OBJECT ${RUNNER}/src/xnnpack/timing.cpp)
+add_library(ptebench_core OBJECT ${RUNNER}/src/xnnpack/hooks.cpp ${RUNNER}/src/xnnpack/graph.cpp
+  ${RUNNER}/src/core/json.cpp ${RUNNER}/src/os/process_linux.cpp)
 target_include_directories(ptebench_core PUBLIC ${RUNNER}/src)
 target_compile_definitions(ptebench_core PUBLIC PTEBENCH_HAS_TRACER=1)
 target_link_libraries(ptebench_core PUBLIC xnnpack_backend)
 add_executable(program main.cpp)
 target_link_libraries(program PRIVATE ptebench_core)
-include(${RUNNER}/cmake/extras/xnnpack_timing.cmake)
+include(${RUNNER}/cmake/extras/xnnpack_hooks.cmake)
 """,
     "xnnpack.cpp": """
 struct Runtime { bool other = true, timing; };
@@ -59,13 +60,13 @@ extern "C" int xnn_get_runtime_profiling_info(Runtime* runtime) { return runtime
 """,
     "main.cpp": """
 #include <cstdio>
-#include "xnnpack/timing.h"
+#include "xnnpack/hooks.h"
 extern "C" int xnn_create_runtime_v4(void*, void*, void*, void*, unsigned, bool**);
 int main() {
   bool *plain, *traced;
   std::printf("%d ", ptebench::xnnpack_timing_is_off());
   xnn_create_runtime_v4(0, 0, 0, 0, 8, &plain);
-  ptebench::XnnpackTimer timer;
+  ptebench::XnnpackProbe timer(nullptr);
   xnn_create_runtime_v4(0, 0, 0, 0, 8, &traced);
   std::printf("%d %d %d ", ptebench::xnnpack_timing_is_off(), plain[1], traced[1]);
   timer.set(false);

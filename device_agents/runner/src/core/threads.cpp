@@ -5,6 +5,8 @@
 #include "os/cpus.h"
 #include "os/process.h"
 
+struct pthreadpool;
+
 // The SDK exports these, but ships no header for them.
 namespace executorch::extension {
 namespace threadpool {
@@ -14,6 +16,7 @@ class ThreadPool {
   bool _unsafe_reset_threadpool(uint32_t count);
 };
 ThreadPool* get_threadpool();
+pthreadpool* get_pthreadpool();
 }  // namespace threadpool
 namespace cpuinfo {
 uint32_t get_num_performant_cores();
@@ -83,6 +86,14 @@ std::vector<int> spread_threads(const Job& job) {
     if (pin_thread(thread, cpu)) granted.push_back(cpu);
   }
   return granted;
+}
+
+void keep_one_thread() {
+  get_threadpool()->_unsafe_reset_threadpool(1);
+}
+
+void* native_thread_pool() {
+  return executorch::extension::threadpool::get_pthreadpool();
 }
 
 int thread_count() {

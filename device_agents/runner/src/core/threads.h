@@ -13,6 +13,12 @@ void start_threads(const Job& job);
 // Returns the CPUs that were granted.
 std::vector<int> spread_threads(const Job& job);
 
+// Replaces the pool. Nothing may still hold the old one.
+void keep_one_thread();
+
+// The pool, as XNNPACK takes it.
+void* native_thread_pool();
+
 // The size of that pool, the calling thread included.
 int thread_count();
 

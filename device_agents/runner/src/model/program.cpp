@@ -12,7 +12,7 @@
 #include "model/load_errors.h"
 #include "model/state.h"
 #include "os/clock.h"
-#include "xnnpack/timing.h"
+#include "xnnpack/hooks.h"
 
 namespace ptebench {
 namespace {

@@ -1,6 +1,7 @@
 // This process, as the operating system sees it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -15,6 +16,9 @@ std::vector<int64_t> thread_ids();
 
 // The resident set's high-water mark; on Darwin, that of the physical footprint.
 std::optional<int64_t> peak_rss_bytes();
+
+// The bytes that may be read in a block from malloc.
+size_t block_size(void* block);
 
 // "nominal", "fair", "serious" or "critical" on Darwin. Null elsewhere, where the host asks the device's
 // shell.

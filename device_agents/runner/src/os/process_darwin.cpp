@@ -1,3 +1,4 @@
+#include <malloc/malloc.h>
 #include <objc/message.h>
 #include <objc/runtime.h>
 #include <unistd.h>
@@ -18,6 +19,10 @@ std::optional<int64_t> peak_rss_bytes() {
   const auto footprint = read_footprint();
   if (!footprint) return std::nullopt;
   return static_cast<int64_t>(footprint->peak);
+}
+
+size_t block_size(void* block) {
+  return malloc_size(block);
 }
 
 // NSProcessInfo.processInfo.thermalState, through the runtime's C interface so that the library stays C++.

@@ -1,4 +1,5 @@
 #include <dirent.h>
+#include <malloc.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -30,6 +31,10 @@ std::optional<int64_t> peak_rss_bytes() {
   }
   std::fclose(status);
   return peak;
+}
+
+size_t block_size(void* block) {
+  return malloc_usable_size(block);
 }
 
 const char* thermal_state() {

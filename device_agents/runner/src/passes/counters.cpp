@@ -3,6 +3,7 @@
 
 #include "core/loop.h"
 #include "core/pass.h"
+#include "counters/inner_counter.h"
 #include "counters/operator_counter.h"
 #include "model/model.h"
 #include "os/clock.h"
@@ -58,23 +59,41 @@ Json count_inferences(const Job& job, Model& model, Counters& counters) {
 }
 
 // Up to `operator_iterations` inferences, within another `budget_s`.
-Json count_operators(const Job& job, Model& model, Counters& counters) {
+template <typename Infer>
+void for_operator_inferences(const Job& job, const Infer& infer) {
   const int64_t most = job["operator_iterations"].int_or(0);
-  if (!PTEBENCH_HAS_TRACER || most == 0) return nullptr;
+  const int64_t deadline_ns = now_ns() + static_cast<int64_t>(job["budget_s"].double_or(1) * 1e9);
+  for (int64_t done = 0; done < most && (done < kFewestOperatorInferences || now_ns() < deadline_ns); ++done)
+    infer();
+}
+
+Json count_operators(const Job& job, Model& model, Counters& counters) {
+  if (!PTEBENCH_HAS_TRACER || job["operator_iterations"].int_or(0) == 0) return nullptr;
   job.enter_phase("operators");
   OperatorCounter counter(model.method(), counters);
-  const int64_t deadline_ns = now_ns() + static_cast<int64_t>(job["budget_s"].double_or(1) * 1e9);
-  for (int64_t done = 0; done < most && (done < kFewestOperatorInferences || now_ns() < deadline_ns);
-       ++done) {
+  for_operator_inferences(job, [&] {
     model.set_inputs();
     counter.next_inference();
     model.execute();
-  }
+  });
   return counter.describe();
+}
+
+// In inferences of their own, because these readings would swell the count of the call around them.
+Json count_inner_operators(const Job& job, Model& model, Counters& counters, InnerCounter& counter) {
+  if (!counter.can_count()) return nullptr;
+  for_operator_inferences(job, [&] {
+    model.set_inputs();
+    counter.start(model.method(), counters);
+    model.execute();
+    counter.stop(model.method());
+  });
+  return counter.describe(counters);
 }
 
 Json run_counters(const Job& job) {
   const std::vector<CounterEvent> events = events_of(job);
+  InnerCounter inner_counter;
   Model model(job);
   model.load();
   warm_up(job, model.first_inference(), [&] { return model.infer(); });
@@ -90,6 +109,7 @@ Json run_counters(const Job& job) {
 
   result.set("counts", count_inferences(job, model, *counters));
   result.set("operators", count_operators(job, model, *counters));
+  result.set("inner_operators", count_inner_operators(job, model, *counters, inner_counter));
   if (const std::string fault = counters->fault(); !fault.empty()) result.set("fault", fault);
   return result;
 }

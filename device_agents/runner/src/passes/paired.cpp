@@ -1,4 +1,5 @@
 // The timing pass for one of two processes that stay loaded and take turns, in the order that the job gives.
+// With `traced`, it also writes an ETDump of the timed inferences.
 #include <algorithm>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "model/outputs.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "tracing/tracer.h"
 #include "turns/partner.h"
 
 namespace ptebench {
@@ -30,16 +32,28 @@ void take_turn(Partner& partner, int first_side, const Work& work) {
 
 Json run_paired(const Job& job) {
   static Partner partner(job);  // outlives a Retry
-  Model model(job);
+  std::optional<Tracer> tracer;
+  ModelHooks hooks;
+  if (job["traced"].bool_or(false)) hooks.tracer = &tracer.emplace(job).log();
+  Model model(job, hooks);
+  const auto infer = [&](bool timed) {
+    if (!tracer) return model.infer();
+    EventLog& log = tracer->log();
+    log.discard();
+    const int64_t duration_ns = model.infer();
+    if (timed && log.kept_events() < Tracer::kMostEvents) log.keep_as_block("Execute");
+    return duration_ns;
+  };
   std::vector<int64_t> warmup_ns, untimed_ns, latency_ns, turn_starts_ns, turn_ends_ns;
   std::vector<int> thread_cpus;
   take_turn(partner, static_cast<int>(job["loads_first"].as_int()), [&] {
     model.load();
     const int64_t first_ns = model.first_inference();
+    if (tracer) tracer->check();
     // The threads sleep between turns, and the kernel often wakes two of them on one core. Not earlier,
     // because the threads that a delegate starts would inherit a single core.
     thread_cpus = spread_threads(job);
-    warmup_ns = warm_up(job, first_ns, [&] { return model.infer(); });
+    warmup_ns = warm_up(job, first_ns, [&] { return infer(false); });
     job.enter_phase("inference");
   });
 
@@ -50,15 +64,16 @@ Json run_paired(const Job& job) {
   for (const char first_side : job["order"].as_string()) {
     take_turn(partner, first_side - '0', [&] {
       turn_starts_ns.push_back(now_ns());
-      for (int64_t i = 0; i < untimed; ++i) untimed_ns.push_back(model.infer());
+      for (int64_t i = 0; i < untimed; ++i) untimed_ns.push_back(infer(false));
       const int64_t count = std::min(timed, iterations - static_cast<int64_t>(latency_ns.size()));
-      for (int64_t i = 0; i < count; ++i) latency_ns.push_back(model.infer());
+      for (int64_t i = 0; i < count; ++i) latency_ns.push_back(infer(true));
       turn_ends_ns.push_back(now_ns());
     });
   }
   Json result = partner.finish();
   result.set("peak_rss_bytes", peak_rss_bytes());  // before the result takes memory of its own
 
+  if (tracer) tracer->write_etdump("trace.etdump");
   result.set("timed_outputs", count_non_finite(model.method()));
   result.update(model.describe());
   result.set("warmup_ns", warmup_ns).set("untimed_ns", untimed_ns).set("latency_ns", latency_ns);

@@ -1,20 +1,18 @@
 // An ETDump of loading and of some inferences, and what tracing costs: traced and untraced ones take turns.
-#include "core/files.h"
 #include "core/loop.h"
 #include "core/pass.h"
+#include "core/threads.h"
 #include "model/model.h"
 #include "os/clock.h"
-#include "tracing/attach_tracer.h"
-#include "tracing/event_log.h"
-#include "xnnpack/timing.h"
+#include "tracing/tracer.h"
 
 namespace ptebench {
 namespace {
 
-// Every traced inference counts towards the overhead, but only so many go into the ETDump.
 constexpr int64_t kUsualInferences = 50;
 constexpr int64_t kFewestInferences = 3;
-constexpr size_t kMostEvents = 30'000;
+constexpr int kOneThreadInferences = 5;
+constexpr const char* kEtdump = "trace.etdump";
 
 // The median of fewer ratios is at the mercy of noise, so a slow model may run on until the job's
 // `longest_s`.
@@ -22,7 +20,7 @@ constexpr size_t kEnoughPairs = 24;
 
 class TracePass {
  public:
-  explicit TracePass(const Job& job) : job_(job), model_(job, hooks()) {}
+  explicit TracePass(const Job& job) : job_(job), tracer_(job), log_(tracer_.log()), model_(job, hooks()) {}
 
   Json run() {
     try {
@@ -31,14 +29,16 @@ class TracePass {
       take_turns();
     } catch (const Failure&) {
       log_.keep_as_block("Failed");
-      write_etdump();
+      tracer_.write_etdump(kEtdump);
       throw;
     }
-    write_etdump();
+    tracer_.write_etdump(kEtdump);
     Json result = model_.describe();
     result.set("traced_ns", traced_ns_)
         .set("untraced_ns", untraced_ns_)
         .set("events_per_inference", events_per_inference_);
+    if (tracer_.probe().is_listening()) result.set("xnnpack_calls", tracer_.describe_calls());
+    if (thread_count() > 1 && tracer_.probe().leave_pool()) trace_on_one_thread();
     return result;
   }
 
@@ -68,10 +68,11 @@ class TracePass {
     log_.discard();
     const size_t loading_events = log_.kept_events();
     const int64_t first_ns = model_.first_inference();
+    tracer_.check();
     log_.keep_as_block("First inference");
     events_per_inference_ = log_.kept_events() - loading_events;
     warm_up(job_, first_ns, [&] {
-      const int64_t duration_ns = infer(&log_);
+      const int64_t duration_ns = infer(true);
       log_.discard();
       return duration_ns;
     });
@@ -89,7 +90,7 @@ class TracePass {
   int64_t run_pair() {
     const bool traced_first = traced_ns_.size() % 2 == 0;
     if (traced_first) trace_one();
-    untraced_ns_.push_back(infer(nullptr));
+    untraced_ns_.push_back(infer(false));
     if (!traced_first) trace_one();
     return traced_ns_.back() + untraced_ns_.back();
   }
@@ -97,28 +98,34 @@ class TracePass {
   void trace_one() {
     const auto count = static_cast<int64_t>(traced_ns_.size());
     const bool wanted = count < job_["iterations"].int_or(kUsualInferences);
-    traced_ns_.push_back(infer(&log_));
-    if (wanted && (count < kFewestInferences || log_.kept_events() < kMostEvents)) {
+    traced_ns_.push_back(infer(true));
+    if (wanted && (count < kFewestInferences || log_.kept_events() < Tracer::kMostEvents)) {
       log_.keep_as_block("Execute");
     } else {
       log_.discard();
     }
   }
 
-  int64_t infer(EventLog* tracer) {
-    attach_tracer(model_.method(), tracer);
-    xnnpack_timer_.set(tracer != nullptr);
+  // Shows what each operator gains from the threads. They are gone afterwards.
+  void trace_on_one_thread() {
+    keep_one_thread();
+    const double deadline_ns = static_cast<double>(now_ns()) + job_["budget_s"].double_or(0) * 1e9 / 2;
+    for (int done = 0; done < kOneThreadInferences; ++done) {
+      infer(true);
+      log_.keep_as_block("Execute");
+      if (static_cast<double>(now_ns()) > deadline_ns) break;
+    }
+    tracer_.write_etdump("one_thread.etdump");
+  }
+
+  int64_t infer(bool traced) {
+    tracer_.follow(model_.method(), traced);
     return model_.infer();
   }
 
-  void write_etdump() const {
-    const std::string etdump = serialize_etdump(log_.blocks());
-    write_file_atomically(job_.output_path("trace.etdump"), etdump);
-  }
-
   const Job& job_;
-  EventLog log_;
-  XnnpackTimer xnnpack_timer_;
+  Tracer tracer_;
+  EventLog& log_;
   Model model_;
   size_t events_per_inference_ = 0;  // none when ExecuTorch was built without its tracer
   std::vector<int64_t> traced_ns_;

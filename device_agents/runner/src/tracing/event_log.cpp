@@ -50,6 +50,11 @@ void EventLog::log_profiling_delegate(const char* name, DelegateId id, et_timest
   add_delegate_record(entry, end, metadata, size);
 }
 
+void EventLog::log_inner_operator(const std::string& name, et_timestamp_t start, et_timestamp_t end) {
+  const auto id = static_cast<int32_t>(store(name.c_str(), name.size() + 1));
+  records_.push_back({start, end, chain_id_, debug_handle_, id, IdType::kStr, 0, 0});
+}
+
 EventLog::Entry EventLog::delegate_entry(const char* name, DelegateId id) {
   if (name == nullptr) return {id, chain_id_, debug_handle_, 0, IdType::kInt};
   return {store(name), chain_id_, debug_handle_, 0, IdType::kStr};
@@ -88,7 +93,7 @@ void EventLog::discard() {
   kernel_event_ = -1;
 }
 
-std::vector<EventBlock> EventLog::blocks() const {
+std::vector<EventBlock> EventLog::take_blocks() {
   std::vector<EventBlock> blocks;
   for (const Block& block : kept_) {
     auto& events = blocks.emplace_back(EventBlock{block.name}).events;
@@ -100,6 +105,8 @@ std::vector<EventBlock> EventLog::blocks() const {
                                     block.text.substr(record.metadata, record.metadata_size)});
     }
   }
+  kept_.clear();
+  kept_events_ = 0;
   return blocks;
 }
 

@@ -19,12 +19,14 @@ class EventLog final : public SilentTracer {
   void log_profiling_delegate(const char* name, DelegateId id, et_timestamp_t start, et_timestamp_t end,
                               const void* metadata, size_t size) override;
 
+  void log_inner_operator(const std::string& name, et_timestamp_t start, et_timestamp_t end);
+
   // Either ends what was logged since the last call of either.
   void keep_as_block(const char* name);
   void discard();
 
   size_t kept_events() const { return kept_events_; }
-  std::vector<EventBlock> blocks() const;
+  std::vector<EventBlock> take_blocks();
 
  private:
   using IdType = executorch::runtime::DelegateDebugIdType;
