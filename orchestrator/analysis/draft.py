@@ -10,8 +10,11 @@ from device_agents.errors import Problem
 from device_agents.redaction import without_secrets
 from orchestrator.catalogue.result import Alert, Result
 from orchestrator.catalogue.result.common import Counters
+from orchestrator.catalogue.result.profile import Advice
 from orchestrator.formats.chrome import Event
 from orchestrator.runfolder import CaseFolder, DamagedFile
+
+MOST_ADVICE = 3
 
 
 @dataclass
@@ -27,11 +30,17 @@ class Draft:
     tracks: dict[str, Iterable[Event]] = field(default_factory=dict)
     # From the counters' analyser to the operator table: by each instruction's chain and index.
     operator_counters: dict[tuple[int, int], Counters] = field(default_factory=dict)
+    inner_counters: dict[tuple[int, str], Counters] = field(default_factory=dict)  # by index and name
 
     def warn(self, code: str, message: str, remedy: str) -> None:
         warning: Alert = {"code": code, "message": message, "remedy": remedy}
         if warning not in self.result["warnings"]:
             self.result["warnings"].append(warning)
+
+    def advise(self, pieces: Iterable[Advice]) -> None:
+        """Keeps those that concern the largest shares."""
+        every = [*self.result.get("advice", ()), *pieces]
+        self.result["advice"] = sorted(every, key=lambda piece: -piece["share"])[:MOST_ADVICE]
 
     def unmeasured(self, figure: str, reason: str) -> None:
         """Say why a figure, named by its dotted path such as `counters.cycles`, is null."""

@@ -37,7 +37,7 @@ def analyse_steps(draft: Draft, analysers: Mapping[str, Analyser]) -> None:
 
 
 def _analysed(part: Draft, analysers: Mapping[str, Analyser]) -> Draft:
-    part.operator_counters = {}
+    part.operator_counters, part.inner_counters = {}, {}
     for name, analyser in analysers.items():
         if part.folder.case.step in PASSES_BY_NAME[name].steps:
             with part.guarded(f"the analysis of the {name} pass"):

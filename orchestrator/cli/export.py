@@ -77,7 +77,7 @@ def _copy(cached: Sidecars, target: Sidecars) -> None:
         target.model.parent.mkdir(parents=True, exist_ok=True)
         try:
             for source, partial in zip(cached.files, partials, strict=True):
-                if source != cached.tokenizer or source.exists():
+                if source not in (cached.tokenizer, cached.origins) or source.exists():
                     shutil.copyfile(source, partial)
             target.tokenizer.unlink(missing_ok=True)  # an earlier model's
             for partial, path in zip(partials, target.files, strict=True):

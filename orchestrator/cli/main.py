@@ -23,6 +23,7 @@ COMMANDS = {
     "ab": "time two models, runtimes or settings against each other",
     "compare": "compare two stored runs",
     "export": "export a PyTorch model to a .pte file",
+    "inspect": "say what a .pte holds, without running it",
     "trace": "convert an ETDump to a Chrome trace",
     "devices": "list configured and connected devices",
     "doctor": "say what is missing, or self-test a device",

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.formats.origins import origins_path
+
 MODEL = "model.pte"  # its name inside a cache entry
 
 
@@ -13,6 +15,10 @@ class Sidecars:
     @property
     def etrecord(self) -> Path:
         return self.model.with_suffix(".etrecord")
+
+    @property
+    def origins(self) -> Path:
+        return origins_path(self.model)
 
     @property
     def inputs(self) -> Path:
@@ -38,4 +44,13 @@ class Sidecars:
     @property
     def files(self) -> tuple[Path, ...]:
         """In the order of writing: the metadata, first, names the one model that the rest belong to."""
-        return (self.metadata, self.inputs, self.outputs, self.tokenizer, self.etrecord, self.log, self.model)
+        return (
+            self.metadata,
+            self.inputs,
+            self.outputs,
+            self.tokenizer,
+            self.origins,
+            self.etrecord,
+            self.log,
+            self.model,
+        )

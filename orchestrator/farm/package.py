@@ -2,17 +2,19 @@
 
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import device_agents
 import orchestrator
 from device_agents.bundle import MANIFEST, RunnerBundle
-from device_agents.errors import DeviceError
+from device_agents.errors import DeviceError, UsageError
 from device_agents.files import HostFile
 from orchestrator.execute.worker import Unit
 from orchestrator.farm import limits
 from orchestrator.farm.host import WORK
+from orchestrator.formats.origins import encode_origins, load_origins, origins_path
 from orchestrator.plan.model import Case, Delivery, Plan
 from orchestrator.runfolder import dump_json
 
@@ -91,6 +93,8 @@ def write_package(
     # Weights hardly compress, so nothing is deflated.
     with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
         archive.writestr(WORK, dump_json(work))
+        for name, text in _origins(cases).items():
+            archive.writestr(name, text)
         for name, source in contents.items():
             archive.write(source, name)
 
@@ -103,6 +107,16 @@ def write_ipa(path: Path, runners: Sequence[RunnerBundle]) -> None:
         for name, file in runner.files.items():
             if name.partition("/")[0].endswith(".app"):
                 archive.write(file.path, f"Payload/{name}")
+
+
+def _origins(cases: Sequence[Case]) -> dict[str, str]:
+    """What names the operators goes beside each model, in place of its ETRecord."""
+    texts = {}
+    for model in {case.files["model"] for case in cases if "trace" in case.settings.passes}:
+        with suppress(UsageError):  # the result then says that there are no names
+            if origins := load_origins(model):
+                texts[origins_path(_packed(model).path).as_posix()] = encode_origins(origins, model.sha256)
+    return texts
 
 
 def _files(case: Case) -> list[HostFile]:

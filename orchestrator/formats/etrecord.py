@@ -1,4 +1,4 @@
-"""Finds the module and the source line of each instruction in an ETRecord.
+"""Reads from an ETRecord where each node of the exported graph came from.
 
 An ETRecord is a zip archive. Only its JSON is read, so this needs no torch and unpickles nothing.
 """
@@ -7,27 +7,32 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from device_agents.errors import UsageError
-from orchestrator.formats.program import Instruction
 
 _GRAPH = "edge_dialect_exported_program"
 _LARGEST_MEMBER_BYTES = 1 << 30
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH_ITSELF = re.compile(r"[/\\](torch|torchao|executorch)[/\\](nn|_\w+|ao|fx|utils|export|exir)[/\\]|^<")
-_EXPORT_AGAIN = "Export the model and its ETRecord together."
+EXPORT_TOGETHER = "Export the model and its ETRecord together."
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where one node of the exported graph came from."""
+class Origin(TypedDict):
+    """Of the nodes that share a debug handle, as the parts of a decomposed operator do."""
 
     module: str | None  # such as "layers.0.self_attn"; empty for the model itself
     source: str | None  # "path:line"
+    torch_op: str | None  # what the model's code called, such as "scaled_dot_product_attention"
+    operators: list[str]  # such as "aten::bmm"
+    refusals: NotRequired[dict[str, str]]  # by operator, why the partitioner left it
+
+
+class MethodOrigins(TypedDict):
+    handles: dict[str, int | list[int]]  # by instruction: a kernel's handle, or all those of a delegate
+    nodes: dict[str, Origin]  # by handle
 
 
 def find_etrecord(model: Path) -> Path | None:
@@ -37,26 +42,26 @@ def find_etrecord(model: Path) -> Path | None:
     return next((path for name in names if (path := model.with_name(name)).is_file()), None)
 
 
-def read_origins(path: Path, method: str, instructions: Sequence[Instruction]) -> dict[int, list[Origin]]:
-    """By instruction. Raises `UsageError` unless this is an ETRecord of these instructions."""
+def read_etrecord(path: Path) -> dict[str, MethodOrigins]:
+    """By method. Raises `UsageError`."""
     try:
         with zipfile.ZipFile(path) as archive:
-            handles = _member(archive, "debug_handle_map").get(method)
-            if handles is None:
-                raise UsageError(f"{path} has no method {method!r}", _EXPORT_AGAIN)
-            per_method = f"{_GRAPH}/{method}"
-            graph = _member(archive, per_method if per_method in archive.namelist() else _only_graph(archive))
-        if not _describes(handles, instructions):
-            raise UsageError(f"{path} describes another export than this model", _EXPORT_AGAIN)
-        origins = {int(node["debug_handle"]): _origin(node) for node in _node_metadata(graph)}
-        return {
-            int(index): [origins[h] for h in (found if isinstance(found, list) else [found]) if h in origins]
-            for index, found in handles.items()
-        }
+            return {
+                method: {"handles": dict(handles), "nodes": _origins(_graph(archive, method))}
+                for method, handles in _member(archive, "debug_handle_map").items()
+                if handles
+            }
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise UsageError(f"{path} is not a readable ETRecord ({error})", _EXPORT_AGAIN) from error
+        raise UsageError(f"{path} is not a readable ETRecord ({error})", EXPORT_TOGETHER) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} lacks the parts of an ETRecord ({error})", _EXPORT_AGAIN) from error
+        raise UsageError(f"{path} lacks the parts of an ETRecord ({error})", EXPORT_TOGETHER) from error
+
+
+def operator_name(target: str) -> str:
+    """`aten::add` for the graph's `...ops.aten.add.Tensor`, and for the program's `aten::add.out`."""
+    if "::" in target:
+        return target.partition(".")[0]
+    return "::".join(target.rpartition("ops.")[2].split(".")[:2])
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> Any:
@@ -65,28 +70,32 @@ def _member(archive: zipfile.ZipFile, name: str) -> Any:
     return json.loads(archive.read(name))
 
 
-def _only_graph(archive: zipfile.ZipFile) -> str:
+def _graph(archive: zipfile.ZipFile, method: str) -> Any:
     """A record of one method files it as `forward`, whatever its name, or in older versions as nothing."""
-    return _GRAPH if _GRAPH in archive.namelist() else f"{_GRAPH}/forward"
+    names = (f"{_GRAPH}/{method}", _GRAPH)
+    return _member(archive, next((name for name in names if name in archive.namelist()), f"{_GRAPH}/forward"))
 
 
-def _describes(handles: dict[str, Any], instructions: Sequence[Instruction]) -> bool:
-    """A record holds no hash of its program. It has a list for each delegate, and a number for a kernel."""
-    recorded = {int(index): "delegate" if isinstance(h, list) else "kernel" for index, h in handles.items()}
-    actual = {index: instruction.kind for index, instruction in enumerate(instructions)}
-    delegates = {index for index, kind in actual.items() if kind == "delegate"}
-    return recorded.items() <= actual.items() and delegates <= recorded.keys()
+def _origins(graph: Any) -> dict[str, Origin]:
+    origins: dict[str, Origin] = {}
+    # A quantize node borrows its producer's handle, and may name its consumer's module.
+    for node in sorted(_nodes(graph), key=lambda node: "quantize" in str(node.get("target"))):
+        metadata = node["metadata"]
+        origin = origins.setdefault(str(metadata["debug_handle"]), _origin(metadata))
+        if (name := operator_name(str(node.get("target")))) not in origin["operators"]:
+            origin["operators"].append(name)
+    return origins
 
 
-def _node_metadata(part: Any) -> Iterator[dict[str, str]]:
-    """Also that of the graphs that control flow holds in its arguments."""
+def _nodes(part: Any) -> Iterator[dict[str, Any]]:
+    """Also those of the graphs that control flow holds in its arguments."""
     if isinstance(part, dict):
         metadata = part.get("metadata")
         if isinstance(metadata, dict) and str(metadata.get("debug_handle")).isdigit():
-            yield metadata
+            yield part
     if isinstance(part, dict | list):
         for child in part.values() if isinstance(part, dict) else part:
-            yield from _node_metadata(child)
+            yield from _nodes(child)
 
 
 def _origin(metadata: dict[str, str]) -> Origin:
@@ -95,7 +104,11 @@ def _origin(metadata: dict[str, str]) -> Origin:
     frames = _FRAME.findall(metadata.get("stack_trace", ""))
     # The line that calls nn.Linear says more than the line inside it.
     own_frames = [frame for frame in frames if not _TORCH_ITSELF.search(frame[0])] or frames
-    return Origin(
-        module=innermost[1] if len(innermost) >= 3 else None,
-        source=":".join(own_frames[-1]) if own_frames else None,
-    )
+    # Such as "conv2d_1;builtin_function_or_method.conv2d", or "...;OpOverload.conv2d.default".
+    called = metadata.get("torch_fn", "").rpartition(";")[2].split(".")
+    return {
+        "module": innermost[1] if len(innermost) >= 3 else None,
+        "source": ":".join(own_frames[-1]) if own_frames else None,
+        "torch_op": called[1] if len(called) > 1 else None,
+        "operators": [],
+    }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.catalogue.result.common import Operand
 from orchestrator.formats.program import Instruction, Method
 
 
@@ -19,6 +20,20 @@ def operands(method: Method) -> Iterator[tuple[list[int], list[int]]]:
             inputs, outputs = method.tensor_indices(instruction.args[:1]), []
         defined.update(method.tensor_indices(instruction.args))
         yield inputs, outputs
+
+
+def described_operands(method: Method) -> Iterator[tuple[list[Operand], list[Operand]]]:
+    for inputs, outputs in operands(method):
+        yield describe_tensors(method, inputs), describe_tensors(method, outputs)
+
+
+def describe_tensors(method: Method, indices: list[int]) -> list[Operand]:
+    described: list[Operand] = []
+    for tensor in map(method.tensor, indices):
+        described.append({"dtype": tensor.dtype, "shape": list(tensor.shape)})
+        if tensor.dynamism != "static":
+            described[-1]["dynamic"] = True
+    return described
 
 
 def _kernel_operands(method: Method, instruction: Instruction) -> tuple[list[int], list[int]]:

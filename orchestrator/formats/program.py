@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
+# The kernels of views and size arithmetic, which no backend could take over.
+BOOKKEEPING = ("executorch_prim::", "aten::sym_")
+
 # ExecuTorch's ScalarType: torch's name for it, and the bytes of one element.
 DTYPES = {
     0: ("uint8", 1),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from orchestrator.formats import pte_methods
+from orchestrator.formats import pte_methods, xnnpack
 from orchestrator.formats.flatbuffer import Buffer, Bytes, Damaged, OutOfBounds, Table, map_file, require_size
 from orchestrator.formats.identify import wrong_kind
 from orchestrator.formats.program import Delegate, Program
@@ -65,6 +65,14 @@ def read_program(path: Path) -> Program:
     """Decodes a `.pte`, or just its first `program_size` bytes. Raises `UsageError`."""
     with _opened(path) as file:
         return file.decode()
+
+
+def read_xnnpack_graphs(path: Path, method: str) -> dict[int, xnnpack.Graph]:
+    """By the index of the delegate, from a whole `.pte`. Raises `UsageError`."""
+    with _opened(path) as file:
+        plans = (plan for plan in file.root.tables(_PLANS) if plan.string(pte_methods.PLAN_NAME) == method)
+        roots = (file.xnnpack_graph(one) for plan in plans for one in plan.tables(pte_methods.PLAN_DELEGATES))
+        return {index: xnnpack.read_graph(root) for index, root in enumerate(roots) if root}
 
 
 def read_data_keys(path: Path) -> dict[str, int]:
@@ -142,7 +150,7 @@ class _ProgramFile:
     def external_keys(self, plan: Table) -> Iterator[str]:
         yield from pte_methods.external_tensor_names(plan)
         for delegate in plan.tables(pte_methods.PLAN_DELEGATES):
-            if graph := self._xnnpack_graph(delegate):
+            if graph := self.xnnpack_graph(delegate):
                 keys = [constant.string(_XNNPACK_KEY) for constant in graph.tables(_XNNPACK_CONSTANTS)]
                 self.root.buffer.spend(sum(4 + len(key) for key in keys))
                 yield from (key for key in keys if key and key not in self._named_data)
@@ -152,7 +160,7 @@ class _ProgramFile:
         return tuple(self._delegate(table) for table in tables)
 
     def _delegate(self, table: Table) -> Delegate:
-        graph = self._xnnpack_graph(table)
+        graph = self.xnnpack_graph(table)
         outputs = graph.vector(_XNNPACK_OUTPUTS, 4)[1] if graph else None
         return Delegate(table.string(0), self._blob(table)[1], outputs)
 
@@ -167,11 +175,11 @@ class _ProgramFile:
         offset, size = _entry(self._segments, index)
         return self._segment_base + offset, size
 
-    def _xnnpack_graph(self, delegate: Table) -> Table | None:
+    def xnnpack_graph(self, delegate: Table) -> Table | None:
         """Nothing for another backend, or where the file stops before its segments."""
         start, size = self._blob(delegate)
         header = self._data[start : start + min(size, 18)] if start < len(self._data) else b""
-        if delegate.string(0) != "XnnpackBackend" or len(header) < 18 or header[4:8] != b"XH00":
+        if delegate.string(0) != xnnpack.BACKEND or len(header) < 18 or header[4:8] != b"XH00":
             return None
         offset, length = struct.unpack_from("<II", header, 10)
         return Buffer(self._data, start + offset, start + min(offset + length, size)).root()

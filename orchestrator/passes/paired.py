@@ -16,6 +16,7 @@ from orchestrator.passes.turns import Turns, first_side
 from orchestrator.plan.model import Case
 from orchestrator.readings.cores import Cores, cores_of
 from orchestrator.readings.pairs import DESIGN_NOTE, SAME_INPUTS_PASS, PairedRatios
+from orchestrator.readings.traces import TURNS_PASS
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.intervals import fewest_for_anytime_interval
 from orchestrator.statistics.rules import alpha_each, is_decided
@@ -25,6 +26,7 @@ DEFAULT_BUDGET_SECONDS = 15.0
 HOST_PAIR_SECONDS = 0.1
 REMOTE_PAIR_SECONDS = 0.4
 COUNTED_PAIRS = 4
+FEWEST_TRACED_PAIRS, MOST_TRACED_PAIRS = 4, 8
 USABLE_MEMORY = 0.8
 PEAK_PER_FILE_BYTE = 2  # a backend repacks the weights while the originals are still loaded
 
@@ -59,6 +61,8 @@ def collect(session: Session, base: Case, new: Case) -> None:
     _run_on_same_inputs(session, base, new, launches)
     if "counters" in settings.passes:
         _count_instructions(session, (base.profiled, new.profiled))
+    if "trace" in settings.passes and (new.step == "decode" or not new.steps):
+        pair.trace(launches)
 
 
 class _Pair:
@@ -86,15 +90,34 @@ class _Pair:
         return launches
 
     def launch(self, index: int, previous: Sequence[Launch]) -> list[Launch]:
-        seconds = HOST_PAIR_SECONDS if self._session.info.is_host else REMOTE_PAIR_SECONDS
-        base_s, new_s = (min(one.result["latency_ns"]) / 1e9 if one.ok else seconds for one in previous)
-        turns = Turns.fitting(seconds, (base_s, new_s), self._settings)
+        turns = self._turns(previous)
         spec = {"save_outputs": index == 0}
         if self.obstacle:
             return self._alternately(
                 "timing", index, {**spec, "warmup": turns.warmup, "iterations": turns.iterations}
             )
         return self._together("timing", index, {**spec, **turns.job(self._settings.seed, index)})
+
+    def trace(self, previous: Sequence[Launch]) -> None:
+        """Further pairs, traced, which show the layers that changed."""
+        if self.obstacle or not all(self._session.runner(case).tracer for case in self._cases):
+            return
+        settings, spent = self._settings, 0.0
+        for index in range(
+            min(max(settings.launches or MOST_TRACED_PAIRS, FEWEST_TRACED_PAIRS), MOST_TRACED_PAIRS)
+        ):
+            spec = {**self._turns(previous).job(settings.seed, index), "traced": True}
+            previous = self._together(TURNS_PASS, index, spec)
+            spent += max(launch.outcome["seconds"] for launch in previous)
+            if not all(launch.ok and launch.result.get("traced") for launch in previous):
+                return
+            if index + 1 >= FEWEST_TRACED_PAIRS and spent >= (settings.time_budget or DEFAULT_BUDGET_SECONDS):
+                return
+
+    def _turns(self, previous: Sequence[Launch]) -> Turns:
+        seconds = HOST_PAIR_SECONDS if self._session.info.is_host else REMOTE_PAIR_SECONDS
+        base_s, new_s = (min(one.result["latency_ns"]) / 1e9 if one.ok else seconds for one in previous)
+        return Turns.fitting(seconds, (base_s, new_s), self._settings)
 
     def _together(self, name: str, index: int, spec: Json) -> list[Launch]:
         order = self._order(index)

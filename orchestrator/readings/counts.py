@@ -18,6 +18,7 @@ class Count:
     operators: dict[Instruction, float] = field(default_factory=dict)
     loading_share: float | None = None  # of a whole process's count, where loading had to be subtracted
     counted_as: str | None = None  # the raw event that stood in for it
+    inner_operators: dict[tuple[int, str], float] = field(default_factory=dict)  # by instruction and name
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,10 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
         read_cost,
         operators,
         counted_as=f"r{raw:x}" if raw else None,
+        inner_operators={
+            (row["instruction"], row["name"]): _typical(row["counts"][event.name], event)
+            for row in result.get("inner_operators") or ()
+        },
     )
 
 

@@ -12,7 +12,8 @@ from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.result.comparison import Agreement, Side
 from orchestrator.catalogue.result.profile import OperatorType, Profile
 from orchestrator.catalogue.units import COUNT, UNITS, significant
-from orchestrator.report.figures import duration, name_of, sentence, words
+from orchestrator.report import layers
+from orchestrator.report.figures import name_of, sentence, words
 from orchestrator.statistics.rules import CHANGED
 
 _NAMED_PLACES = 3
@@ -179,10 +180,14 @@ def _side_name(side: Side, method: str) -> str:
 def _remarks(comparison: Comparison, title: str) -> Iterator[str]:
     if comparison["reason"]:
         yield sentence(f"{title}: {comparison['reason']}")
-    if comparison["verdict"] in ("slower", "faster") and (operators := comparison.get("operators")):
+    yield from layers.changes(comparison)
+    if (
+        comparison["verdict"] in CHANGED
+        and not comparison.get("modules")
+        and (operators := comparison.get("operators"))
+    ):
         changes = (
-            f"{entry['name']} {'+' * (entry['change_ms'] > 0)}{duration(entry['change_ms'])}"
-            for entry in operators[:_NAMED_OPERATORS]
+            f"{entry['name']} {layers.signed(entry['change_ms'])}" for entry in operators[:_NAMED_OPERATORS]
         )
         yield f"Operators that changed most: {'; '.join(changes)}."
     if "first_differing_token" in comparison:

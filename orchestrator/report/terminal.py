@@ -53,6 +53,10 @@ def _breakdown(result: Result, sections: Sequence[Section] | None, detailed: boo
     if sections is not None:
         lines += [line for title, fact in facts.items() if fact for line in paragraph(f"{title}: {fact}")]
         lines += [line for section in sections for line in section(result, detailed)]
+        advice = [
+            line for piece in result.get("advice", ()) for line in paragraph(f"Advice: {piece['message']}")
+        ]
+        lines += [""] * bool(advice and detailed) + advice
     return [*wrap(printable(name_of(result))), *lines] if lines else []
 
 

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 
 from orchestrator.statistics.summaries import mean, median, variance_of_mean
 
@@ -57,6 +58,12 @@ def _tail(heads: int, tosses: int) -> float:
     return total
 
 
+def mean_interval(values: Sequence[float], alpha: float) -> Interval:
+    """Student's, for two values or more."""
+    margin = student_quantile(alpha, len(values) - 1) * math.sqrt(variance_of_mean(values))
+    return mean(values) - margin, mean(values) + margin
+
+
 def unpaired_ratio_interval(base: Sequence[float], new: Sequence[float], alpha: float) -> Interval | None:
     """For new / base, from independent positive samples: Welch's interval on their logarithms."""
     if min(len(base), len(new)) < 2:
@@ -77,6 +84,7 @@ def _around(log_centre: float, log_margin: float, estimate: float) -> Interval:
     return min(math.exp(log_centre - log_margin), estimate), max(math.exp(log_centre + log_margin), estimate)
 
 
+@lru_cache(maxsize=64)
 def student_quantile(alpha: float, freedom: int) -> float:
     """The value that |T| exceeds with probability `alpha`."""
     low, high = 0.0, math.pi / 2

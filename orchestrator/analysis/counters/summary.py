@@ -99,6 +99,9 @@ def _share_operators(draft: Draft, counts: Mapping[str, Count]) -> None:
             instruction: {name: operators.get(instruction) for name, operators in by_event.items()}
             for instruction in instructions
         }
+        for name, count in counts.items():
+            for operator, value in count.inner_operators.items():
+                draft.inner_counters.setdefault(operator, {})[name] = value
     elif counts:
         draft.unmeasured(
             "profile.operators.counters",

@@ -25,6 +25,7 @@ _PEAKS: dict[PeakName, str] = {
     "peak_mapped_bytes": "this system does not count mapped files",
 }
 _FEWEST_GROWTH_STEPS = 3
+_LOADING_EXCESS = 0.3
 
 
 def analyse(draft: Draft) -> None:
@@ -45,6 +46,7 @@ def analyse(draft: Draft) -> None:
     recording = read_recording(launch.path, reported, method, tensors)
     _report_log(draft, reported, recording)
     _explain_peaks(draft, launch, recording)
+    _advise_mapping(draft)
     _report_growth(draft, reported, recording)
     _write_artifacts(draft, launch, recording, tensors)
 
@@ -94,6 +96,16 @@ def _report_peaks(draft: Draft, reported: Json) -> None:
             memory["steady"]["peak_heap_bytes"] = None
         for prefix in ("", ".steady", ".load", ".inference"):
             draft.unmeasured(f"memory{prefix}.peak_heap_bytes", reason)
+
+
+def _advise_mapping(draft: Draft) -> None:
+    """The file's copy of the weights, held while a delegate packs its own, is gone once the model runs."""
+    memory, case = draft.result["memory"], draft.folder.case
+    peak, running = memory["peak_rss_bytes"], memory["inference"]["peak_rss_bytes"]
+    if case.settings.load_mode == "read" and peak and running and peak - running > _LOADING_EXCESS * peak:
+        share = 1 - running / peak
+        message = f"{share:.0%} of the peak RSS is held only while the model loads. Use --load-mode mmap."
+        draft.advise([{"code": "load_peak", "share": share, "message": message}])
 
 
 def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:

@@ -1,24 +1,28 @@
 """Where the time goes: the operator table, the operators' track and the cost of tracing."""
 
 from device_agents.contract import Json
-from device_agents.errors import Problem, UsageError
+from device_agents.errors import Problem
 from device_agents.files import write_atomically
 from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.profile.advice import advice
+from orchestrator.analysis.profile.facts import Facts
+from orchestrator.analysis.profile.limits import add_speedups, roofline, unthreaded
+from orchestrator.analysis.profile.modules import by_module, fallback_causes, top_modules
 from orchestrator.analysis.profile.notes import caveats
-from orchestrator.analysis.profile.recording import Recording
+from orchestrator.analysis.profile.recording import read_recording
 from orchestrator.analysis.profile.table import abridge, operator_table
+from orchestrator.analysis.profile.tally import Tally
 from orchestrator.analysis.profile.track import operator_track
 from orchestrator.analysis.trace_file import OPERATOR_TRACK
-from orchestrator.catalogue.result.profile import OperatorDetails
+from orchestrator.catalogue.result.profile import Profile
 from orchestrator.formats.chrome import encode
-from orchestrator.formats.etdump import read_etdump
-from orchestrator.readings.program import method_of
+from orchestrator.readings.traces import ETDUMP, FEWEST_FLOPS, LIMITS_PASS, ONE_THREAD_ETDUMP, traced_turns
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.intervals import median_interval
 from orchestrator.statistics.summaries import median
 
-ETDUMP = "trace.etdump"
 OPERATORS = "operators.json"
+_NO_ROOFLINE = f"it needs a shared XNNPACK, and operators of {FEWEST_FLOPS // 10**6} million FLOPs inside it"
 _NO_TRACER = (
     "this runner's ExecuTorch was built without the event tracer; "
     "use the default runner, or build with EXECUTORCH_ENABLE_EVENT_TRACER=ON"
@@ -40,15 +44,25 @@ def analyse(draft: Draft) -> None:
         return _salvage_track(draft, launch)
 
     draft.unmeasured("profile", "its ETDump could not be read")
-    recording = _read(draft, launch)
-    profile = operator_table(recording)
+    recording, facts = read_recording(draft.folder, launch), _facts(draft)
+    tally = Tally([recording])
+    # In `ab` the table comes from the traces that its verdicts on layers come from.
+    turns = [read_recording(draft.folder, one) for one in traced_turns(draft.folder)]
+    profile = operator_table(Tally(turns) if turns else tally, facts)
     del draft.result["unmeasured"]["profile"]
     profile["overhead_ci95"] = _overhead(draft, launch.result)
     headline = None if draft.folder.case.step else draft.result["latency_ms"]["median"]
-    profile["notes"] = caveats(profile, draft.result["trace_overhead"], headline)
+    profile["notes"] = caveats(
+        profile, draft.result["trace_overhead"], headline, launch.result, facts.by_layer
+    )
+    if facts.by_layer:
+        _add_layers(draft, profile, tally, launch)
     write_atomically(draft.derived("operators", OPERATORS), encode(profile) + "\n")
-    draft.result["profile"] = abridge(profile)
-    draft.tracks[OPERATOR_TRACK] = operator_track(recording, profile["operators"], draft.result["counters"])
+    draft.result["profile"] = abridge(profile, draft.folder.case.settings.profile_details)
+    events = next(iter(facts.counters.values()), {})
+    draft.tracks[OPERATOR_TRACK] = operator_track(
+        recording, profile["operators"], draft.result["counters"], events
+    )
     return None
 
 
@@ -57,26 +71,33 @@ def _give_up(draft: Draft, reason: str) -> None:
         draft.unmeasured(figure, reason)
 
 
+def _add_layers(draft: Draft, profile: Profile, tally: Tally, launch: Launch) -> None:
+    profile["by_module"] = by_module(profile)
+    profile["top_modules"] = top_modules(profile["by_module"], profile["inference_ms"])
+    profile["fallback_causes"] = fallback_causes(profile)
+    limits = next(iter(draft.folder.launches(LIMITS_PASS)), None)
+    profile["roofline"] = roofline(profile, limits.result) if limits and limits.ok else None
+    if profile["roofline"] is None:
+        reason = (limits.outcome["error"] or "this XNNPACK gave no limits") if limits else _NO_ROOFLINE
+        draft.unmeasured("profile.roofline", reason)
+    if (launch.path / ONE_THREAD_ETDUMP).exists():
+        add_speedups(profile, tally, Tally([read_recording(draft.folder, launch, ONE_THREAD_ETDUMP)]))
+        profile["unthreaded"] = unthreaded(profile)
+    draft.advise(advice(profile))
+
+
 def _salvage_track(draft: Draft, launch: Launch) -> None:
     """What a failed launch traced shows how far it got."""
     try:
-        draft.tracks[OPERATOR_TRACK] = operator_track(_read(draft, launch), [], {})
+        draft.tracks[OPERATOR_TRACK] = operator_track(read_recording(draft.folder, launch), [], {}, ())
     except Problem:
         return
 
 
-def _read(draft: Draft, launch: Launch) -> Recording:
-    try:
-        dump, method = read_etdump(launch.path / ETDUMP), method_of(draft.folder)
-    except UsageError as error:
-        raise Problem(error.message, "Measure this model again.") from error
-    return Recording(dump, method, draft.operator_counters, _details(draft))
-
-
-def _details(draft: Draft) -> dict[int, OperatorDetails]:
-    note = draft.folder.note("operator_details")
-    if note is None:
-        return {}
+def _facts(draft: Draft) -> Facts:
+    facts = Facts.read(draft.folder)
+    facts.counters, facts.inner_counters = draft.operator_counters, draft.inner_counters
+    note = facts.note
     if "reason" in note:
         for figure in ("module", "source"):
             draft.unmeasured(f"profile.operators.{figure}", note["reason"])
@@ -84,8 +105,7 @@ def _details(draft: Draft) -> dict[int, OperatorDetails]:
         draft.warn(
             "etrecord_unusable", f"Operators have no module or source: {note['error']}.", note["remedy"]
         )
-    rows: dict[str, OperatorDetails] = note["instructions"]
-    return {int(index): {"module": None, "source": None, **row} for index, row in rows.items()}
+    return facts
 
 
 def _overhead(draft: Draft, result: Json) -> list[float] | None:

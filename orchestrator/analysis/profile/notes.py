@@ -1,5 +1,6 @@
 """What a reader must know before trusting an operator table."""
 
+from device_agents.contract import Json
 from orchestrator.catalogue.result.profile import Profile
 
 NOTABLE_OVERHEAD = 1.15
@@ -7,14 +8,25 @@ NOTABLE_GAP = 1.25
 WIDEST_INTERVAL = 0.1
 
 
-def caveats(profile: Profile, overhead: float | None, latency: float | None) -> list[str]:
+def caveats(
+    profile: Profile, overhead: float | None, latency: float | None, traced: Json, by_layer: bool
+) -> list[str]:
     notes = []
     delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
-    if any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
+    calls = traced.get("xnnpack_calls")
+    if calls and not all(call["graph"] for call in calls):
+        notes.append(
+            "This XNNPACK does not show its graph as expected, so some operators have no shapes or module."
+        )
+    if calls is None and any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
         notes.append(
             "XNNPACK reports its operators in whole microseconds, rounded down. The rest of each call, "
             "with the cost of that report, is unattributed."
         )
+        if by_layer:
+            notes.append(
+                "This runner cannot look inside XNNPACK, so its operators have no shapes, counters or module."
+            )
     if unusable := sorted({row["name"] for row in delegates if row.get("children_unusable")}):
         notes.append(
             f"The times that {', '.join(unusable)} reports for its operators do not fit its calls, "

@@ -1,13 +1,16 @@
-"""A trace pass's events, joined with what the program and the other passes say about each instruction."""
+"""A trace pass's events, under the program's names for its instructions."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from orchestrator.catalogue.result.profile import OperatorDetails
+from device_agents.errors import Problem, UsageError
 from orchestrator.formats import etdump
 from orchestrator.formats.etdump import ETDump
 from orchestrator.formats.etdump_timeline import lay_out
 from orchestrator.formats.program import Method
+from orchestrator.readings.program import method_of
+from orchestrator.readings.traces import ETDUMP
+from orchestrator.runfolder import CaseFolder, Launch
 
 Place = tuple[int, int]  # an instruction's chain, and its index there
 Counts = Mapping[str, float | None]
@@ -36,15 +39,7 @@ class Span(NamedTuple):
 class Recording:
     """A kernel's call is one span here, where the ETDump has two events."""
 
-    def __init__(
-        self,
-        dump: ETDump,
-        method: Method | None,
-        counters: Mapping[Place, Counts],
-        details: Mapping[int, OperatorDetails],
-    ) -> None:
-        self.counters = counters
-        self.details = details
+    def __init__(self, dump: ETDump, method: Method | None) -> None:
         self.block_names = [dump.names[name] for name in dump.block_names.tolist()]
         timeline = lay_out(dump)
         self.threads = timeline.describe_threads()
@@ -65,6 +60,13 @@ class Recording:
     def steady_inferences(self) -> list[Span]:
         inferences = (span for span in self.spans if span.kind == "inference")
         return [span for span in inferences if self.block_names[span.block] == STEADY_BLOCK]
+
+
+def read_recording(folder: CaseFolder, launch: Launch, name: str = ETDUMP) -> Recording:
+    try:
+        return Recording(etdump.read_etdump(launch.path / name), method_of(folder))
+    except UsageError as error:
+        raise Problem(error.message, "Measure this model again.") from error
 
 
 def place_id(place: Place) -> str:

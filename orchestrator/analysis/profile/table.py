@@ -3,78 +3,69 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from device_agents.errors import Problem
-from orchestrator.analysis.profile.recording import Counts, Place, Recording, Span, place_id
+from orchestrator.analysis.profile.facts import Facts
+from orchestrator.analysis.profile.recording import Counts, Place, place_id
+from orchestrator.analysis.profile.tally import Row, Tally
 from orchestrator.catalogue.result.common import Counters
-from orchestrator.catalogue.result.profile import Operator, OperatorType, Profile
-from orchestrator.statistics.summaries import heaviest
+from orchestrator.catalogue.result.profile import InnerOperator, Operator, OperatorType, Profile
+from orchestrator.formats.program import BOOKKEEPING
+from orchestrator.statistics.summaries import heaviest, median
 
 MOST_INSTANCES = 200
 MOST_CHILDREN = 300  # over all delegates
+MOST_MODULES = 500
 BETWEEN_INSTRUCTIONS = "Runtime between instructions"
 _INSTANCE_NUMBER = re.compile(r" #\d+$")
-# Views and size arithmetic, which no backend could take over.
-_BOOKKEEPING = ("executorch_prim::", "aten::sym_")
 
 
-@dataclass
-class _Sum:
-    """Of one instruction, or of one operator inside a delegate, over the chosen inferences."""
+class _Typical:
+    """Each row's median, which a stall cannot move. An inference's time is then the sum of its rows."""
 
-    kind: str
-    name: str
-    calls: int = 0
-    ns: int = 0
-    children: dict[str, "_Sum"] = field(default_factory=dict)
-    children_unusable: bool = False
+    def __init__(self, tally: Tally, by_layer: bool) -> None:
+        self._chosen = None if by_layer else _middle_half(tally.durations)
+        self._count = len(self._chosen) if self._chosen else 1
+        self.between_ns = max(self.of(tally.between_ns), 0)
+        self.total_ns = self.between_ns + sum(map(self.whole_ns, tally.rows.values()))
 
-    def add(self, span: Span) -> None:
-        self.calls += 1
-        self.ns += span.duration_ns
+    def of(self, series: Sequence[int]) -> float:
+        return median(series) if self._chosen is None else sum(series[index] for index in self._chosen)
 
-    @property
-    def self_ns(self) -> int:
-        return self.ns - sum(child.ns for child in self.children.values())
+    def self_ns(self, row: Row) -> float:
+        return max(self.of(row.self_ns), 0)
 
+    def whole_ns(self, row: Row) -> float:
+        return self.self_ns(row) + sum(self.of(child.ns) for child in row.children.values())
 
-@dataclass(frozen=True)
-class _Scale:
-    inferences: int
-    total_ns: int
+    def ms(self, ns: float) -> float:
+        return round(ns / self._count / 1e6, 9)
 
-    def ms(self, ns: int) -> float:
-        return round(ns / self.inferences / 1e6, 9)
+    def calls(self, *rows: Row) -> float:
+        calls = sum(self.of(row.calls) for row in rows) / self._count
+        return int(calls) if calls.is_integer() else calls
 
-    def calls(self, calls: int) -> float:
-        return calls // self.inferences if calls % self.inferences == 0 else calls / self.inferences
-
-    def share(self, ns: int) -> float | None:
+    def share(self, ns: float) -> float | None:
         return ns / self.total_ns if self.total_ns else None
 
 
-def operator_table(recording: Recording) -> Profile:
-    traced = recording.steady_inferences()
-    if not traced:
+def operator_table(tally: Tally, facts: Facts) -> Profile:
+    if not tally.durations:
         raise Problem("The ETDump holds no inference", "Measure this model again.")
-    chosen = _middle_half(traced)
-    scale = _Scale(len(chosen), sum(inference.duration_ns for inference in chosen))
-    sums = _sum_instructions(recording, {inference.block for inference in chosen})
-    kernel_ns = sum(one.ns for one in sums.values() if one.kind == "kernel")
-    delegated_ns = sum(one.ns for one in sums.values() if one.kind == "delegate")
-    between_ns = max(scale.total_ns - kernel_ns - delegated_ns, 0)
-    by_type = _by_type(sums, recording, between_ns, scale)
-    has_delegate = any(one.kind == "delegate" for one in sums.values())
+    typical, rows = _Typical(tally, facts.by_layer), tally.rows.values()
+    by_type = _by_type(tally, facts, typical)
+    has_delegate = any(row.kind == "delegate" for row in rows)
     return {
-        "inferences": len(traced),
-        "inference_ms": scale.ms(scale.total_ns),
-        "delegated_share": scale.share(delegated_ns),
-        "kernel_share": scale.share(kernel_ns),
-        "unattributed_ms": scale.ms(between_ns),
-        "unattributed_share": scale.share(between_ns),
+        "inferences": len(tally.durations),
+        "inference_ms": typical.ms(typical.total_ns),
+        "delegated_share": typical.share(
+            sum(typical.whole_ns(row) for row in rows if row.kind == "delegate")
+        ),
+        "kernel_share": typical.share(sum(typical.whole_ns(row) for row in rows if row.kind == "kernel")),
+        "unattributed_ms": typical.ms(typical.between_ns),
+        "unattributed_share": typical.share(typical.between_ns),
         "omitted": 0,
-        "operators": [_instance(place, one, recording, scale) for place, one in sorted(sums.items())],
+        "operators": [_instance(place, row, facts, typical) for place, row in sorted(tally.rows.items())],
         "by_type": by_type,
         "fallbacks": [
             {
@@ -84,14 +75,14 @@ def operator_table(recording: Recording) -> Profile:
                 "share": row["share"],
             }
             for row in by_type
-            if has_delegate and row["kind"] == "kernel" and not row["name"].startswith(_BOOKKEEPING)
+            if has_delegate and row["kind"] == "kernel" and not row["name"].startswith(BOOKKEEPING)
         ],
         "overhead_ci95": None,
         "notes": [],
     }
 
 
-def abridge(profile: Profile) -> Profile:
+def abridge(profile: Profile, with_shapes: bool) -> Profile:
     """Keeps the heaviest instances, and the heaviest operators inside delegates, in their order."""
     rows = heaviest(profile["operators"], lambda row: row["total_ms"], MOST_INSTANCES)
     children = [child for row in rows for child in row["children"]]
@@ -100,88 +91,86 @@ def abridge(profile: Profile) -> Profile:
     for row in rows:
         shown = [child for child in row["children"] if id(child) in kept]
         abridged.append({**row, "children": shown, "children_omitted": len(row["children"]) - len(shown)})
-    return {**profile, "operators": abridged, "omitted": len(profile["operators"]) - len(rows)}
+        if not with_shapes and "inputs" in row:
+            del abridged[-1]["inputs"], abridged[-1]["outputs"]
+    short: Profile = {**profile, "operators": abridged, "omitted": len(profile["operators"]) - len(rows)}
+    if "by_module" in profile:
+        short["by_module"] = profile["by_module"][:MOST_MODULES]
+    return short
 
 
-def _middle_half(inferences: list[Span]) -> list[Span]:
-    """Means over these add up, as medians would not, and an interrupted inference is not among them."""
-    ranked = sorted(inferences, key=lambda inference: inference.duration_ns)
+def leaves(profile: Profile) -> Iterator[Operator | InnerOperator]:
+    """The operators that do the work: those inside a delegate call, or the call where it names none."""
+    for row in profile["operators"]:
+        yield from row["children"] or [row]
+
+
+def type_of(name: str) -> str:
+    return _INSTANCE_NUMBER.sub("", name)
+
+
+def _middle_half(durations: Sequence[int]) -> list[int]:
+    """The inferences over which ptebench 0.1 took means."""
+    ranked = sorted(range(len(durations)), key=durations.__getitem__)
     dropped = (len(ranked) + 1) // 4
     return ranked[dropped : len(ranked) - dropped]
 
 
-def _sum_instructions(recording: Recording, blocks: set[int]) -> dict[Place, _Sum]:
-    spans = sorted((span for span in recording.spans if span.block in blocks), key=lambda span: span.logged)
-    sums: dict[Place, _Sum] = {}
-    for span in spans:
-        if span.kind in ("kernel", "delegate"):
-            sums.setdefault(span.place, _Sum(span.kind, span.name)).add(span)
-    for span in spans:
-        if span.kind == "delegate_operator" and (call := sums.get(span.place)):
-            call.children.setdefault(span.name, _Sum(span.kind, span.name)).add(span)
-            call.children_unusable |= span.own_clock
-    for call in sums.values():
-        # Times in another unit, or events that overlap, cannot be subtracted from the call.
-        if call.children_unusable or call.self_ns < 0:
-            call.children, call.children_unusable = {}, True
-    return sums
-
-
-def _instance(place: Place, one: _Sum, recording: Recording, scale: _Scale) -> Operator:
-    counts = recording.counters.get(place)
-    row: Operator = {
+def _instance(place: Place, row: Row, facts: Facts, typical: _Typical) -> Operator:
+    whole_ns = typical.whole_ns(row)
+    instance: Operator = {
         "id": place_id(place),
-        "name": one.name,
-        "kind": one.kind,
-        "calls": scale.calls(one.calls),
-        "total_ms": scale.ms(one.ns),
-        "self_ms": scale.ms(one.self_ns),
-        "share": scale.share(one.ns),
-        "counters": _with_ratios([counts]),
-        "children": [
-            {
-                "name": child.name,
-                "type": _type_of(child),
-                "calls": scale.calls(child.calls),
-                "self_ms": scale.ms(child.ns),
-                "share": scale.share(child.ns),
-            }
-            for child in one.children.values()
-        ],
+        "name": row.name,
+        "kind": row.kind,
+        "calls": typical.calls(row),
+        "total_ms": typical.ms(whole_ns),
+        "self_ms": typical.ms(typical.self_ns(row)),
+        "share": typical.share(whole_ns),
+        "counters": _with_ratios([facts.counters.get(place)]),
+        "children": [_child(place, child, facts, typical) for child in row.children.values()],
         "children_omitted": 0,
     }
-    if one.children_unusable:
-        row["children_unusable"] = True
-    return {**row, **recording.details.get(place[1], {})}
+    if row.children_unusable:
+        instance["children_unusable"] = True
+    return {**instance, **facts.of(place)}
 
 
-def _type_of(child: _Sum) -> str:
-    return _INSTANCE_NUMBER.sub("", child.name)
+def _child(place: Place, row: Row, facts: Facts, typical: _Typical) -> InnerOperator:
+    ns = typical.of(row.ns)
+    child: InnerOperator = {
+        "name": row.name,
+        "type": type_of(row.name),
+        "calls": typical.calls(row),
+        "self_ms": typical.ms(ns),
+        "share": typical.share(ns),
+    }
+    if facts.by_layer:
+        child["counters"] = _with_ratios([facts.inner_counters.get((place[1], row.name))])
+    return {**child, **facts.of(place, row.name)}
 
 
-def _by_type(
-    sums: dict[Place, _Sum], recording: Recording, between_ns: int, scale: _Scale
-) -> list[OperatorType]:
-    groups: dict[tuple[str, str | None, str], list[tuple[_Sum, Counts | None]]] = defaultdict(list)
-    for place, one in sums.items():
-        backend = one.name if one.kind == "delegate" else None
-        groups[one.kind, backend, one.name].append((one, recording.counters.get(place)))
-        for child in one.children.values():
-            groups[child.kind, backend, _type_of(child)].append((child, None))
-    between = _Sum("unattributed", BETWEEN_INSTRUCTIONS, scale.inferences, between_ns)
+def _by_type(tally: Tally, facts: Facts, typical: _Typical) -> list[OperatorType]:
+    groups: dict[tuple[str, str | None, str], list[tuple[Row, Counts | None]]] = defaultdict(list)
+    for place, row in tally.rows.items():
+        backend = row.name if row.kind == "delegate" else None
+        groups[row.kind, backend, row.name].append((row, facts.counters.get(place)))
+        for child in row.children.values():
+            counts = facts.inner_counters.get((place[1], child.name))
+            groups[child.kind, backend, type_of(child.name)].append((child, counts))
+    between = Row("unattributed", BETWEEN_INSTRUCTIONS, [1] * len(tally.durations), tally.between_ns)
     groups[between.kind, None, between.name].append((between, None))
 
     def rows() -> Iterator[OperatorType]:
         for (kind, backend, name), members in groups.items():
-            self_ns = sum(one.self_ns for one, _ in members)
+            self_ns = sum(typical.self_ns(row) for row, _ in members)
             yield {
                 "name": name,
                 "kind": kind,
                 "backend": backend,
                 "instances": len(members),
-                "calls": scale.calls(sum(one.calls for one, _ in members)),
-                "self_ms": scale.ms(self_ns),
-                "share": scale.share(self_ns),
+                "calls": typical.calls(*(row for row, _ in members)),
+                "self_ms": typical.ms(self_ns),
+                "share": typical.share(self_ns),
                 "counters": _with_ratios([counts for _, counts in members]),
             }
 

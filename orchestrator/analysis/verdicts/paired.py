@@ -55,6 +55,12 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
         comparisons.append(_instructions(sides, *counted))
     comparisons[0]["warnings"][:0] = unlike_shapes(base.result, new.result)
     explain(comparisons, base.result, new.result)
+    profiled = "decode_rate" if new.folder.case.steps else "latency"
+    for comparison in comparisons if "trace" in passes else ():
+        if comparison["metric"] == profiled:
+            from orchestrator.analysis.verdicts.layers import name_layers
+
+            name_layers(comparison, base, new)
     deny_wrong_winner(comparisons, base.result, new.result)
     return comparisons
 

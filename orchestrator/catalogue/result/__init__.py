@@ -12,7 +12,7 @@ from orchestrator.catalogue.result.device import Device, DeviceState, Runner
 from orchestrator.catalogue.result.generation import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
-from orchestrator.catalogue.result.profile import CounterDetails, Profile, Stacks
+from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
 from orchestrator.catalogue.result.timing import Latency, Load, TimingPeak
 
 __all__ = ["Alert", "Budget", "CiJob", "Comparison", "Document", "Failure", "FarmRun", "Provenance", "Result"]
@@ -74,6 +74,7 @@ class Result(TypedDict):
     profile: NotRequired[Profile | None]
     counters: Counters
     counter_details: NotRequired[dict[str, CounterDetails]]
+    advice: NotRequired[Annotated[list[Advice], "At most three changes to try, the largest share first."]]
     stacks: NotRequired[Stacks | None]
     memory: Memory
     correctness: NotRequired[Correctness]

@@ -22,6 +22,29 @@ class OperatorChange(TypedDict):
     base_calls: float
     new_calls: float
     change_ms: float
+    ci95: NotRequired[Interval]
+
+
+class ModuleChange(TypedDict):
+    module: str
+    change_ms: Annotated[float, "Of its own operators, without the modules inside it."]
+    ci95: Interval
+    difference: Annotated[str | None, "What differs there in the programs."]
+
+
+class Difference(TypedDict):
+    module: str | None
+    difference: str
+
+
+class Programs(TypedDict):
+    """What differs in the programs themselves. Each list of two is the base's and the new side's."""
+
+    flops: Annotated[list[float] | None, "Of convolutions and matrix products."]
+    delegate_calls: list[int]
+    kernel_calls: list[int]
+    differences: list[Difference]
+    omitted: int
 
 
 class Agreement(TypedDict):
@@ -53,6 +76,8 @@ class Comparison(TypedDict):
     drift: NotRequired[Annotated[float, "The allowance that widened an unpaired interval."]]
     warnings: list[Alert]
     operators: NotRequired[Annotated[list[OperatorChange], "The largest changes first."]]
+    modules: NotRequired[Annotated[list[ModuleChange], "Those whose interval excludes 0, the largest first."]]
+    programs: NotRequired[Programs]
     outputs: NotRequired[Agreement | None]
     first_differing_token: NotRequired[
         Annotated[int | None, "On decode_rate: counted from 0; null if none differs."]

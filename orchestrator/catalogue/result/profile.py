@@ -7,7 +7,32 @@ from orchestrator.catalogue.result.common import Counters, Interval, Operand
 Share = Annotated[float | None, "A fraction of the traced inference."]
 
 
-class InnerOperator(TypedDict):
+Speedup = Annotated[float | None, "In a threaded run: its time on one thread over its time on all."]
+
+
+class Work(TypedDict):
+    """Of one call, with the shapes that it really had."""
+
+    inputs: list[Operand]
+    outputs: list[Operand]
+    flops: int
+    bytes: int
+
+
+class OperatorDetails(TypedDict, total=False):
+    inputs: list[Operand]
+    outputs: list[Operand]
+    flops: Annotated[int | None, "Of one call."]
+    bytes: Annotated[int | None, "Of one call's inputs, weights and outputs."]
+    module: str | None
+    modules: list[str]
+    source: str | None
+    torch_ops: Annotated[list[str], "What the model's code called."]
+    refusal: Annotated[str | None, "Why the partitioner left it on a CPU kernel."]
+    speedup: Speedup
+
+
+class InnerOperator(OperatorDetails):
     """An operator inside a delegate."""
 
     name: str
@@ -15,14 +40,7 @@ class InnerOperator(TypedDict):
     calls: float
     self_ms: float
     share: Share
-
-
-class OperatorDetails(TypedDict, total=False):
-    inputs: list[Operand]
-    outputs: list[Operand]
-    module: str | None
-    modules: list[str]
-    source: str | None
+    counters: NotRequired[Counters | None]
 
 
 class Operator(OperatorDetails):
@@ -53,6 +71,65 @@ class OperatorType(Fallback):
     counters: Counters | None
 
 
+class Module(TypedDict):
+    module: Annotated[str, "Empty for the model itself."]
+    self_ms: float
+    total_ms: Annotated[float, "With the modules inside it."]
+    share: Annotated[float | None, "Of total_ms."]
+    flops: Annotated[float | None, "With the modules inside it."]
+
+
+class ModuleGroup(TypedDict):
+    module: Annotated[str, "With * for the number of a repeated block."]
+    own: Annotated[bool, "The time leaves out the modules inside it."]
+    instances: int
+    ms: float
+    share: Share
+
+
+class FallbackCause(TypedDict):
+    """The CPU kernels that came from one PyTorch operator, in one module or its repeats."""
+
+    torch_op: str | None
+    module: str | None
+    kernels: Annotated[list[str], "Heaviest first."]
+    refusals: list[str]
+    self_ms: float
+    share: Share
+
+
+class Layer(TypedDict):
+    name: str
+    module: str | None
+    share: Share
+
+
+class RooflinePoint(Layer):
+    arithmetic: str
+    gflops_per_s: float
+    gb_per_s: float
+    bound: Annotated[str, "The nearer limit: arithmetic or memory."]
+    share_of_limit: float
+
+
+class Roofline(TypedDict):
+    """The device's best with this runtime and these threads, and the heavy operators beside it."""
+
+    gflops_per_s: Annotated[dict[str, float], "By arithmetic: float32, float16 or int8."]
+    gb_per_s: float
+    operators: list[RooflinePoint]
+
+
+class Unthreaded(Layer):
+    speedup: float
+
+
+class Advice(TypedDict):
+    code: Annotated[str, "Stable: match on this, not on the message."]
+    share: Annotated[float, "Of the time, or of the peak, that it concerns."]
+    message: str
+
+
 class Profile(TypedDict):
     """Times and calls are per inference."""
 
@@ -66,6 +143,11 @@ class Profile(TypedDict):
     operators: Annotated[list[Operator], "By instance, in execution order."]
     by_type: Annotated[list[OperatorType], "Heaviest first."]
     fallbacks: Annotated[list[Fallback], "CPU kernels of a model that also has a delegate."]
+    by_module: NotRequired[Annotated[list[Module], "Heaviest first. Empty without an export's names."]]
+    top_modules: NotRequired[Annotated[list[ModuleGroup], "Parts of the time that do not overlap."]]
+    fallback_causes: NotRequired[list[FallbackCause]]
+    roofline: NotRequired[Roofline | None]
+    unthreaded: NotRequired[Annotated[list[Unthreaded], "Heavy operators that gain little from the threads."]]
     overhead_ci95: Interval | None
     notes: list[str]
 

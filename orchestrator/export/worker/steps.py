@@ -22,7 +22,10 @@ from orchestrator.export.sidecars import MODEL, Sidecars
 from orchestrator.export.worker import backends, quantizing, sources
 from orchestrator.export.worker.causes import is_users_file, step
 from orchestrator.export.worker.reads import module_files, noting_reads
+from orchestrator.export.worker.refusals import add_refusals, noting_refusals
 from orchestrator.export.worker.sources import Example
+from orchestrator.formats.etrecord import read_etrecord
+from orchestrator.formats.origins import encode_origins
 
 
 def export_into(work: Path, request: ExportRequest) -> Json:
@@ -144,13 +147,14 @@ def _lower(program: Any, example: Example, request: ExportRequest, sidecars: Sid
     partitioners = backends.partitioners(request.backend, request.dtype)
     # The LLM kernels and torchao's operators are outside the core set that is otherwise checked for.
     extended = example.is_language_model or request.quantize == "8da4w"
-    edge = to_edge_transform_and_lower(
-        program,
-        partitioner=partitioners,
-        constant_methods=example.getters,
-        compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
-        generate_etrecord=True,
-    )
+    with noting_refusals() as refusals:
+        edge = to_edge_transform_and_lower(
+            program,
+            partitioner=partitioners,
+            constant_methods=example.getters,
+            compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
+            generate_etrecord=True,
+        )
     delegation = get_delegation_info(edge.exported_program().graph_module)
     # Without this pass a model's state would start from whatever the memory holds. A KV cache is written
     # before it is read, and its zeros would only swell the file.
@@ -161,6 +165,10 @@ def _lower(program: Any, example: Example, request: ExportRequest, sidecars: Sid
     with sidecars.model.open("wb") as stream:
         final.write_to_file(stream)
     final.get_etrecord().save(str(sidecars.etrecord))
+    origins = read_etrecord(sidecars.etrecord)
+    for method in origins.values():
+        add_refusals(method, refusals, partitioners)
+    sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
     # Picking one of a call's results is a node of the graph, but no work.
     operators = [count for name, count in delegation.delegation_by_operator.items() if name != "getitem"]
     delegated = sum(count.delegated for count in operators)

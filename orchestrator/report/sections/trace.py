@@ -3,12 +3,14 @@
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile
+from orchestrator.report import layers
 from orchestrator.report.figures import duration, percent, plural, quantity
 from orchestrator.report.findings import operator_types
 from orchestrator.report.layout import table
 from orchestrator.report.sections import paragraph
 
 _BAR_COLUMNS = 12
+_NOTABLE = 0.01  # of the time
 _TOP = 5
 _TOP_IN_BRIEF = 3
 
@@ -24,16 +26,36 @@ def section(result: Result, detailed: bool) -> list[str]:
     earlier = top_operators(prefill, count, f"Top operators, prefill of {tokens}") if prefill else []
     if not detailed:
         return [*earlier, *own]
-    return [*(["", *earlier] if earlier else []), "", *own, *_delegation(result, profile)]
+    modules = _top_modules(profile)
+    blocks = (earlier, [*own, *_delegation(result, profile)], [*modules, *_layers(profile)])
+    return [line for block in blocks if block for line in ("", *block)]
 
 
 def top_operators(profile: Profile, count: int, title: str) -> list[str]:
     rows = [(title, "Calls", "Self time", "Share", "")]
     for entry in operator_types(profile)[:count]:
-        bar = "#" * round(_BAR_COLUMNS * min(1, entry["share"] or 0))
         figures = (quantity(entry["calls"]), duration(entry["self_ms"]), percent(entry["share"]))
-        rows.append((entry["name"], *figures, bar))
+        rows.append((entry["name"], *figures, _bar(entry["share"])))
     return table(rows, "<>>><", "  ")
+
+
+def _top_modules(profile: Profile) -> list[str]:
+    groups = profile.get("top_modules", [])[:_TOP]
+    rows = [
+        (layers.group_name(one), duration(one["ms"]), percent(one["share"]), _bar(one["share"]))
+        for one in groups
+    ]
+    return table([("Top modules", "Time", "Share", ""), *rows], "<>>=", "  ") if rows else []
+
+
+def _layers(profile: Profile) -> list[str]:
+    causes = [one for one in profile.get("fallback_causes", []) if one["torch_op"]][:_TOP_IN_BRIEF]
+    notable = [f"Fell back: {layers.fallback(one)}" for one in causes if (one["share"] or 0) >= _NOTABLE]
+    return [line for text in (*notable, *layers.limits(profile)) for line in paragraph(text)]
+
+
+def _bar(share: float | None) -> str:
+    return "#" * round(_BAR_COLUMNS * min(1, share or 0))
 
 
 def _delegation(result: Result, profile: Profile) -> list[str]:

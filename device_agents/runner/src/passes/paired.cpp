@@ -74,6 +74,7 @@ Json run_paired(const Job& job) {
   result.set("peak_rss_bytes", peak_rss_bytes());  // before the result takes memory of its own
 
   if (tracer) tracer->write_etdump("trace.etdump");
+  result.set("traced", tracer.has_value());
   result.set("timed_outputs", count_non_finite(model.method()));
   result.update(model.describe());
   result.set("warmup_ns", warmup_ns).set("untimed_ns", untimed_ns).set("latency_ns", latency_ns);

@@ -25,6 +25,7 @@ void Tracer::take_reading(size_t number) {
 }
 
 void Tracer::invoked(const XnnpackRuntime& runtime) {
+  if (log_.current_chain_id() < 0) return;  // the method runs untraced, on the way to a step
   int64_t start = readings_[0];
   for (size_t i = 0; i < runtime.ends.size(); ++i) {
     const int64_t end = readings_[runtime.ends[i]];

@@ -1,0 +1,19 @@
+"""`orchestrate inspect MODEL.pte`"""
+
+import argparse
+import json
+from pathlib import Path
+
+from orchestrator.formats.overview import overview
+from orchestrator.report.inspection import render
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL.pte")
+    parser.add_argument("--json", action="store_true", help="print everything, as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    model = overview(args.model)
+    print(json.dumps(model, indent=1) if args.json else render(args.model.name, model))
+    return 0

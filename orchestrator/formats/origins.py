@@ -1,0 +1,66 @@
+"""`NAME.origins.json`: the little of an ETRecord that names a model's operators."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from device_agents.errors import UsageError
+from device_agents.files import HostFile, cache_dir, write_atomically
+from orchestrator.formats.etrecord import EXPORT_TOGETHER, MethodOrigins, find_etrecord, read_etrecord
+from orchestrator.formats.program import Instruction
+
+_FORMAT = 1
+Origins = Mapping[str, MethodOrigins]  # by method
+
+
+def origins_path(model: Path) -> Path:
+    return model.with_suffix(".origins.json")
+
+
+def encode_origins(origins: Origins, model_sha256: str) -> str:
+    return json.dumps({"format": _FORMAT, "sha256": model_sha256, "methods": origins}) + "\n"
+
+
+def load_origins(model: HostFile) -> Origins | None:
+    """From the export's own file, or else from an ETRecord, which is parsed once. Raises `UsageError`."""
+    if (own := _stored(origins_path(model.path), model)) is not None:
+        return own
+    if (etrecord := find_etrecord(model.path)) is None:
+        return None
+    status = etrecord.stat()
+    stamp = f"{etrecord.absolute()} {status.st_size} {status.st_ctime_ns}".encode(errors="replace")
+    cached = cache_dir() / "origins" / f"{hashlib.sha256(stamp).hexdigest()[:24]}.json"
+    if (origins := _stored(cached, model)) is None:
+        origins = read_etrecord(etrecord)
+        with suppress(OSError):
+            write_atomically(cached, encode_origins(origins, model.sha256))
+    return origins
+
+
+def origins_of(origins: Origins, method: str, instructions: Sequence[Instruction]) -> MethodOrigins:
+    """An ETRecord holds no hash of its program. It has a list for a delegate, a number for a kernel."""
+    if (found := origins.get(method)) is None:
+        raise UsageError(f"The ETRecord has no method {method!r}", EXPORT_TOGETHER)
+    recorded = {
+        index: "delegate" if isinstance(h, list) else "kernel" for index, h in found["handles"].items()
+    }
+    actual = {str(index): instruction.kind for index, instruction in enumerate(instructions)}
+    delegates = {index for index, kind in actual.items() if kind == "delegate"}
+    if not (recorded.items() <= actual.items() and delegates <= recorded.keys()):
+        raise of_another_export()
+    return found
+
+
+def of_another_export() -> UsageError:
+    return UsageError("The ETRecord describes another export than this model", EXPORT_TOGETHER)
+
+
+def _stored(path: Path, model: HostFile) -> Origins | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads(path.read_bytes())
+        if (stored["format"], stored["sha256"]) == (_FORMAT, model.sha256):
+            methods: Origins = stored["methods"]
+            return methods
+    return None

@@ -1,0 +1,98 @@
+"""Words what a profile and a comparison say of layers. Shared by every format."""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.catalogue.result import Comparison
+from orchestrator.catalogue.result.comparison import ModuleChange, Programs
+from orchestrator.catalogue.result.profile import FallbackCause, Layer, ModuleGroup, Profile, RooflinePoint
+from orchestrator.catalogue.units import significant
+from orchestrator.report.figures import duration, percent, quantity
+
+FAR_FROM_LIMIT = 0.4
+_NAMED = 3
+_NOTABLE = 0.02  # of the time
+
+
+def module_name(module: str) -> str:
+    return module or "the model's own forward"
+
+
+def group_name(group: ModuleGroup) -> str:
+    return module_name(group["module"]) + (", its own operators" if group["own"] and group["module"] else "")
+
+
+def fallback(cause: FallbackCause) -> str:
+    """Such as `gelu in layer.*.mlp, 12.0%: aten::erf.out (XNNPACK has no such operator)`."""
+    place = " in ".join(filter(None, (cause["torch_op"], cause["module"]))) or "unnamed"
+    why = f" ({'; '.join(cause['refusals'][:_NAMED])})" if cause["refusals"] else ""
+    return f"{place}, {percent(cause['share'])}: {_some(cause['kernels'], ', ')}{why}"
+
+
+def limits(profile: Profile) -> Iterator[str]:
+    if line := profile.get("roofline"):
+        rates = (f"{significant(rate)} GFLOP/s in {kind}" for kind, rate in line["gflops_per_s"].items())
+        yield f"This device's best: {', '.join(rates)}, {significant(line['gb_per_s'])} GB/s from memory."
+        far = [point for point in line["operators"] if point["share_of_limit"] < FAR_FROM_LIMIT]
+        if (share := _share(far)) >= _NOTABLE:
+            yield f"Far from that, with {percent(share)} of the time: {_some(list(map(_rate, far)))}."
+    if (share := _share(rows := profile.get("unthreaded", []))) >= _NOTABLE:
+        names = [f"{_layer_name(row)} {row['speedup']:.1f}x" for row in rows]
+        yield f"Hardly faster than on one thread, with {percent(share)} of the time: {_some(names)}."
+
+
+def changes(comparison: Comparison) -> Iterator[str]:
+    modules = comparison.get("modules", [])
+    if modules:
+        yield f"Layers that changed: {_some(list(map(_module_change, modules)))}."
+    if programs := comparison.get("programs"):
+        yield from _programs(programs, {row["module"] for row in modules[:_NAMED]})
+
+
+def signed(milliseconds: float) -> str:
+    return "+" * (milliseconds > 0) + duration(milliseconds)
+
+
+def _module_change(row: ModuleChange) -> str:
+    change = f"{signed(row['change_ms'])} ({' to '.join(map(signed, row['ci95']))})"
+    return ", ".join(filter(None, (module_name(row["module"]), row["difference"], change)))
+
+
+def _programs(programs: Programs, told: set[str]) -> Iterator[str]:
+    totals = {"FLOPs": programs["flops"], "delegate calls": programs["delegate_calls"]}
+    totals["CPU kernel calls"] = programs["kernel_calls"]
+    facts = [
+        f"{quantity(pair[0])} -> {quantity(pair[1])} {noun}"
+        for noun, pair in totals.items()
+        if pair and pair[0] != pair[1]
+    ]
+    rows = [row for row in programs["differences"] if row["module"] not in told]
+    listed = [
+        row["difference"] if row["module"] is None else f"{module_name(row['module'])}, {row['difference']}"
+        for row in rows
+    ]
+    if facts or listed:
+        yield f"The programs differ: {'; '.join(filter(None, (*facts, _some(listed, more=programs['omitted']))))}."
+
+
+def _rate(point: RooflinePoint) -> str:
+    by_memory = point["bound"] == "memory"
+    rate = (
+        f"{significant(point['gb_per_s'])} GB/s"
+        if by_memory
+        else f"{significant(point['gflops_per_s'])} GFLOP/s"
+    )
+    return f"{_layer_name(point)} {rate}"
+
+
+def _layer_name(layer: Layer) -> str:
+    operator = layer["name"].partition(" (")[0].partition(" #")[0]
+    return f"{layer['module']} ({operator})" if layer["module"] else layer["name"]
+
+
+def _share(layers: Sequence[Layer]) -> float:
+    return sum(layer["share"] or 0 for layer in layers)
+
+
+def _some(items: Sequence[str], separator: str = "; ", more: int = 0) -> str:
+    more += max(len(items) - _NAMED, 0)
+    return separator.join(items[:_NAMED]) + (f"{separator}and {more} more" if more else "")
