@@ -15,7 +15,7 @@ from orchestrator.demo import DEMO_MODEL
 from tests.support.lab.shared import use_guest
 from tests.support.zoo import model_path
 
-OPTIONS = ("--device", "phone", "--passes", "counters", "--counters", "instructions", "--json")
+OPTIONS = ("--device", "phone", "--passes", "counters,trace", "--counters", "instructions", "--json")
 FEW_INFERENCES = ("--iterations", "3", "--warmup", "1")
 
 
@@ -47,6 +47,14 @@ def main():
     for model, result in first.items():
         gap = abs(result["counter_details"]["instructions"]["operators_sum"] / instructions(result) - 1)
         met.append(report(f"operators' sum against the inference, {model}", 100 * gap, at_most=2, unit="%"))
+    for model, result in first.items():
+        calls = [call for call in result["profile"]["operators"] if call["children"]]
+        if calls:
+            inside = sum(instructions(child) for call in calls for child in call["children"])
+            gap = abs(inside / sum(map(instructions, calls)) - 1)
+            met.append(
+                report(f"inner operators against their calls, {model}", 100 * gap, at_most=3, unit="%")
+            )
     growth = instructions(first["work_110"]) / instructions(first["work_100"])
     met.append(report("instructions with 10% more work", growth, at_least=1.095, at_most=1.105))
     return 0 if all(met) else 1

@@ -17,6 +17,7 @@ from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from tests.support.zoo import model_path
 
 EVENTS = 100_000
+HOOK_SOURCES = ("xnnpack/hooks.cpp", "xnnpack/graph.cpp", "core/json.cpp", "os/process_linux.cpp")
 INSPECT = "import sys; from executorch.devtools import Inspector; Inspector(etdump_path=sys.argv[1])"
 QUIET = {"stderr": subprocess.DEVNULL}
 
@@ -33,7 +34,7 @@ def build_stock_tracer(folder):
             "-rdynamic",
             "-DPTEBENCH_HAS_TRACER",
             "-DPTEBENCH_INTERPOSE_XNNPACK",
-            sources / "xnnpack/timing.cpp",
+            *(sources / name for name in HOOK_SOURCES),
         ),
         *(ROOT / "ci/bench/stock_tracer.cpp", sources / "tracing/attach_tracer.cpp", "-o", program),
         *(f"-L{sdk}/lib", f"-Wl,--no-as-needed,-rpath,{sdk}/lib", *(f"-lexecutorch{part}" for part in parts)),
@@ -57,7 +58,12 @@ def tracing_cost(model, stock_tracer, folder):
     print(f"{len(profile['operators'])} calls in {profile['inference_ms']:.2f} ms, on one thread")
     print(f"ETDumpGen slows them {stock:.3f}x, and a tracer that records nothing {empty:.3f}x")
     overhead = statistics.median(result["trace_overhead"] for result in results)
-    return [report("slowdown under the trace pass", overhead, at_most=1.12)]
+    [call] = traced(model_path("twenty_layers_even"), folder / "layers")["profile"]["operators"]
+    rest = 100 * call["self_ms"] / call["total_ms"]
+    return [
+        report("slowdown under the trace pass", overhead, at_most=1.05),
+        report(f"unattributed in a call of {len(call['children'])} operators", rest, at_most=3, unit="%"),
+    ]
 
 
 def conversion(model, stock_tracer, folder):

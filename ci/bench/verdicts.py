@@ -44,11 +44,11 @@ def neighbours(count, seed):
         yield
 
 
-def command(*words):
+def command(*words, passes="timing"):
     """The real command, in this process. Only the timing pass bears on a latency verdict."""
     output, errors = io.StringIO(), io.StringIO()
     with tempfile.TemporaryDirectory() as out, redirect_stdout(output), redirect_stderr(errors):
-        status, problem = attempt([*map(str, words), "--passes", "timing", "--out", out, "--json"])
+        status, problem = attempt([*map(str, words), "--passes", passes, "--out", out, "--json"])
     if status not in (0, 3):
         sys.exit(
             f"orchestrate exited with {status}: {problem}\n{errors.getvalue()}{output.getvalue()[:3000]}"

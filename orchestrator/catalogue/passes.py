@@ -41,7 +41,7 @@ PASSES_BY_NAME = {
             "trace",
             ("trace_overhead",),
             ("trace_overhead", "times the untraced latency"),
-            scripts=("operators.js",),
+            scripts=("layers.js", "operators.js"),
             traced=True,
             steps=STEPS,
         ),

@@ -188,7 +188,7 @@ class Settings:
     profile_details: bool = _field(
         False,
         Setting(
-            _SWITCH, None, "add shapes, dtypes and source lines to the operator table", passes=("trace",)
+            _SWITCH, None, "add each call's shapes and dtypes to the operator table", passes=("trace",)
         ),
     )
     memory_events: int = _field(

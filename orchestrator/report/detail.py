@@ -13,7 +13,7 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Operator, Profile
-from orchestrator.report import samples
+from orchestrator.report import layers, samples
 from orchestrator.report.findings import inputs, operator_types, output_check
 from orchestrator.report.page import embed
 from orchestrator.runfolder import CaseFolder, read_json
@@ -84,7 +84,7 @@ def _cut(whole: Json, rows: int) -> Json:
     return {**whole, **{key: cut(whole[key], rows) for key, cut in cutters.items() if whole.get(key)}}
 
 
-def _cut_profile(profile: Profile, rows: int) -> Profile:
+def _cut_profile(profile: Profile, rows: int) -> Json:
     operators: list[Operator] = []
     for operator in heaviest(profile["operators"], lambda row: row["total_ms"], rows):
         all_children = operator.get("children") or []
@@ -94,7 +94,14 @@ def _cut_profile(profile: Profile, rows: int) -> Profile:
         omitted = operator.get("children_omitted", 0) + len(all_children) - len(children)
         operators.append({**operator, "children": children, "children_omitted": omitted})
     omitted = profile["omitted"] + len(profile["operators"]) - len(operators)
-    return {**profile, "operators": operators, "by_type": operator_types(profile)[:rows], "omitted": omitted}
+    return {
+        **profile,
+        "operators": operators,
+        "by_type": operator_types(profile)[:rows],
+        "omitted": omitted,
+        "by_module": profile.get("by_module", [])[:rows],
+        "limits_text": list(layers.limits(profile)),
+    }
 
 
 def _cut_generation(generation: Json, rows: int) -> Json:

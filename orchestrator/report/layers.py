@@ -31,7 +31,7 @@ def fallback(cause: FallbackCause) -> str:
 def limits(profile: Profile) -> Iterator[str]:
     if line := profile.get("roofline"):
         rates = (f"{significant(rate)} GFLOP/s in {kind}" for kind, rate in line["gflops_per_s"].items())
-        yield f"This device's best: {', '.join(rates)}, {significant(line['gb_per_s'])} GB/s from memory."
+        yield f"This device's best, measured briefly: {', '.join(rates)}, {significant(line['gb_per_s'])} GB/s from memory."
         far = [point for point in line["operators"] if point["share_of_limit"] < FAR_FROM_LIMIT]
         if (share := _share(far)) >= _NOTABLE:
             yield f"Far from that, with {percent(share)} of the time: {_some(list(map(_rate, far)))}."
@@ -70,8 +70,9 @@ def _programs(programs: Programs, told: set[str]) -> Iterator[str]:
         row["difference"] if row["module"] is None else f"{module_name(row['module'])}, {row['difference']}"
         for row in rows
     ]
-    if facts or listed:
-        yield f"The programs differ: {'; '.join(filter(None, (*facts, _some(listed, more=programs['omitted']))))}."
+    facts += [_some(listed, more=programs["omitted"])] if listed else []
+    if facts:
+        yield f"The programs differ: {'; '.join(facts)}."
 
 
 def _rate(point: RooflinePoint) -> str:

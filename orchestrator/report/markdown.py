@@ -66,6 +66,7 @@ def _render(document: Document, rows: int) -> str:
         _results(results, rows),
         _further_figures(results, rows),
         _inputs(results, rows),
+        _advice(results, rows),
         *(f"<sub>{escape(caveat)}</sub>" for caveat in findings.caveats(results)),
         _section("Warnings", [], alerts, rows),
         _footer(document),
@@ -129,6 +130,12 @@ def _inputs(results: Sequence[Result], rows: int) -> str:
     return _section(
         "", [], [f"- Inputs of {escape(name)}: {escape(text)}" for name, text in named.items()], rows
     )
+
+
+def _advice(results: Sequence[Result], rows: int) -> str:
+    pieces = ((result, piece) for result in results for piece in result.get("advice", ()))
+    lines = [f"- {escape(name_of(result))}: {escape(piece['message'])}" for result, piece in pieces]
+    return _section("Advice", [], lines, rows)
 
 
 def _status(result: Result) -> str:

@@ -48,7 +48,7 @@ def test_the_table_names_every_call_and_accounts_for_all_the_time(profiled):
     parts = [profile[f"{part}_share"] for part in ("delegated", "kernel", "unattributed")]
     assert min(parts) > 0 and sum(parts) == pytest.approx(1)
     assert {row["name"]: row["instances"] for row in profile["fallbacks"]} == dict.fromkeys(BLOCK[1:], 2)
-    assert any("whole microseconds" in note for note in profile["notes"])
+    assert not any("whole microseconds" in note for note in profile["notes"])
     assert json.loads(profiled.files["operators"].read_bytes()) == profile
 
 

@@ -24,7 +24,7 @@ from orchestrator.export.worker.causes import is_users_file, step
 from orchestrator.export.worker.reads import module_files, noting_reads
 from orchestrator.export.worker.refusals import add_refusals, noting_refusals
 from orchestrator.export.worker.sources import Example
-from orchestrator.formats.etrecord import read_etrecord
+from orchestrator.formats.etrecord import MethodOrigins, read_etrecord
 from orchestrator.formats.origins import encode_origins
 
 
@@ -136,6 +136,12 @@ def _input_names(program: Any, example: Example) -> list[str]:
     return [argument.name for argument in inputs if isinstance(argument, TensorArgument)]
 
 
+def _name_as_in_the_checkpoint(origins: MethodOrigins) -> None:
+    """Without the wrapper that gives a Hugging Face model a plain call."""
+    for origin in origins["nodes"].values():
+        origin["module"] = origin["module"] and origin["module"].partition(".")[2]
+
+
 def _lower(program: Any, example: Example, request: ExportRequest, sidecars: Sidecars) -> Json:
     from executorch.devtools.backend_debug import get_delegation_info
     from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
@@ -168,6 +174,8 @@ def _lower(program: Any, example: Example, request: ExportRequest, sidecars: Sid
     origins = read_etrecord(sidecars.etrecord)
     for method in origins.values():
         add_refusals(method, refusals, partitioners)
+        if request.source.kind in ("hub", "hub_folder"):
+            _name_as_in_the_checkpoint(method)
     sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
     # Picking one of a call's results is a node of the graph, but no work.
     operators = [count for name, count in delegation.delegation_by_operator.items() if name != "getitem"]

@@ -19,7 +19,8 @@ function tensorList(tensors) {
 function operatorName(name, row) {
   const details = [
     row.inputs && `${tensorList(row.inputs)} → ${tensorList(row.outputs)}`,
-    [row.module, row.source].filter(Boolean).join(" · "),
+    [row.module, row.torch_ops?.join(", "), row.source].filter(Boolean).join(" · "),
+    row.refusal,
     row.kind === "unattributed" && row.counters && "its counters cover the whole delegate call",
     row.children_omitted > 0 && `${plural(row.children_omitted, "smaller operator")} of this call not shown`,
   ];
@@ -54,6 +55,11 @@ function operatorTable(rows, byType) {
     { title: "Share", value: (row) => row.share, show: bar },
     { title: "Calls", value: (row) => row.calls, show: quantity },
     ...(byType ? [] : [order]),
+    ...[
+      { title: "FLOPs", value: (row) => row.flops, show: quantity },
+      { title: "Bytes", value: (row) => row.bytes, show: size },
+      { title: "Gain from threads", value: (row) => row.speedup, show: (gain) => (gain ? `${gain.toFixed(1)}×` : NOT_MEASURED) },
+    ].filter((column) => rows.some((row) => [row, ...(row.children ?? [])].some((one) => column.value(one) != null))),
     ...[...new Set(rows.flatMap(counted))].map((name) => ({
       title: words(name),
       value: (row) => row.counters?.[name],

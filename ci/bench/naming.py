@@ -1,0 +1,36 @@
+"""How often `orchestrate ab` names the one layer of twenty that was widened by a quarter."""
+
+import argparse
+import sys
+
+from common import report
+from verdicts import command, neighbours
+
+from tests.support.zoo import model_path
+
+WIDENED = "6.conv1"
+CHANGED = (WIDENED, "6.conv2")
+# The verdict on latency has no part in naming, so it gets few launches.
+FLAGS = ("--threads", 1, "--time-budget", 2)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=100, help="in each condition")
+    trials, met = parser.parse_args().trials, []
+    sides = model_path("twenty_layers_even"), model_path("twenty_layers_one_wider")
+    for load, count in (("idle", 0), ("beside bursty neighbours", 2)):
+        first = innocent = 0
+        for seed in range(trials):
+            with neighbours(count, seed):
+                document = command("ab", *sides, *FLAGS, "--seed", seed, passes="timing,trace")
+            named = [row["module"] for row in document["comparisons"][0]["modules"]]
+            first += named[:1] == [WIDENED]
+            innocent += any(module not in CHANGED for module in named)
+        print(f"{load}: {innocent} of {trials} trials also listed a layer whose shapes are unchanged")
+        met.append(report(f"named first, {load}", 100 * first / trials, at_least=95, unit="%"))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
