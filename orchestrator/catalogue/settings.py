@@ -187,9 +187,7 @@ class Settings:
     )
     profile_details: bool = _field(
         False,
-        Setting(
-            _SWITCH, None, "add each call's shapes and dtypes to the operator table", passes=("trace",)
-        ),
+        Setting(_SWITCH, None, "add each call's shapes and dtypes to the operator table", passes=("trace",)),
     )
     memory_events: int = _field(
         2_000_000,

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from orchestrator.analysis.profile.facts import Facts
 from orchestrator.analysis.profile.recording import Recording
 from orchestrator.analysis.profile.table import MOST_CHILDREN, MOST_INSTANCES, abridge, operator_table
+from orchestrator.analysis.profile.tally import Tally
 from orchestrator.analysis.profile.track import operator_track
 from orchestrator.formats.etdump import read_etdump
 from tests.support.profile_helpers import Event, synthetic_etdump
@@ -13,9 +15,15 @@ from tests.support.profile_helpers import Event, synthetic_etdump
 MS = 1_000_000
 
 
+def table_of(recording, counters=None, note=None):
+    return operator_table(
+        Tally([recording]), Facts({"inner": {}} if note is None else note, {}, {}, counters or {})
+    )
+
+
 @pytest.fixture
 def record(tmp_path):
-    def build(*inferences, counters=None):
+    def build(*inferences):
         """Each inference is a list of events that start from 0; it ends 1 ms after the last of them."""
         blocks = []
         for number, events in enumerate(inferences, 1):
@@ -23,7 +31,7 @@ def record(tmp_path):
             shift = number * 10_000 * MS
             blocks.append(("Execute", [e._replace(start=e.start + shift, end=e.end + shift) for e in events]))
         (tmp_path / "dump").write_bytes(synthetic_etdump(*blocks))
-        return Recording(read_etdump(tmp_path / "dump"), None, counters or {}, {})
+        return Recording(read_etdump(tmp_path / "dump"), None)
 
     return build
 
@@ -43,7 +51,7 @@ def delegate(duration, *operators):
 
 def test_a_28_ms_call_whose_operators_take_20_has_8_unattributed(record):
     call = delegate(28 * MS, ("Conv #1", 12 * MS), ("Add #1", 0), ("Conv #2", 8 * MS))
-    table = operator_table(record([*call, *kernel(1, 28 * MS, 31 * MS)]))
+    table = table_of(record([*call, *kernel(1, 28 * MS, 31 * MS)]))
     row = table["operators"][0]
     assert (row["total_ms"], row["self_ms"]) == (28, 8)
     assert [child["name"] for child in row["children"]] == ["Conv #1", "Add #1", "Conv #2"]
@@ -60,13 +68,14 @@ def test_a_28_ms_call_whose_operators_take_20_has_8_unattributed(record):
 
 def test_operators_in_another_unit_are_not_subtracted(record):
     cycles = [Event("op", 0, 9 * MS, 0, in_delegate=True), Event("DELEGATE_CALL", 0, 2 * MS, 0)]
-    (row,) = operator_table(record(cycles))["operators"]
+    (row,) = table_of(record(cycles))["operators"]
     assert (row["self_ms"], row["children"], row["children_unusable"]) == (2, [], True)
 
 
+@pytest.mark.parametrize("note", [None, {}], ids=["today", "stored by 0.1"])
 @pytest.mark.parametrize("inferences", [3, 4, 9])
-def test_an_interrupted_inference_is_left_out(record, inferences):
-    table = operator_table(record(kernel(0, 0, 500 * MS), *[kernel(0, 0, 2 * MS)] * (inferences - 1)))
+def test_an_interrupted_inference_is_left_out(record, inferences, note):
+    table = table_of(record(kernel(0, 0, 500 * MS), *[kernel(0, 0, 2 * MS)] * (inferences - 1)), note=note)
     assert (table["inferences"], table["operators"][0]["self_ms"]) == (inferences, 2)
 
 
@@ -75,11 +84,11 @@ def test_ratios_come_from_sums_and_the_trace_has_counts_per_call(record):
         (0, 0): {"cycles": 100, "instructions": 400, "page-faults": 2},
         (0, 1): {"cycles": 300, "instructions": 200, "page-faults": None},
     }
-    recording = record([*kernel(0, 0, 10), *kernel(0, 10, 20), *kernel(1, 20, 30)], counters=counters)
-    table = operator_table(recording)
+    recording = record([*kernel(0, 0, 10), *kernel(0, 10, 20), *kernel(1, 20, 30)])
+    table = table_of(recording, counters)
     added = next(row for row in table["by_type"] if row["kind"] == "kernel")
     assert added["counters"] == {"cycles": 400, "instructions": 600, "page-faults": None, "ipc": 1.5}
-    track = operator_track(recording, table["operators"], {})
+    track = operator_track(recording, table["operators"], {}, counters[0, 0])
     slices = [json.loads(f"{{{event}}}") for event in track if isinstance(event, str)]
     calls = [one["args"] for one in slices if one["cat"] == "kernel"]
     assert calls[0] == {"id": "0", "cycles": 50, "instructions": 200, "page-faults": 1, "ipc": 4}
@@ -91,7 +100,7 @@ def test_a_large_table_keeps_its_heaviest_rows_in_order(record):
     events = delegate(MS, *inside)
     for index in range(1, MOST_INSTANCES + 50):
         events += kernel(index, index * MS, index * MS + 10 * index)
-    table = abridge(operator_table(record(events)))
+    table = abridge(table_of(record(events)), with_shapes=False)
     assert [row["id"] for row in table["operators"]] == ["0", *map(str, range(51, MOST_INSTANCES + 50))]
     assert (table["omitted"], table["operators"][0]["children_omitted"]) == (50, 7)
     assert table["operators"][0]["children"][0]["name"] == "Conv #7"
