@@ -60,7 +60,7 @@ def project(first_export, tmp_path):
 
 def test_the_model_has_its_sidecars_and_chatter_goes_to_the_log(first_export):
     folder, printed = first_export
-    suffixes = ["etrecord", "export.json", "export.log", "inputs.npz", "outputs.npz", "pte"]
+    suffixes = ["etrecord", "export.json", "export.log", "inputs.npz", "origins.json", "outputs.npz", "pte"]
     assert sorted(os.listdir(folder / "out")) == [f"net.{suffix}" for suffix in suffixes]
     assert zipfile.is_zipfile(folder / "out/net.etrecord")
     metadata = json.loads((folder / "out/net.export.json").read_text())

@@ -74,6 +74,13 @@ def vocoder():
 
 def wide():
     return nn.Linear(64, 8), torch.randn(2, 64)
+
+class Refused(nn.Linear):
+    def forward(self, x):
+        return torch.add(super().forward(x).erf(), x, alpha=2)
+
+def refused():
+    return nn.Sequential(Refused(8, 8)), torch.randn(2, 8)
 """
 # One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
 WORKER = """
@@ -96,6 +103,7 @@ RUN_HERE = [
 # With the least SQNR of their first logits.
 LANGUAGE_MODELS = {"hf:llama xnnpack fp32": 80, "hf:gpt2 xnnpack int8": 20, "hf:llama xnnpack 8da4w": 5}
 FOUR_BITS = "nets.py:wide xnnpack 8da4w"
+REFUSED = "nets.py:refused xnnpack fp32"
 OTHER_PLATFORMS = {
     "nets.py:linear vulkan fp16": "VulkanBackend",
     "nets.py:linear coreml fp16": "CoreMLBackend",
@@ -126,7 +134,7 @@ def exports(tmp_path_factory, zoo):
         shutil.copytree(zoo("hub_language_model").with_name(name), folder / name)
     config = shutil.copytree(folder / "llama", folder / "capped") / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "gemma2"}))
-    cases = [*RUN_HERE, *LANGUAGE_MODELS, FOUR_BITS, *OTHER_PLATFORMS, *FAILURES]
+    cases = [*RUN_HERE, *LANGUAGE_MODELS, FOUR_BITS, REFUSED, *OTHER_PLATFORMS, *FAILURES]
     works = {case: folder / str(index) for index, case in enumerate(cases)}
     for case, work in works.items():
         spec, backend, precision = case.split()
@@ -164,6 +172,26 @@ def test_the_export_gives_eager_pytorchs_outputs(case, exports, orchestrate):
     assert (export["delegated_share"] > 0) == (backend == "xnnpack")
     assert (correctness["status"], correctness["inputs"]) == ("passed", "export")
     assert (correctness["max_abs_error"] > 1e-5) == (precision != "fp32")
+
+
+def profile_without_the_etrecord(orchestrate, work, folder):
+    for name in ("model.pte", "model.origins.json"):
+        shutil.copy(work / name, folder)
+    done = orchestrate("model.pte", "--passes=trace", "--iterations=3", "--json")
+    return json.loads(done.stdout)["results"][0]["profile"]
+
+
+def test_each_fallback_has_its_operator_module_and_reason(exports, orchestrate, tmp_path):
+    causes = profile_without_the_etrecord(orchestrate, exports[REFUSED], tmp_path)["fallback_causes"]
+    assert {(cause["torch_op"], cause["module"], *cause["refusals"]) for cause in causes} == {
+        ("erf", "0", "XNNPACK has no such operator"),
+        ("add", "0", "Add node doesn't support alpha != 1"),
+    }
+
+
+def test_a_hub_models_modules_are_named_as_in_its_checkpoint(exports, orchestrate, tmp_path):
+    profile = profile_without_the_etrecord(orchestrate, exports["hf:text xnnpack int8"], tmp_path)
+    assert "encoder.layer.0.attention.self.query" in {row["module"] for row in profile["by_module"]}
 
 
 def test_transformers_are_quantized_dynamically(exports):

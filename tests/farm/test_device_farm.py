@@ -52,7 +52,7 @@ def test_a_pool_gives_an_ordinary_run_folder_despite_throttling_and_broken_trans
 ):
     lab_farm.throttle, lab_farm.broken_transfers = 1, 8
     lab_farm.forced_result = "FAILED"
-    done = orchestrate(zoo("mlp"), *ON_POOL, "--passes", "timing,trace", "--launches", "1")
+    done = orchestrate(zoo("with_fallbacks"), *ON_POOL, "--passes", "timing,trace", "--launches", "1")
 
     document = json.loads(done.stdout)
     [result] = document["results"]
@@ -63,6 +63,7 @@ def test_a_pool_gives_an_ordinary_run_folder_despite_throttling_and_broken_trans
     assert result["device_info"]["arch"] == "aarch64"
     assert result["latency_ms"]["median"] > 0
     assert (tmp_path / "run" / result["artifacts"]["etdump"]).is_file()
+    assert "1.widen" in {row["module"] for row in result["profile"]["by_module"]}
     assert document["device_farm"][0]["device_minutes"] == MINUTES_A_JOB
     [request] = lab_farm.requests("ScheduleRun")
     assert (request["projectArn"], request["devicePoolArn"]) == (PROJECT, POOL)
