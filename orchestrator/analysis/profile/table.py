@@ -102,7 +102,10 @@ def abridge(profile: Profile, with_shapes: bool) -> Profile:
 def leaves(profile: Profile) -> Iterator[Operator | InnerOperator]:
     """The operators that do the work: those inside a delegate call, or the call where it names none."""
     for row in profile["operators"]:
-        yield from row["children"] or [row]
+        if row["children"]:
+            yield from row["children"]
+        else:
+            yield row
 
 
 def type_of(name: str) -> str:

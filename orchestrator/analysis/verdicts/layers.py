@@ -30,14 +30,14 @@ def name_layers(comparison: Comparison, base: Draft, new: Draft) -> None:
     facts = [Facts.read(folder) for folder in folders]
     if not all(side.by_layer for side in facts):
         return
-    programs = [(side, method_of(folder)) for side, folder in zip(facts, folders, strict=True)]
-    changed = differences(*programs)
-    comparison["programs"] = summarise(*programs, changed)
+    one, other = ((side, method_of(folder)) for side, folder in zip(facts, folders, strict=True))
+    changed = differences(one, other)
+    comparison["programs"] = summarise(one, other, changed)
     launches = [traced_turns(folder) for folder in folders]
     if min(map(len, launches)) < 2:
         return
     (base_modules, base_types), (new_modules, new_types) = (
-        zip(*(_times(Tally([read_recording(folder, one)]), side) for one in own), strict=True)
+        zip(*(_times(Tally([read_recording(folder, launch)]), side) for launch in own), strict=True)
         for folder, side, own in zip(folders, facts, launches, strict=True)
     )
     # Names on one side alone would make every layer look added or removed.

@@ -22,7 +22,7 @@ class _Operator(NamedTuple):
     details: OperatorDetails
 
     def channels(self, side: str) -> int | None:
-        operands = self.details.get("inputs" if side == "inputs" else "outputs")
+        operands = self.details.get("inputs") if side == "inputs" else self.details.get("outputs")
         if not (is_product(self.name) and operands and (shape := operands[self._data(side)]["shape"])):
             return None
         return shape[1] if self.name.startswith("aten::convolution") else shape[-1]
