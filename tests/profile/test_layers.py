@@ -95,9 +95,10 @@ def test_the_heaviest_parts_are_opened_without_counting_any_time_twice():
 def test_the_trace_has_them_in_their_true_places(result, run):
     found = slices(run / result["artifacts"]["trace"])
     own = sorted((one for one in found if one["cat"] == "delegate_operator"), key=lambda one: one["ts"])
-    first = own[: len(inner(result))]
+    rows = result["profile"]["operators"][0]["children"]
+    first = own[: len(rows)]
     call = min((one for one in found if one["cat"] == "delegate"), key=lambda one: one["ts"])
-    assert [one["name"] for one in first] == [row["name"] for row in inner(result)]
+    assert [one["name"] for one in first] == [row["name"] for row in rows]
     assert call["ts"] < first[0]["ts"] and first[1]["args"]["module"] == "stem"
     assert all(
         one["ts"] + one["dur"] == pytest.approx(other["ts"], abs=0.002) for one, other in pairwise(first)
@@ -108,8 +109,9 @@ def test_the_trace_has_them_in_their_true_places(result, run):
 def test_no_operator_beats_the_devices_best(result):
     line = result["profile"]["roofline"]
     assert line["gb_per_s"] > 0 and line["operators"]
+    rows = {(row["name"], row["share"]): row for row in inner(result)}
     for point in line["operators"]:
-        [row] = [row for row in inner(result) if row["name"] == point["name"]]
+        row = rows[point["name"], point["share"]]
         assert point["gflops_per_s"] == pytest.approx(row["flops"] / row["self_ms"] / 1e6)
         assert point["gflops_per_s"] <= line["gflops_per_s"]["float32"] and 0 < point["share_of_limit"] <= 1
 
@@ -141,16 +143,16 @@ def test_the_instructions_inside_a_call_add_up_to_it_on_the_phone(orchestrate, z
 
 
 def test_another_models_record_of_one_call_names_nothing(orchestrate, zoo, tmp_path):
-    shutil.copy(zoo("layered"), tmp_path / "model.pte")
-    shutil.copy(zoo("layered_dynamic").with_suffix(".etrecord"), tmp_path / "model.etrecord")
+    shutil.copy(zoo("layered_dynamic"), tmp_path / "model.pte")
+    shutil.copy(zoo("advised_layout").with_suffix(".etrecord"), tmp_path / "model.etrecord")
     result = only_result(orchestrate("model.pte", *TRACE))
     assert "etrecord_unusable" in codes(result) and result["profile"]["by_module"] == []
     assert {row["module"] for row in inner(result)} == {None} and inner(result)[1]["flops"] > 0
 
 
 def test_an_operator_whose_values_were_renumbered_gets_no_match(zoo, run):
-    [stored] = read_xnnpack_graphs(zoo("layered"), "forward").values()
-    [call] = json.loads(next(run.glob("cases/*/raw/trace-000/result.json")).read_bytes())["xnnpack_calls"]
+    stored = read_xnnpack_graphs(zoo("layered"), "forward")[0]
+    call, *_ = json.loads(next(run.glob("cases/*/raw/trace-000/result.json")).read_bytes())["xnnpack_calls"]
     operators = call["graph"]["operators"]
     assert lineage(stored, call["graph"]).keys() == {operator["name"] for operator in operators}
     operators[0]["outputs"], operators[1]["outputs"] = operators[1]["outputs"], operators[0]["outputs"]
