@@ -51,5 +51,5 @@ def _adopt(draft: Draft, part: Draft) -> None:
 
 
 def _tokens(part: Draft) -> int:
-    told = (launch.result["step"]["tokens"] for launch in part.folder.launches() if launch.ok)
-    return int(next(told, 1))
+    told = (launch.result.get("step") for launch in part.folder.launches() if launch.ok)
+    return int(next((step["tokens"] for step in told if step), 1))

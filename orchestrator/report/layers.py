@@ -18,7 +18,7 @@ def module_name(module: str) -> str:
 
 
 def group_name(group: ModuleGroup) -> str:
-    return module_name(group["module"]) + (", its own operators" if group["own"] and group["module"] else "")
+    return module_name(group["module"]) + (" itself" if group["own"] and group["module"] else "")
 
 
 def fallback(cause: FallbackCause) -> str:

@@ -133,6 +133,14 @@ def test_shapes_are_those_of_the_call_and_not_their_bounds(orchestrate, zoo, ver
     assert result["profile"]["roofline"] is None and "profile.roofline" in result["unmeasured"]
 
 
+def test_a_decode_step_has_the_work_of_one_token(orchestrate, zoo):
+    result = only_result(orchestrate(zoo("llm_executorch"), *TRACE, "--prompt-tokens=7"))
+    decode, prefill = (
+        [row["flops"] for row in inner(one) if is_product(row["name"])] for one in (result, result["prefill"])
+    )
+    assert prefill[0] == 7 * decode[0] > 0
+
+
 def test_the_instructions_inside_a_call_add_up_to_it_on_the_phone(orchestrate, zoo, guest):
     flags = ("--passes=trace,counters", "--counters=instructions", "--device=phone", "--iterations=2")
     result = only_result(orchestrate(zoo("advised_int8"), *TRACE, *flags, env=guest.env))

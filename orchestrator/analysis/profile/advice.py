@@ -22,11 +22,9 @@ def advice(profile: Profile) -> list[Advice]:
 
 
 def _fallback(profile: Profile) -> Iterator[tuple[str, float, str]]:
-    for cause in profile.get("fallback_causes", ())[:1]:
+    if cause := _heaviest_cause(profile):
         if cause["torch_op"] == _ATTENTION:
             change = 'Write it as softmax(q @ k.mT) @ v, or load the model with attn_implementation="eager".'
-        elif cause["module"] is None:
-            return
         else:
             change = "Replace it with operators that the delegate takes."
         yield "fallback", cause["share"] or 0, f"is {_name(cause)}, on CPU kernels. {change}"
@@ -34,10 +32,10 @@ def _fallback(profile: Profile) -> Iterator[tuple[str, float, str]]:
 
 def _many_calls(profile: Profile) -> Iterator[tuple[str, float, str]]:
     calls = [row for row in profile["operators"] if row["children"]]
-    causes = profile.get("fallback_causes")
-    if len(calls) >= _MANY_CALLS and causes and profile["inference_ms"]:
+    cause = _heaviest_cause(profile)
+    if len(calls) >= _MANY_CALLS and cause and profile["inference_ms"]:
         share = sum(row["self_ms"] for row in calls) / profile["inference_ms"]
-        change = f"Replace {_name(causes[0])}, which splits them, with operators that the delegate takes."
+        change = f"Replace {_name(cause)}, which splits them, with operators that the delegate takes."
         yield "many_delegate_calls", share, f"goes into starting {len(calls)} small delegate calls. {change}"
 
 
@@ -91,6 +89,14 @@ def _converts_into(row: Operator | InnerOperator) -> str | None:
         operand["dtype"] for side in (row.get("inputs", ()), row.get("outputs", ())) for operand in side
     ]
     return dtypes[1] if sorted(dtypes) == ["float32", "qint8"] else None
+
+
+def _heaviest_cause(profile: Profile) -> FallbackCause | None:
+    """Unless it has no name, or is a custom kernel, which was chosen over the delegate on purpose."""
+    cause = next(iter(profile.get("fallback_causes", ())), None)
+    return (
+        cause if cause and cause["module"] is not None and cause["kernels"][0].startswith("aten::") else None
+    )
 
 
 def _name(cause: FallbackCause) -> str:

@@ -41,11 +41,8 @@ def top_operators(profile: Profile, count: int, title: str) -> list[str]:
 
 def _top_modules(profile: Profile) -> list[str]:
     groups = profile.get("top_modules", [])[:_TOP]
-    rows = [
-        (layers.group_name(one), duration(one["ms"]), percent(one["share"]), _bar(one["share"]))
-        for one in groups
-    ]
-    return table([("Top modules", "Time", "Share", ""), *rows], "<>>=", "  ") if rows else []
+    rows = [(layers.group_name(one), duration(one["ms"]), percent(one["share"])) for one in groups]
+    return table([("Top modules", "Time", "Share"), *rows], "<>>", "  ") if rows else []
 
 
 def _layers(profile: Profile) -> list[str]:
