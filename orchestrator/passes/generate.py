@@ -47,6 +47,7 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
         PREFILL_RATE.name: sample.prefill_rate,
         DECODE_RATE.name: sample.decode_rate,
     }
+    passes = ("timing", "trace") if "trace" in new.settings.passes else ("timing",)
     for step in paired_steps(base):
         # The series calls its inference's time latency, and stops on the finest threshold that it serves.
         shares = (
@@ -54,7 +55,7 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
         )
         finest = min(shares)
         sides = (
-            replace(case.at_step(step), settings=replace(case.settings, passes=("timing",), threshold=finest))
+            replace(case.at_step(step), settings=replace(case.settings, passes=passes, threshold=finest))
             for case in (base, new)
         )
         paired.collect(session, *sides)
