@@ -7,7 +7,7 @@ CASES = {
     "advised_fallback": ("fallback", "erf in 1", "delegated_gelu"),
     "advised_calls": ("many_delegate_calls", "Replace erf in", "one_call"),
     "advised_layout": ("layout_transposes", "for 0. Export it", "channels_last_image"),
-    "advised_int8": ("quantize_pairs", "around gelu in 1", "int8_throughout"),
+    "advised_int8": ("quantize_pairs", "around prelu in 1", "int8_throughout"),
 }
 
 
@@ -34,4 +34,4 @@ def test_mapping_the_model_lowers_a_peak_that_loading_makes(orchestrate, zoo):
         for mode in ("read", "mmap")
     )
     assert "--load-mode mmap" in advice(read)["load_peak"] and not advice(mapped)
-    assert mapped["memory"]["peak_rss_bytes"] < 0.7 * read["memory"]["peak_rss_bytes"]
+    assert mapped["memory"]["peak_anonymous_bytes"] < 0.6 * read["memory"]["peak_anonymous_bytes"]

@@ -143,11 +143,21 @@ def test_a_decode_step_has_the_work_of_one_token(orchestrate, zoo):
 
 def test_the_instructions_inside_a_call_add_up_to_it_on_the_phone(orchestrate, zoo, guest):
     flags = ("--passes=trace,counters", "--counters=instructions", "--device=phone", "--iterations=2")
-    result = only_result(orchestrate(zoo("advised_int8"), *TRACE, *flags, env=guest.env))
-    [call] = result["profile"]["operators"]
+    result = only_result(orchestrate(zoo("layered"), *TRACE, *flags, env=guest.env))
+    call = result["profile"]["operators"][0]
     counts = [row["counters"]["instructions"] for row in call["children"]]
     assert min(counts) > 0 and sum(counts) == pytest.approx(call["counters"]["instructions"], rel=0.03)
-    assert [row["module"] for row in call["children"] if is_product(row["name"])] == ["0", "2"]
+    assert [row["module"] for row in call["children"][1:3]] == ["stem", "blocks.0.conv1"]
+
+
+def test_quantized_layers_keep_their_modules(orchestrate, zoo):
+    products = [
+        row for row in inner(only_result(orchestrate(zoo("advised_int8"), *TRACE))) if is_product(row["name"])
+    ]
+    assert [(row["module"], row["inputs"][0]["dtype"]) for row in products] == [
+        ("0", "qint8"),
+        ("2", "qint8"),
+    ]
 
 
 def test_another_models_record_of_one_call_names_nothing(orchestrate, zoo, tmp_path):

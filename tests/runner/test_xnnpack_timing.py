@@ -102,8 +102,8 @@ def test_a_pass_without_a_trace_runs_untimed(readings, name):
 @pytest.mark.parametrize("version", ["1.5.1", "1.6.0"])
 def test_the_trace_pass_times_only_the_traced_inference_of_a_pair(readings, version):
     bundle = host_runner(version, Monitor())
-    one_traced, _ = readings("trace", warmup=0, iterations=0, bundle=bundle)
-    count, result = readings("trace", warmup=0, iterations=5, bundle=bundle)
+    one_traced, _ = readings("trace", warmup=0, iterations=0, bundle=bundle, inner_operators=False)
+    count, result = readings("trace", warmup=0, iterations=5, bundle=bundle, inner_operators=False)
     assert one_traced >= OPERATORS and count == (1 + 5) * one_traced
     assert result["xnnpack_timing"] == "off" and result["events_per_inference"] > OPERATORS
 

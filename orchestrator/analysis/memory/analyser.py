@@ -26,6 +26,7 @@ _PEAKS: dict[PeakName, str] = {
 }
 _FEWEST_GROWTH_STEPS = 3
 _LOADING_EXCESS = 0.3
+_FEWEST_ADVISED_BYTES = 8 << 20
 
 
 def analyse(draft: Draft) -> None:
@@ -101,10 +102,18 @@ def _report_peaks(draft: Draft, reported: Json) -> None:
 def _advise_mapping(draft: Draft) -> None:
     """The file's copy of the weights, held while a delegate packs its own, is gone once the model runs."""
     memory, case = draft.result["memory"], draft.folder.case
-    peak, running = memory["peak_rss_bytes"], memory["inference"]["peak_rss_bytes"]
-    if case.settings.load_mode == "read" and peak and running and peak - running > _LOADING_EXCESS * peak:
+    peak, running = memory["peak_heap_bytes"], memory["inference"]["peak_heap_bytes"]
+    if (
+        case.settings.load_mode == "read"
+        and peak
+        and running
+        and peak - running > max(_LOADING_EXCESS * peak, _FEWEST_ADVISED_BYTES)
+    ):
         share = 1 - running / peak
-        message = f"{share:.0%} of the peak RSS is held only while the model loads. Use --load-mode mmap."
+        message = (
+            f"{share:.0%} of the peak heap is held only while the model loads. --load-mode mmap maps it instead; "
+            "those pages still count in RSS, but the system can drop them."
+        )
         draft.advise([{"code": "load_peak", "share": share, "message": message}])
 
 

@@ -44,7 +44,7 @@ class Layered(nn.Module):
 
 @model
 def layered(folder):
-    """One delegate call. flops.json has PyTorch's own count for each module."""
+    """flops.json has PyTorch's own count for each module."""
     module, image = Layered([32, 32, 32]).eval(), torch.randn(1, 4, 64, 64)
     with FlopCounterMode(display=False) as counter:
         module(image)
@@ -139,19 +139,19 @@ def in_int8(activation):
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-    rows = torch.randn(512, 8)
-    layers = nn.Sequential(nn.Linear(8, 32), activation(), nn.Linear(32, 8)).eval()
+    image = torch.randn(1, 8, 24, 24)
+    layers = nn.Sequential(nn.Conv2d(8, 32, 1), activation(), nn.Conv2d(32, 8, 1)).eval()
     quantizer = xnnpack.XNNPACKQuantizer().set_global(xnnpack.get_symmetric_quantization_config())
-    observed = prepare_pt2e(torch.export.export(layers, (rows,)).module(), quantizer)
-    observed(rows)
+    observed = prepare_pt2e(torch.export.export(layers, (image,)).module(), quantizer)
+    observed(image)
     converted = convert_pt2e(observed)
     converted.eval = lambda: converted  # an exported module refuses the call
-    return converted, rows
+    return converted, image
 
 
 @model
 def advised_int8(folder):
-    return with_names(folder, *in_int8(nn.GELU))
+    return with_names(folder, *in_int8(lambda: nn.PReLU(32)))
 
 
 @model
