@@ -111,7 +111,7 @@ def _advise_mapping(draft: Draft) -> None:
     ):
         share = 1 - running / peak
         message = (
-            f"{share:.0%} of the peak heap is held only while the model loads. --load-mode mmap maps it instead; "
+            f"{share:.0%} of the peak heap is held only while the model loads. --load-mode mmap maps it; "
             "those pages still count in RSS, but the system can drop them."
         )
         draft.advise([{"code": "load_peak", "share": share, "message": message}])
