@@ -17,6 +17,7 @@ from device_agents.transports.processes import Processes
 
 ENDED = "ptebench-status"
 PROGRESS_INTERVAL_S = 4.0  # each look costs the device a process
+_RECONNECT_PAUSE_S = 0.2
 STATE_REMEDIES = {
     "unauthorized": "Unlock the phone and accept its USB debugging prompt.",
     "no permissions": "Install Android's udev rules and join the plugdev group.",
@@ -106,12 +107,21 @@ class AdbProgramTransport(Transport):
         elif is_broken:
             self._adb("-s", self._serial, "reconnect")
         if self._is_tcp and (is_broken or self._is_new):
-            said = self._adb("connect", self._serial)
+            said = self._connect_anew() if is_broken else self._adb("connect", self._serial)
             if "authenticate" in said:
                 self._wait_for_consent()
             elif "connected to" not in said:
                 raise refusal(self._serial, said)
         self._is_new = self._is_suspect = False
+
+    def _connect_anew(self) -> str:
+        """The server calls a device connected until it has dropped the old link, or has mended it itself."""
+        end = time.monotonic() + self._timeout_s
+        while "already" in (said := self._adb("connect", self._serial)):
+            if time.monotonic() > end or self._answers():
+                break
+            time.sleep(_RECONNECT_PAUSE_S)
+        return said
 
     def _wait_for_consent(self) -> None:
         """`adb connect` returns as soon as the phone prompts, and connecting again would void the answer."""
