@@ -10,8 +10,8 @@ from tests.support.zoo import model_path
 
 WIDENED = "6.conv1"
 CHANGED = (WIDENED, "6.conv2")
-# The verdict on latency has no part in naming, so it gets few launches.
-FLAGS = ("--threads", 1, "--time-budget", 2)
+# As many traced pairs and inferences as by default. The verdict on latency has no part in naming.
+FLAGS = ("--threads", 1, "--launches", 8, "--iterations", 60)
 
 
 def main():
