@@ -24,6 +24,7 @@ from orchestrator.runfolder.losses import loss_alert, lost_files
 from orchestrator.version import VERSION
 
 _PROGRESS_SECONDS = 2.0
+_MOST_INDENTED = 20  # results; indenting takes the slow encoder, and seconds for a hundred
 FAILED = "analysis_failed"
 KEPT = "The stored figures stand."
 
@@ -57,7 +58,7 @@ def analyse(
     if farm_runs := usage(run.path) or (stored and stored.get("device_farm")):
         document["device_farm"] = farm_runs
     if write and not all(unit.kept_because for unit in units):
-        write_atomically(run.path / RESULT, dump_json(document))
+        write_atomically(run.path / RESULT, dump_json(document, indented=len(results) <= _MOST_INDENTED))
     # Not stored, since the files may come back.
     for analysed in units:
         for case_id, alert in analysed.kept_because.items():

@@ -27,8 +27,8 @@ MAX_PROGRAM_BYTES = 64 << 20
 _CASE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
-def dump_json(document: Any) -> str:
-    return json.dumps(document, indent=1, allow_nan=False, default=str) + "\n"
+def dump_json(document: Any, indented: bool = True) -> str:
+    return json.dumps(document, indent=1 if indented else None, allow_nan=False, default=str) + "\n"
 
 
 def read_json(path: Path) -> Json:

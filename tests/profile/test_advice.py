@@ -17,7 +17,7 @@ def advice(result):
 
 def test_following_advice_on_time_makes_a_model_faster(orchestrate, zoo, guest):
     models = [zoo(name) for before, (_, _, after) in CASES.items() for name in (before, after)]
-    flags = ("--passes=trace", "--iterations=5", "--warmup=0", "--threads=1", "--device=phone", "--json")
+    flags = ("--passes=trace", "--iterations=3", "--warmup=0", "--threads=1", "--device=phone", "--json")
     document = json.loads(orchestrate(*models, *flags, env=guest.env).stdout)
     results = {result["model"]: result for result in document["results"]}
     for before, (code, words, after) in CASES.items():

@@ -19,6 +19,8 @@ class Row:
 
     @property
     def self_ns(self) -> list[int]:
+        if not self.children:
+            return self.ns
         inside = (child.ns for child in self.children.values())
         return [whole - sum(parts) for whole, *parts in zip(self.ns, *inside, strict=True)]
 

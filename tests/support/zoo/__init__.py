@@ -45,12 +45,17 @@ def _folder(source):
 @cache
 def _sources_by_model():
     sources = {}
-    for source in [*HERE.glob("*_models.py"), *HERE.glob("*_bench.py")]:
+    # `quantized_kernels` leaves torch unable to quantize the models after it, so its file comes last.
+    for source in sorted([*HERE.glob("*_models.py"), *HERE.glob("*_bench.py")], key=_export_order):
         for node in ast.parse(source.read_bytes()).body:
             if "model" in map(ast.unparse, getattr(node, "decorator_list", ())):
                 assert node.name not in sources, f"two models are called {node.name}"
                 sources[node.name] = source
     return sources
+
+
+def _export_order(source):
+    return source.stem == "runner_models", source.stem
 
 
 def _export(sources, wanted):

@@ -36,6 +36,7 @@ class Tracer : XnnpackListener {
  private:
   void take_reading(size_t number) override;
   void invoked(const XnnpackRuntime& runtime) override;
+  bool wants_graphs() const override { return true; }
 
   const Job& job_;
   EventLog log_;

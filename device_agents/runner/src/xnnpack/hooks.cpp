@@ -95,7 +95,7 @@ void XnnpackProbe::add(void* handle, void* subgraph, void* pool, unsigned char* 
     void** const end = words + block_size(handle) / sizeof(void*);
     if (pool && std::count(words, end, pool) == 1) runtime.pool = std::find(words, end, pool);
     runtime.names = operator_names(handle);
-    runtime.graph = XnnpackGraph(handle, subgraph);
+    if (listener_->wants_graphs()) runtime.graph = XnnpackGraph(handle, subgraph);
   }
   *timing_flag = timing_;
 }

@@ -31,6 +31,9 @@ class XnnpackListener {
   // Before a runtime's first operator, and after each. An operator with several parts has a reading for each.
   virtual void take_reading(size_t number) = 0;
   virtual void invoked(const XnnpackRuntime& runtime) = 0;
+
+  // Reading a graph stirs the heap, which changes the instructions of later allocations.
+  virtual bool wants_graphs() const { return false; }
 };
 
 // Follows the XNNPACK runtimes that are made while it lives. Use it only while their methods are loaded.
