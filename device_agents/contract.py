@@ -71,6 +71,7 @@ class Job:
     program: str = "default"  # which of the bundle's programs
     prefix: tuple[str, ...] = ()  # a profiler's command line, which the runner's then follows
     after: str = ""  # a shell script run in the job's folder before the pull
+    salvaged: bool = False  # its folder is pulled even when it is cancelled
 
 
 @dataclass(frozen=True)

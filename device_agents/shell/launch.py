@@ -6,10 +6,12 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from shlex import join, quote
 
 from device_agents.contract import Job
+from device_agents.errors import Cancelled, DeviceError
 from device_agents.outcome import LOG
 from device_agents.shell.lease import Lease
 from device_agents.shell.storage import Staged, Storage
@@ -50,7 +52,19 @@ class Launch:
         self._afterwards_s = AFTER_S if any(job.after or job.prefix for job in jobs) else 0
 
     def run(self, staged: Sequence[Staged]) -> list[Ending]:
-        report, timed_out = self._carry_out(staged)
+        try:
+            report, timed_out = self._carry_out(staged)
+        except Cancelled:
+            if any(job.salvaged for job in self._jobs):
+                with self._lease.link.cleaning_up(), suppress(DeviceError, OSError):
+                    self._collect(self._stop(), timed_out=True)
+            raise
+        return self._collect(report, timed_out)
+
+    def _stop(self) -> str:
+        return self._lease.output(f"stop_group {quote(self._folder)}; {self._report_script()}")
+
+    def _collect(self, report: str, timed_out: bool) -> list[Ending]:
         records, _, listing = report.partition("== files\n")
         numbers = {name: int(value) for name, value in re.findall(r"^(\w+\.\d+) (\d{1,9})$", records, re.M)}
         too_large = self._storage.collect(self._folder, listing, [job.out_dir for job in self._jobs])
@@ -84,8 +98,7 @@ class Launch:
             if reply.startswith("exited"):
                 deadline, afterwards_s = deadline + afterwards_s, 0
             if time.monotonic() >= deadline:
-                reply = self._lease.output(f"stop_group {folder}; {self._report_script()}")
-                return reply, True
+                return self._stop(), True
 
     def _report_script(self) -> str:
         listing = self._storage.listing_script(self._indices)

@@ -10,9 +10,10 @@ _BATTERY_LIMIT_TYPES = ("6", "7", "8")  # volts, amperes and percent, dressed as
 _CHARGING = "2"
 
 
+THERMAL_COMMAND = "dumpsys thermalservice"
 # What `parse` takes, in order. The power service's whole dump is tens of kilobytes.
 COMMANDS = (
-    "dumpsys thermalservice",
+    THERMAL_COMMAND,
     "dumpsys battery",
     "dumpsys power | grep -E 'mWakefulness=|Battery Saver is currently|mLowPowerModeEnabled='",
 )

@@ -5,6 +5,7 @@ import re
 from device_agents.contract import Json
 
 STATUS_NAMES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
+APPLE_THERMAL_STATES = {"nominal": 0, "fair": 0, "serious": 3, "critical": 4}  # as Android's status
 _HOT_BATTERY_C = 42.0
 _HOT_PROCESSOR_C = 80.0  # where a Raspberry Pi's firmware, which declares no trip point, starts to throttle
 _ARM_PROCESSOR = re.compile("cpu|soc", re.IGNORECASE)

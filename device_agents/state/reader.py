@@ -4,6 +4,7 @@ import glob
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,9 +54,21 @@ class StateReader:
         self, shell: Shell, patterns: tuple[str, ...], commands: tuple[str, ...]
     ) -> tuple[dict[str, str], list[str]]:
         """The files' first lines, and what each command printed."""
-        listing = "grep -m 1 -H . " + " ".join(self._root + pattern for pattern in patterns)
-        script = f"; echo {_SECTION}; ".join([listing, *commands])
+        script = f"; echo {_SECTION}; ".join([_listing(patterns, self._root), *commands])
         files, *answers = shell.run(f"{{ {script}; }} 2>/dev/null").stdout.split(_SECTION)
-        # Folder names can hold colons, so the path ends at the first colon after its last slash.
-        found = re.findall(rf"^{re.escape(self._root)}(/\S*/[\w-]+):(.*)$", files, re.MULTILINE)
-        return {path: line.strip() for path, line in found}, answers
+        return _listed(files, self._root), answers
+
+
+def first_lines(shell: Shell | None, patterns: Sequence[str]) -> dict[str, str]:
+    """Of the files that match and can be read, by path."""
+    return _listed(shell.run(f"{_listing(patterns)} 2>/dev/null").stdout) if shell else {}
+
+
+def _listing(patterns: Sequence[str], root: str = "") -> str:
+    return "grep -m 1 -H . " + " ".join(root + pattern for pattern in patterns)
+
+
+def _listed(output: str, root: str = "") -> dict[str, str]:
+    # Folder names can hold colons, so the path ends at the first colon after its last slash.
+    found = re.findall(rf"^{re.escape(root)}(/\S*/[\w-]+):(.*)$", output, re.MULTILINE)
+    return {path: line.strip() for path, line in found}

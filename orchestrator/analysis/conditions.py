@@ -1,9 +1,9 @@
 """The device's state around each launch, as figures, warnings and tracks of the trace."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from device_agents.contract import Cpu, Json
-from device_agents.state.heat import too_hot
+from device_agents.state.heat import APPLE_THERMAL_STATES, too_hot
 from device_agents.state.topology import little_cpus
 from orchestrator.analysis import hindrances, steadiness
 from orchestrator.analysis.draft import Draft
@@ -14,7 +14,6 @@ from orchestrator.runfolder import Launch
 _BUSY_CORES = 0.5
 _SHORTEST_LOAD_WINDOW_S = 0.2  # the kernel counts in hundredths of a second
 _LOW_BATTERY_PERCENT = 15
-_APPLE_THERMAL_STATES = {"nominal": 0, "fair": 0, "serious": 3, "critical": 4}
 
 
 def analyse(draft: Draft) -> None:
@@ -42,8 +41,8 @@ def _entry(launch: Launch) -> LaunchState:
     outcome, result = launch.outcome, launch.result if launch.ok else {}
     state = outcome.get("state") or {}
     before, after = dict(state.get("before", {})), dict(state.get("after", {}))
-    if result.get("thermal_state") in _APPLE_THERMAL_STATES:
-        after["thermal_status"] = _APPLE_THERMAL_STATES[result["thermal_state"]]
+    if result.get("thermal_state") in APPLE_THERMAL_STATES:
+        after["thermal_status"] = APPLE_THERMAL_STATES[result["thermal_state"]]
     return {
         "pass": outcome["pass"],
         "index": outcome["index"],
@@ -64,7 +63,9 @@ def _other_cpu_s(before: Json, after: Json, result: Json) -> float | None:
     if "cpu_busy_s" not in before or "cpu_busy_s" not in after or result.get("cpu_time_ns") is None:
         return None
     runners_s = (result["cpu_time_ns"] + result.get("partner_cpu_time_ns", 0)) / 1e9
-    measuring_ns = sum(result.get(key) or 0 for key in ("load_ns", "first_inference_ns", "waiting_ns"))
+    measuring_ns = sum(
+        result.get(key) or 0 for key in ("load_ns", "first_inference_ns", "waiting_ns", "measured_ns")
+    )
     measuring_ns += sum(sum(result.get(key) or ()) for key in ("warmup_ns", "untimed_ns", "latency_ns"))
     agent_s = max(0.0, after["time"] - before["time"] - measuring_ns / 1e9)
     return float(after["cpu_busy_s"] - before["cpu_busy_s"] - runners_s - agent_s)
@@ -172,18 +173,22 @@ def _tracks(entries: Sequence[LaunchState]) -> list[Json]:
             {"ph": "X", "cat": "launch", "name": f"{entry['pass']} {entry['index']}", "tid": 0, **span}
         )
         for reading in _readings([entry]):
-            counters = _counters(reading)
+            counters = counters_of(reading)
             if reading is entry["before"] and (load := _other_load([entry])) is not None:
                 counters["Other load"] = {"cores": load}
             moment = (reading.get("time", entry["started"]) - origin) * 1e6
-            events += [
-                {"ph": "C", "name": name, "tid": 0, "ts": moment, "args": values}
-                for name, values in counters.items()
-            ]
+            events += counter_events(counters, moment)
     return events
 
 
-def _counters(reading: Json) -> dict[str, Json]:
+def counter_events(counters: Mapping[str, Mapping[str, object]], microseconds: float) -> list[Json]:
+    return [
+        {"ph": "C", "name": name, "tid": 0, "ts": microseconds, "args": values}
+        for name, values in counters.items()
+    ]
+
+
+def counters_of(reading: Json) -> dict[str, Json]:
     battery = reading.get("battery", {})
     counters = {
         "Temperature (°C)": {**reading.get("temperatures_c", {}), "battery": battery.get("temperature_c")},

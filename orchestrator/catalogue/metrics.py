@@ -8,7 +8,18 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import folded, suggestion
-from orchestrator.catalogue.units import BYTES, COUNT, MILLISECONDS, TOKENS_PER_SECOND, Unit
+from orchestrator.catalogue.units import (
+    BYTES,
+    COUNT,
+    JOULES,
+    MILLISECONDS,
+    PER_SECOND,
+    SECONDS,
+    SHARE,
+    TOKENS_PER_SECOND,
+    WATTS,
+    Unit,
+)
 
 DEFAULT_THRESHOLD = 0.02
 # The metrics that format 1 first compared. No run shares its 5% among fewer.
@@ -46,6 +57,7 @@ class Metric:
     heading: str | None = None  # of that column, where the title is too long
     steady: bool = True  # false for a tail, which passes any fixed threshold by chance
     pytorch_name: str | None = None  # on ExecuTorch's dashboard
+    one_launch: bool = False  # it has no interval, and is not exact either
 
     @property
     def path(self) -> str:
@@ -141,6 +153,16 @@ DECODE_RATE = Metric(
     judging=Judging("decode_rate"),
     shown_as="row",
     pytorch_name="token_per_sec",
+)
+ENERGY = Metric(
+    "joules_per_inference",
+    "energy",
+    JOULES,
+    "Median energy above idle for an inference or a token, such as 20 mJ.",
+    {"energy": "energy.joules_per_inference.median"},
+    budget="energy",
+    judging=Judging("energy", ("less", "more"), threshold=0.05),
+    shown_as="row",
 )
 METRICS = (
     LATENCY,
@@ -250,6 +272,71 @@ METRICS = (
         {"generate": "generation.kv_cache_bytes"},
         budget="kv_cache",
         shown_as="row",
+    ),
+    ENERGY,
+    Metric(
+        "watts",
+        "power",
+        WATTS,
+        "Power while the model runs, such as 3 W.",
+        {"energy": "energy.watts"},
+        budget="power",
+    ),
+    Metric(
+        "settled_per_s",
+        "settled rate",
+        PER_SECOND,
+        "The least rate at the end of a sustained run, such as 30/s.",
+        {"sustained": "sustained.settled_per_s"},
+        budget="settled_rate",
+        better="higher",
+        judging=Judging("settled_rate", paired=False),
+        shown_as="row",
+        one_launch=True,
+    ),
+    Metric(
+        "stability",
+        "stability",
+        SHARE,
+        "The least share of its best rate that a sustained run keeps, such as 80%.",
+        {"sustained": "sustained.stability"},
+        budget="stability",
+        better="higher",
+        judging=Judging("stability", ("higher", "lower"), threshold=0.05, paired=False),
+        shown_as="row",
+        one_launch=True,
+    ),
+    Metric(
+        "full_speed_s",
+        "time at full speed",
+        SECONDS,
+        "The least time before a sustained run slows, such as 2 min.",
+        {"sustained": "sustained.full_speed_s"},
+        budget="full_speed",
+        better="higher",
+        steady=False,
+    ),
+    Metric(
+        "missed_share",
+        "missed frames",
+        SHARE,
+        "The share of frames that miss their deadline at --rate, such as 1%.",
+        {"sustained": "sustained.paced.missed_share"},
+        budget="missed_frames",
+        shown_as="row",
+        steady=False,
+        one_launch=True,
+    ),
+    Metric(
+        "paced_latency_ms",
+        "paced latency",
+        MILLISECONDS,
+        "Median latency at --rate, when the cores sleep between frames.",
+        {"sustained": "sustained.paced.latency_ms"},
+        budget="paced_latency",
+        judging=Judging("paced_latency", paired=False),
+        shown_as="row",
+        one_launch=True,
     ),
 )
 

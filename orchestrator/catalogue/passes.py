@@ -62,6 +62,23 @@ PASSES_BY_NAME = {
             default=False,
             steps=("decode",),
         ),
+        Pass(
+            "energy",
+            (),
+            ("energy.joules_per_inference.median", "joules an inference"),
+            scripts=("energy.js",),
+            default=False,
+            paired=True,
+        ),
+        # Last, because it leaves the device hot.
+        Pass(
+            "sustained",
+            (),
+            ("sustained.stability", "of the best rate at the end"),
+            scripts=("sustained.js",),
+            default=False,
+            traced=True,
+        ),
     )
 }
 PASSES = tuple(PASSES_BY_NAME)

@@ -79,6 +79,29 @@ def parse_token_rate(text: str) -> float:
     return _scaled(text, units, "a rate of tokens", "Write it with its unit, like 20 tok/s.")
 
 
+def parse_rate(text: str) -> float:
+    units = dict.fromkeys(("", "/s", "fps", "hz", "tok/s", "tokens/s"), 1)
+    return _scaled(text, units, "a rate", "Write it like 30/s.")
+
+
+def parse_share(text: str) -> float:
+    """A fraction, written as one or as a percentage."""
+    remedy = "Write it like 80% or 0.8."
+    share = _scaled(text, {"%": 1, "": 100}, "a share", remedy) / 100
+    if share > 1:
+        raise UsageError(f"{text!r} is more than the whole", remedy)
+    return share
+
+
+def parse_joules(text: str) -> float:
+    units = {"j": 10**6, "mj": 10**3, "uj": 1, "\N{GREEK SMALL LETTER MU}j": 1}
+    return _scaled(text, units, "an energy", "Write it with a unit (uJ, mJ or J), like 20 mJ.") / 1e6
+
+
+def parse_watts(text: str) -> float:
+    return _scaled(text, {"w": 10**3, "mw": 1}, "a power", "Write it with a unit (mW or W), like 3 W.") / 1e3
+
+
 def parse_decibels(text: str) -> float:
     return _scaled(text, {"db": 1, "": 1}, "a ratio in decibels", "Write it like 30 dB.", signed=True)
 

@@ -103,7 +103,7 @@ class Settings:
             several(_choice(*PASSES)),
             "a,b",
             f"what to measure, of {', '.join(PASSES)} "
-            "(default: all but stacks, and generate only for a language model)",
+            "(default: all but stacks, energy and sustained, and generate only for a language model)",
             refine=_in_order,
         ),
     )
@@ -193,6 +193,33 @@ class Settings:
         2_000_000,
         Setting(
             _count(1000, 100_000_000), "N", "the most events that the memory pass logs", passes=("memory",)
+        ),
+    )
+    duration: float | None = _field(
+        None,
+        Setting(
+            {**_seconds("minimum"), "minimum": 1},
+            "S",
+            "how long the sustained pass runs, such as 90 or 10min (default: 5min)",
+            passes=("sustained",),
+        ),
+    )
+    rate: float | None = _field(
+        None,
+        Setting(
+            {"type": "number", "format": "1/s", "minimum": 0.01, "maximum": 10_000},
+            "N/s",
+            "the sustained pass's pace, such as a camera's 30/s (default: as fast as it can)",
+            passes=("sustained",),
+        ),
+    )
+    energy_window: float | None = _field(
+        None,
+        Setting(
+            {**_seconds("minimum"), "minimum": 0.1, "maximum": 600},
+            "S",
+            "the length of each idle and working window (default: what the meter needs)",
+            passes=("energy",),
         ),
     )
     cooldown: float = _field(

@@ -72,5 +72,15 @@ TOKENS_PER_SECOND = Unit(
     _NUMBER + r"([a-zA-Z]*/s|tps)$",
     reciprocal=(1000, "ms/token"),
 )
+PER_SECOND = Unit(
+    "1/s", ((1, "/s"),), quantities.parse_rate, _NUMBER + r"([a-z]*/s|fps|[hH]z)?$", reciprocal=(1000, "ms")
+)
+SECONDS = Unit("s", ((1, "s"),), quantities.parse_duration, _NUMBER + r"[^0-9. ]*$")
+SHARE = Unit("share", ((0.01, "%"),), quantities.parse_share, _NUMBER + r"%?$")
+JOULES = Unit("J", ((1, "J"), (1e-3, "mJ"), (1e-6, "µJ")), quantities.parse_joules, _NUMBER + r"[muµμ]?[jJ]$")
+WATTS = Unit("W", ((1, "W"), (1e-3, "mW")), quantities.parse_watts, _NUMBER + r"m?[wW]$")
 
-UNITS = {unit.name: unit for unit in (MILLISECONDS, BYTES, COUNT, TOKENS_PER_SECOND)}
+UNITS = {
+    unit.name: unit
+    for unit in (MILLISECONDS, BYTES, COUNT, TOKENS_PER_SECOND, PER_SECOND, SECONDS, SHARE, JOULES, WATTS)
+}

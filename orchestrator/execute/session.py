@@ -11,6 +11,7 @@ from typing import Any
 
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Agent, Batch, DeviceInfo, Job, Json, Shell
+from device_agents.errors import Cancelled
 from device_agents.files import write_atomically
 from orchestrator.execute.conditions import Conditions
 from orchestrator.execute.monitor import DeviceMonitor
@@ -30,6 +31,8 @@ class LaunchRequest:
     program: str = "default"
     prefix: tuple[str, ...] = ()
     after: str = ""
+    lasts_s: float = 0.0  # time that it is meant to take, which --timeout does not count
+    salvaged: bool = False  # what it has written is kept if the user stops it
 
 
 class Session:
@@ -97,6 +100,13 @@ class Session:
                 # Half of a pair, left by a kill between two renames, has no partner to be compared with.
                 shutil.rmtree(path, ignore_errors=True)
                 job.out_dir.rename(path)
+        except Cancelled:
+            for request, job in zip(requests, jobs, strict=True):
+                if job.salvaged and any(job.out_dir.iterdir()):
+                    kept = self.folder(request.case).salvage_path(request.pass_name)
+                    shutil.rmtree(kept, ignore_errors=True)
+                    job.out_dir.rename(kept)
+            raise
         finally:
             for job in jobs:
                 shutil.rmtree(job.out_dir, ignore_errors=True)
@@ -111,7 +121,7 @@ class Session:
             "cpus": cpus,
             "seed": settings.seed,
             "load_mode": settings.load_mode,
-            "deadline_s": settings.timeout,
+            "deadline_s": settings.timeout + request.lasts_s,
             **case.job,
             **self._adapted[case.id],
             **request.spec,
@@ -125,9 +135,10 @@ class Session:
             runner=runner.for_job(spec),
             files=case.files,
             spec={key: value for key, value in spec.items() if value is not None},
-            timeout_s=settings.timeout,
+            timeout_s=settings.timeout + request.lasts_s,
             out_dir=out_dir,
             program=request.program,
             prefix=request.prefix,
             after=request.after,
+            salvaged=request.salvaged,
         )

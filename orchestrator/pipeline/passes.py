@@ -133,6 +133,48 @@ def _stacks_analyser() -> Analyser:
     return analyse
 
 
+def _energy_collector() -> Collector:
+    from orchestrator.passes.energy import collect
+
+    return collect
+
+
+def _energy_analyser() -> Analyser:
+    from orchestrator.analysis.energy import analyse
+
+    return analyse
+
+
+def _energy_section() -> Section:
+    from orchestrator.report.sections.energy import section
+
+    return section
+
+
+def _energy_pair_collector() -> PairCollector:
+    from orchestrator.passes.energy import collect_pair
+
+    return collect_pair
+
+
+def _sustained_collector() -> Collector:
+    from orchestrator.passes.sustained import collect
+
+    return collect
+
+
+def _sustained_analyser() -> Analyser:
+    from orchestrator.analysis.sustained import analyse
+
+    return analyse
+
+
+def _sustained_section() -> Section:
+    from orchestrator.report.sections.sustained import section
+
+    return section
+
+
 # In the order of analysis and of the summary: the operator table takes what the counters' analyser leaves.
 CODE = {
     "generate": PassCode(
@@ -143,6 +185,8 @@ CODE = {
     "trace": PassCode(_trace_collector, _trace_analyser, _trace_section),
     "memory": PassCode(_memory_collector, _memory_analyser, _memory_section),
     "stacks": PassCode(_stacks_collector, _stacks_analyser),
+    "energy": PassCode(_energy_collector, _energy_analyser, _energy_section, _energy_pair_collector),
+    "sustained": PassCode(_sustained_collector, _sustained_analyser, _sustained_section),
 }
 
 

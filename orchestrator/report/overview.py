@@ -31,7 +31,7 @@ def rows(result: Result) -> list[tuple[str, str, str]]:
         (
             capital(metric.title),
             metric.unit.show(value),
-            interval(result, metric) if metric.per_launch(result) else "exact",
+            interval(result, metric) if metric.per_launch(result) or metric.one_launch else "exact",
         )
         for metric in METRICS
         if metric.shown_as == "row" and (value := metric.of(result)) is not None

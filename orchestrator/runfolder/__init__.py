@@ -127,6 +127,10 @@ class CaseFolder:
     def launch_path(self, pass_name: str, index: int) -> Path:
         return self.raw / f"{self.qualified(pass_name)}-{index:03d}"
 
+    def salvage_path(self, pass_name: str) -> Path:
+        """What a launch had written when the user stopped it. It counts until that launch is made in full."""
+        return self.raw / f"{self.qualified(pass_name)}.interrupted"
+
     def launches(self, pass_name: str = "*") -> list[Launch]:
         """Finished launches in order, failed ones included."""
         found = [

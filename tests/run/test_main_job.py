@@ -154,7 +154,7 @@ def test_doctor_says_what_is_missing_and_how_to_get_it(orchestrate, tmp_path):
 
 def test_the_self_test_reports_every_pass(orchestrate):
     report = orchestrate("doctor", "--device", "local").stdout
-    for name in ("timing", "trace", "memory"):
+    for name in ("timing", "trace", "memory", "sustained"):
         assert f"\n{name:<9} ok: " in report
-    for name in ("counters", "stacks"):
+    for name in ("counters", "stacks", "energy"):
         assert f"\n{name:<9} ok: " in report or f"\n{name:<9} not measured: " in report

@@ -13,8 +13,8 @@ ANY_VERDICT = (0, 3)  # exit statuses: two pairs of launches can already show `s
 
 
 @contextmanager
-def started(*args, cwd, env=None, **options):
-    command = [sys.executable, "-m", "orchestrator", *map(str, args)]
+def started(*args, cwd, env=None, prefix=(), **options):
+    command = [*prefix, sys.executable, "-m", "orchestrator", *map(str, args)]
     mark = os.urandom(8).hex()
     env = {**os.environ, "PYTHONPATH": str(ROOT), "PTEBENCH_TEST_MARK": mark, **(env or {})}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

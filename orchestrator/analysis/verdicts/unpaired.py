@@ -8,7 +8,7 @@ from orchestrator.analysis.verdicts.causes import explain
 from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
 from orchestrator.analysis.verdicts.shapes import UNLIKE_SHAPES, unlike_shapes
 from orchestrator.catalogue.figures import lookup, xnnpack_timing
-from orchestrator.catalogue.metrics import LATENCY, SMALLEST_FAMILY, Metric, judged
+from orchestrator.catalogue.metrics import ENERGY, LATENCY, SMALLEST_FAMILY, Metric, judged
 from orchestrator.catalogue.result import Alert, Comparison, Result
 from orchestrator.catalogue.thresholds import Asked
 from orchestrator.statistics.rules import (
@@ -22,7 +22,7 @@ from orchestrator.statistics.rules import (
 COUNT_DRIFT = 0.01  # bytes and instructions don't depend on heat or on neighbours
 _DEVICE_FACTS = ("model", "soc", "arch", "os", "simulated")
 _RUNNER_FACTS = ("executorch", "flavour", "tracer")
-_SETTINGS = ("iterations", "warmup", "load_mode", "stable_clocks")
+_SETTINGS = ("iterations", "warmup", "load_mode", "stable_clocks", "duration", "rate")
 _CARRIED_WARNINGS = ("throttling", "other_load", "drift", "low_battery", "non_finite_outputs")
 
 Match = tuple[Result | None, Result | None]
@@ -103,6 +103,11 @@ def _judge(sides: Sides, base: Result, new: Result, metric: Metric, drift: float
     before, after = metric.per_launch(base), metric.per_launch(new)
     if not (metric.judging and values) or min(*values, *before, *after) <= 0:
         return sides.unjudged(metric)
+    if metric is ENERGY and lookup(base, "energy.source") != lookup(new, "energy.source"):
+        return {
+            **sides.unjudged(metric),
+            "reason": "the runs read different meters, which count unlike parts",
+        }
     threaded = (base["threads"], new["threads"]) != (1, 1)
     drifts = metric.judging.drifts == "always" or (metric.judging.drifts == "threaded" and threaded)
     allowance = drift if drifts else min(drift, COUNT_DRIFT)
@@ -137,6 +142,7 @@ def _differences(base: Result, new: Result) -> Iterator[Alert]:
         *_unlike(base, new, ("threads", "cpus")),
         *_unlike(base["settings"], new["settings"], _SETTINGS),
         *_unlike(base.get("generation"), new.get("generation"), ("prompt_tokens", "depth")),
+        *_unlike(base.get("energy"), new.get("energy"), ("source",)),
         *_unlike(base["runner"], new["runner"], _RUNNER_FACTS),
     ]
     if _unlike(base["hashes"], new["hashes"], ("inputs",)):

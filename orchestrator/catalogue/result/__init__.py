@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from orchestrator.catalogue.result.common import Alert, Counters, OverLaunches
 from orchestrator.catalogue.result.comparison import Comparison
 from orchestrator.catalogue.result.device import Device, DeviceState, Runner
+from orchestrator.catalogue.result.energy import Energy
 from orchestrator.catalogue.result.generation import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
+from orchestrator.catalogue.result.sustained import Sustained
 from orchestrator.catalogue.result.timing import Latency, Load, TimingPeak
 
 __all__ = ["Alert", "Budget", "CiJob", "Comparison", "Document", "Failure", "FarmRun", "Provenance", "Result"]
@@ -77,6 +79,8 @@ class Result(TypedDict):
     advice: NotRequired[Annotated[list[Advice], "At most three changes to try, the largest share first."]]
     stacks: NotRequired[Stacks | None]
     memory: Memory
+    energy: NotRequired[Energy]
+    sustained: NotRequired[Sustained | None]
     correctness: NotRequired[Correctness]
     export: NotRequired[
         Annotated[dict[str, Any] | None, "What `orchestrate export` recorded beside the model."]

@@ -23,9 +23,10 @@ def render(run: RunFolder, document: Document) -> str:
             if (value := metric.of(result)) is None:
                 continue
             title, unit, bounds = metric.title, metric.unit.name, metric.interval(result)
-            if metric.unit.reciprocal:
-                scale, unit = metric.unit.reciprocal
-                title, value = f"{title}, as a time", scale / value
+            if metric.better == "higher":
+                scale, unit = metric.unit.reciprocal or (1, f"1/{unit}")
+                title += ", as a time" if metric.unit.reciprocal else ", inverted"
+                value = scale / value
                 bounds = bounds and [scale / bound for bound in reversed(bounds)]
             entry = {"name": f"{result['device']} / {model} / {title}", "unit": unit, "value": value}
             if bounds:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.support.lab.process import Unavailable, output_of, program
 
 SHIMS = Path(__file__).with_name("shims")
+_STRICT = ("-O1", "-Wall", "-Wextra", "-Werror")
 # `overlay/opt/quirk` carries out those of `phone` and `board`.
 QUIRKS = {
     "parked-cores": "local: the last core is hidden from sched_getaffinity, as Qualcomm hides idle big cores",
@@ -22,8 +23,11 @@ QUIRKS = {
     "samsung": "phone: its model is SM-S921U, and its settings call it Galaxy S24",
     "unnamed-branch-event": "phone, board: the core counts branches, but the kernel has no name for that",
     "jetson": "board: 82 °C, past a trip point that only warns, beside a sensor that always reads 100 °C",
+    "power-rails": "phone: perfetto records three rails, whose power follows the runner's use of the core",
+    "battery-gauge": "phone: unplugged, with an old perfetto, no rails, and a positive current in mA",
     "throttled-pi": "board: low voltage, and a firmware file that logs a kernel warning when it is read",
 }
+_NEEDING_PERFETTO = ("power-rails", "battery-gauge")
 _NEEDING_THE_SHIM = ("unplugged", "unplugged-new", "unplugged-locked", "unnamed-branch-event")
 
 
@@ -40,6 +44,8 @@ def switched_on(name, guest):
         else:
             if name in _NEEDING_THE_SHIM:
                 stack.enter_context(_preloaded(guest.board, folder))
+            if name in _NEEDING_PERFETTO:
+                _send(guest.board, build_perfetto("aarch64-linux-gnu-gcc", folder), "cat >/run/perfetto")
             _as_root(guest.board, f"/opt/quirk {name} on")
             stack.callback(_as_root, guest.board, f"/opt/quirk {name} off")
         yield {}
@@ -55,17 +61,26 @@ def parked_cores(folder):
 
 def _build(compiler, name, folder, *flags):
     library = folder / f"{name}.so"
-    options = ("-shared", "-fPIC", "-O1", "-Wall", "-Wextra", "-Werror", *flags)
+    options = ("-shared", "-fPIC", *_STRICT, *flags)
     output_of(program(compiler), *options, "-o", library, SHIMS / f"{name}.c")
     return library
+
+
+def build_perfetto(compiler, folder):
+    output_of(program(compiler), *_STRICT, "-o", folder / "perfetto", SHIMS / "perfetto.c")
+    return folder / "perfetto"
+
+
+def _send(board, path, script):
+    with path.open("rb") as content:
+        output_of(program("ssh"), *board.client_flags, "127.0.0.1", script, stdin=content)
 
 
 @contextmanager
 def _preloaded(board, folder):
     library = _build("aarch64-linux-gnu-gcc", "guest_kernel", folder)
     install = "cat >/run/shim.new && mv /run/shim.new /run/shim.so && echo /run/shim.so >/etc/ld.so.preload"
-    with library.open("rb") as content:
-        output_of(program("ssh"), *board.client_flags, "127.0.0.1", install, stdin=content)
+    _send(board, library, install)
     try:
         yield
     finally:

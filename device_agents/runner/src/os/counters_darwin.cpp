@@ -1,5 +1,4 @@
 // The whole process's counts, kernel time included. Darwin offers nothing finer without private interfaces.
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,9 +6,7 @@
 
 #include "os/clock.h"
 #include "os/counters.h"
-
-// The iOS SDK has the function, but not libproc.h.
-extern "C" int proc_pid_rusage(int pid, int flavor, rusage_info_t* buffer);
+#include "os/rusage_darwin.h"
 
 namespace ptebench {
 namespace {

@@ -10,7 +10,7 @@
 
 namespace ptebench {
 
-// Every thread of the process. The runner starts none of its own, so after the first inference these are the
+// Every thread of the process. Only a Sampler is the runner's own, so after the first inference these are the
 // calling thread, the pool's and the delegates'.
 std::vector<int64_t> thread_ids();
 
@@ -23,5 +23,8 @@ size_t block_size(void* block);
 // "nominal", "fair", "serious" or "critical" on Darwin. Null elsewhere, where the host asks the device's
 // shell.
 const char* thermal_state();
+
+// The kernel's estimate of the energy that the process's CPU work has taken. Only Darwin has one.
+std::optional<int64_t> energy_nanojoules();
 
 }  // namespace ptebench

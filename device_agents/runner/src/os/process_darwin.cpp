@@ -7,6 +7,7 @@
 
 #include "os/footprint_darwin.h"
 #include "os/process.h"
+#include "os/rusage_darwin.h"
 
 namespace ptebench {
 
@@ -35,6 +36,16 @@ const char* thermal_state() {
   const auto state =
       get_state(get_shared(process_info, sel_registerName("processInfo")), sel_registerName("thermalState"));
   return state < std::size(kStates) ? kStates[state] : nullptr;
+}
+
+std::optional<int64_t> energy_nanojoules() {
+#ifdef RUSAGE_INFO_V6
+  rusage_info_v6 usage{};
+  if (proc_pid_rusage(getpid(), RUSAGE_INFO_V6, reinterpret_cast<rusage_info_t*>(&usage)) == 0) {
+    return static_cast<int64_t>(usage.ri_energy_nj);
+  }
+#endif
+  return std::nullopt;
 }
 
 }  // namespace ptebench

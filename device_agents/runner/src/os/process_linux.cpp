@@ -41,4 +41,8 @@ const char* thermal_state() {
   return nullptr;
 }
 
+std::optional<int64_t> energy_nanojoules() {
+  return std::nullopt;
+}
+
 }  // namespace ptebench
