@@ -39,7 +39,7 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
     passes = new.folder.case.settings.passes
     generates = all(draft.result.get("generation") for draft in (base, new))
     steps = paired_steps(new.folder.case) if generates else []
-    timed = "timing" in passes or not steps
+    timed = "timing" in passes or not (steps or "energy" in passes)
     comparisons = []
     for step in steps:
         rest = ["load"] * (not timed) + ["peak_memory"] if step == steps[-1] else []
@@ -53,6 +53,10 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
     if "counters" in passes and "timing" in passes:
         counted = (replace(draft.folder, case=draft.folder.case.profiled) for draft in (base, new))
         comparisons.append(_instructions(sides, *counted))
+    if "energy" in passes:
+        from orchestrator.analysis.verdicts.energy import compare_energy
+
+        comparisons.append(compare_energy(sides, base, new))
     comparisons[0]["warnings"][:0] = unlike_shapes(base.result, new.result)
     explain(comparisons, base.result, new.result)
     profiled = "decode_rate" if new.folder.case.steps else "latency"

@@ -1,0 +1,22 @@
+"""The verdict of `ab` on joules, from the sides' alternating windows."""
+
+from dataclasses import replace
+
+from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.energy import measurements
+from orchestrator.analysis.verdicts.entry import Sides
+from orchestrator.catalogue.metrics import ENERGY
+from orchestrator.catalogue.result import Comparison
+from orchestrator.statistics.rules import paired_estimate
+
+
+def compare_energy(sides: Sides, base: Draft, new: Draft) -> Comparison:
+    sides = replace(sides, design="alternating")
+    before, after = (measurements(side.folder)[0] if ENERGY.of(side.result) else {} for side in (base, new))
+    pairs = [(one, after[index]) for index, one in before.items() if index in after]
+    ratios = [other.total.joules / one.total.joules for one, other in pairs if one.meter == other.meter]
+    if not ratios:
+        return sides.unjudged(ENERGY)
+    estimate = paired_estimate(ratios, sides.alpha, sequential=False)
+    advice = "ask for more --launches, or a longer --energy-window"
+    return sides.judged(ENERGY, estimate, (len(ratios), len(ratios)), advice)
