@@ -1,21 +1,26 @@
-"""List the runs under an S3 prefix, and plot each figure over commits."""
+"""`orchestrate history FOLDER | s3://BUCKET/PREFIX`"""
 
 import argparse
 import sys
+from collections.abc import Iterable
+from functools import cache, partial
 from itertools import islice
 
+from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir, write_atomically
 from orchestrator.catalogue.metrics import METRICS, metric_named
 from orchestrator.catalogue.text import printable, slug
 from orchestrator.cli import options
+from orchestrator.publish.manifest import Listed
+from orchestrator.report.history.series import Recall, build_history
 from orchestrator.runfolder import dump_json
 from orchestrator.storage.location import Location
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("url", metavar="s3://BUCKET/PREFIX", help="where the runs were uploaded")
+    add("url", type=options.named, metavar="FOLDER | s3://BUCKET/PREFIX", help="where the runs are")
     add("--branch", help="only this branch's runs; a pull request's is pr/NUMBER")
     add("--last", type=int, default=200, metavar="N", help="how many runs to read (default: 200)")
     add("--model", action="append", default=[], metavar="NAME", help="plot only this model; repeatable")
@@ -28,32 +33,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from orchestrator.publish.catalog import newest_first
     from orchestrator.report.history.render import render_page, render_text
-    from orchestrator.report.history.series import build_history
-    from orchestrator.storage.client import connect, explained
 
     if args.last < 1:
         raise UsageError(f"--last must be at least 1, not {args.last}")
-    prefix = Location.parse(args.url)
-    with explained("read", prefix, UsageError):
-        found = (run for run in newest_first(connect(), prefix) if args.branch in (None, run.branch))
-        # The lists of files are most of a manifest, and the history has no use for them.
-        runs = [
-            {**run.manifest, "files": None, "url": str(run.location), "branch": run.branch}
-            for run in islice(found, min(args.last, sys.maxsize))
-        ]
-    if not runs:
-        raise UsageError(
-            f"{prefix} holds no complete run" + (f" of the branch {args.branch!r}" if args.branch else ""),
-            "Name the address that --upload was given.",
-        )
-    history = build_history(str(prefix), runs, args.model, args.device, args.metric)
-    if not history["series"] and (args.model or args.device or args.metric):
+    if "://" in args.url:
+        from orchestrator.publish.catalog import newest_first, stored_results
+        from orchestrator.storage.client import connect, explained
+
+        prefix = Location.parse(args.url)
+        with explained("read", prefix, UsageError):
+            client = connect()
+            recall = cache(partial(stored_results, client))
+            history = _history(args, str(prefix), newest_first(client, prefix), recall)
+    else:
+        from orchestrator.publish.folders import runs_under
+
+        folder = options.path(args.url).absolute()
+        history = _history(args, str(folder), runs_under(folder), lambda _: ())
+    if not (history["series"] or history["failing"]) and (args.model or args.device or args.metric):
         raise UsageError(
             "No stored figure matches --model, --device and --metric", "Leave them out to see all."
         )
-    page = args.output or cache_dir() / "history" / f"{slug(args.url, 100)}.html"
+    page = args.output or cache_dir() / "history" / f"{slug(history['url'][-100:], 100)}.html"
     plots = f"\n\nPlots: {printable(page)}"
     try:
         write_atomically(page, render_page(history))
@@ -67,3 +69,18 @@ def run(args: argparse.Namespace) -> int:
         )
     print(dump_json(history) if args.json else f"{render_text(history)}{plots}\n", end="")
     return 0
+
+
+def _history(args: argparse.Namespace, place: str, listed: Iterable[Listed], recall: Recall) -> Json:
+    found = (run for run in listed if args.branch in (None, run.branch))
+    # The lists of files are most of a manifest, and the history has no use for them.
+    runs = [
+        {**run.manifest, "files": None, "url": run.url, "branch": run.branch}
+        for run in islice(found, min(args.last, sys.maxsize))
+    ]
+    if not runs:
+        raise UsageError(
+            f"{place} holds no complete run" + (f" of the branch {args.branch!r}" if args.branch else ""),
+            "Name the address that --upload was given, or the folder that holds the run folders.",
+        )
+    return build_history(place, runs, args.model, args.device, args.metric, recall)

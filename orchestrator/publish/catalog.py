@@ -4,14 +4,16 @@ import json
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from botocore.exceptions import ClientError
 
 from device_agents.contract import Json
 from orchestrator.catalogue.text import printable
 from orchestrator.plan.model import FORMAT
-from orchestrator.publish.manifest import MANIFEST
+from orchestrator.publish.manifest import MANIFEST, Listed, summarise
+from orchestrator.runfolder import RESULT
 from orchestrator.runfolder.document import NewerFormat
 from orchestrator.storage.client import CONNECTIONS, error_code
 from orchestrator.storage.location import Location
@@ -22,16 +24,9 @@ if TYPE_CHECKING:
 _SHAPE = {"format": int, "run_id": str, "created": str, "provenance": dict, "results": list, "files": dict}
 
 
-class StoredRun(NamedTuple):
+@dataclass(frozen=True)
+class StoredRun(Listed):
     location: Location
-    manifest: Json
-
-    @property
-    def branch(self) -> str | None:
-        """A pull request is its own branch, `pr/N`: a fork may call its branch `main` too."""
-        provenance = self.manifest["provenance"]
-        number = (provenance.get("ci") or {}).get("pull_request")
-        return f"pr/{number}" if number else provenance.get("branch")
 
 
 def find_run(client: "S3Client", location: Location) -> StoredRun | None:
@@ -50,7 +45,7 @@ def find_run(client: "S3Client", location: Location) -> StoredRun | None:
     if isinstance(manifest.get("format"), int) and manifest["format"] > FORMAT:
         raise NewerFormat(f"{location} was written in format {manifest['format']}", "Upgrade ptebench.")
     complete = all(isinstance(manifest.get(key), kind) for key, kind in _SHAPE.items())
-    return StoredRun(location, manifest) if complete else None
+    return StoredRun(str(location), manifest, location) if complete else None
 
 
 def newest_first(client: "S3Client", prefix: Location) -> Iterator[StoredRun]:
@@ -72,3 +67,13 @@ def newest_first(client: "S3Client", prefix: Location) -> Iterator[StoredRun]:
         for start in range(0, len(folders), batch):
             found = pool.map(readable, folders[start : start + batch])
             yield from sorted(filter(None, found), key=lambda run: run.manifest["created"], reverse=True)
+
+
+def stored_results(client: "S3Client", url: str) -> list[Json]:
+    """As today's manifest would list them. There are none if the run's result has expired."""
+    location = Location.parse(url) / RESULT
+    try:
+        body = client.get_object(Bucket=location.bucket, Key=location.key)["Body"]
+        return [summarise(result) for result in json.loads(body.read())["results"]]
+    except (ClientError, ValueError, KeyError):
+        return []

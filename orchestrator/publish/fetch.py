@@ -1,20 +1,27 @@
 """Opens a run wherever it is."""
 
+import os
 from pathlib import Path
 
 from orchestrator.runfolder import RunFolder
 from orchestrator.storage.location import SCHEME
 
-RUN_HELP = "a run folder, s3://BUCKET/PREFIX/RUN_ID, or s3://BUCKET/PREFIX@BRANCH for its latest run"
+RUN_HELP = (
+    "a run folder, s3://BUCKET/PREFIX/RUN_ID, or a prefix or folder of runs with @BRANCH or @COMMIT "
+    "for the latest run of that"
+)
 
 
 def open_run(location: str, other_than: str | None = None) -> RunFolder:
-    """A folder, `s3://BUCKET/PREFIX/RUN_ID`, or `s3://BUCKET/PREFIX@BRANCH` for that branch's latest run.
+    """`other_than` is a run id that the latest must not be, so that no run is compared with itself."""
+    if location.startswith(SCHEME):
+        from orchestrator.publish.stored import download_run
 
-    `other_than` is a run id that a branch's latest must not be, so that no run is compared with itself.
-    """
-    if not location.startswith(SCHEME):
-        return RunFolder.open(Path(location))
-    from orchestrator.publish.stored import download_run
+        return RunFolder.open(download_run(location, other_than))
+    folder, _, name = location.rpartition("@")
+    if name and not os.path.lexists(location) and os.path.isdir(folder):
+        from orchestrator.publish.choice import latest_of
+        from orchestrator.publish.folders import runs_under
 
-    return RunFolder.open(download_run(location, other_than))
+        location = latest_of(runs_under(Path(folder)), folder, name, other_than).url
+    return RunFolder.open(Path(location))

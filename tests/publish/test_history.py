@@ -47,18 +47,18 @@ def test_history_lists_complete_runs_and_finds_the_step(stored, s3_prefix, orche
     assert [run["run_id"] for run in history["runs"]] == [run.plan.run_id for run in reversed(runs)]
     main = {series["metric"]: series for series in history["series"] if series["branch"] == "main"}
     points = main["latency_ms"]["points"]
-    assert [point["commit"][0] for point in points] == list("0123456789")
-    assert len(points[1]["runs"]) == 2
+    assert [point["commit"][0] for point in points] == list("01123456789")
     [step] = main["latency_ms"]["steps"]
-    assert (step["point"], step["ratio"]) == (STEP_AT, pytest.approx(1.5, rel=0.01))
+    assert (step["point"], step["ratio"]) == (STEP_AT + 1, pytest.approx(1.5, rel=0.01))
     assert main["load_ms"]["steps"] == []
 
 
 def test_history_plots_in_the_terminal_and_in_a_page(stored, s3_prefix, orchestrate, page, tmp_path):
     printed = orchestrate("history", stored[0], "-o", "plots.html").stdout
-    assert "▁▁▁▁▁▁████" in printed
+    assert "▁▁▁▁▁▁▁████" in printed
     assert "at 66666666, from 2.00 ms to 3.00 ms" in printed
-    assert all(line.isprintable() and len(line) <= 80 for line in printed.splitlines())
+    assert all(line.isprintable() for line in printed.splitlines())
+    assert all(len(line) <= 80 for line in printed.splitlines() if "  orchestrate " not in line)
 
     page.goto((tmp_path / "plots.html").as_uri())
     page.get_by_role("img").hover()
@@ -85,6 +85,9 @@ def test_a_branchs_latest_is_neither_a_pull_request_nor_the_run_itself(stored, s
     assert open_run(f"{url}@main", other_than=latest.run_id).plan == runs[COMMITS - 1].plan
     assert open_run(f"{url}/@feature/x").plan == runs[-2].plan
     assert open_run(f"{url}/{latest.run_id}/report.html").plan == latest
+    assert open_run(f"{url}@3333333").plan == runs[3].plan
+    with pytest.raises(UsageError, match="no run of the commit ddddddd"):
+        open_run(f"{url}@ddddddd")
     with pytest.raises(UsageError, match="runs of: feature/x, main, pr/7"):
         open_run(f"{url}@mian")
 

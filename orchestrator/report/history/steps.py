@@ -1,53 +1,118 @@
-"""Finds where a series moved to a new level and stayed there."""
+"""Finds where a series moved to a new level and stayed there. docs/method.md gives the reasons."""
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
-from statistics import median, median_low
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 SMALLEST_STEP = 0.02
-_SIGMAS = 5.0
-# The median absolute difference of two normal values, in standard deviations.
-_MEDIAN_DIFFERENCE = 0.954
+CONFIRMING_RUNS = 3
+# What is assumed of a series, in logarithms. Most outliers are for the worse.
+_USUAL_NOISE, _LEAST_NOISE = 0.02, 0.002
+_OUTLIER_RATES = (0.004, 0.04)  # better, worse
+_OUTLIER_SIZE = 0.3
+_STEP_COST = 4.0  # the log-odds against a step in a series, before its place is chosen
+_NOISE_FACTORS = np.array([0.25, 0.35, 0.5, 0.65, 0.8, 1, 1.25, 1.6])
+_MEDIAN_DIFFERENCE = 0.954  # between two normal values, in standard deviations
+_STRAY_SIGMAS = 4.0
+
+_Floats = NDArray[np.float64]
 
 
 class Step(NamedTuple):
     point: int  # the first one at the new level
     before: float
     after: float
+    last_good: int  # the last one at the old level; an outlier between the two tells nothing
 
 
-def find_steps(values: Sequence[float]) -> list[Step]:
-    """Gives each point its own level, then joins the most alike neighbours until all differ clearly."""
-    if len(values) < 3 or min(values) <= 0:
-        return []
-    logs = [math.log(value) for value in values]
-    noise = median_low(abs(b - a) for a, b in pairwise(logs)) / _MEDIAN_DIFFERENCE
-    # A short series may well underrate its own noise.
-    bar = _SIGMAS * noise * (1 + 6 / len(values))
-    sums = [0.0, *accumulate(_without_spikes(logs) if noise else logs)]
-    edges = list(range(len(values) + 1))
-
-    def contrast(edge: int) -> float:
-        """How far the levels on the two sides of `edges[edge]` are apart, weighted by their lengths."""
-        start, middle, end = edges[edge - 1 : edge + 2]
-        left, right = middle - start, end - middle
-        gap = abs((sums[end] - sums[middle]) / right - (sums[middle] - sums[start]) / left)
-        weighted = gap * math.sqrt(left * right / (left + right))
-        return weighted if gap >= math.log1p(SMALLEST_STEP) else min(weighted, bar)
-
-    contrasts = [contrast(edge) for edge in range(1, len(values))]
-    while contrasts and (weakest := min(contrasts)) <= bar:
-        gone = contrasts.index(weakest)
-        del contrasts[gone], edges[gone + 1]
-        for neighbour in range(max(gone - 1, 0), min(gone + 1, len(contrasts))):
-            contrasts[neighbour] = contrast(neighbour + 1)
-    levels = [median(values[start:end]) for start, end in pairwise(edges)]
-    return [Step(edge, *pair) for edge, pair in zip(edges[1:-1], pairwise(levels), strict=True)]
+class Levels(NamedTuple):
+    steps: list[Step]
+    jump: Step | None  # in the newest runs, which are too few to confirm it
 
 
-def _without_spikes(values: Sequence[float]) -> list[float]:
-    """A median of three removes a lone outlier and leaves a step where it is."""
-    inner = [median(values[index - 1 : index + 2]) for index in range(1, len(values) - 1)]
-    return [inner[0], *inner, inner[-1]]
+def find_levels(
+    values: Sequence[float], changes: Collection[int] = (), lower_is_better: bool = True
+) -> Levels:
+    """`changes` are the points at which something is known to have changed, which settles a close call."""
+    if len(values) <= CONFIRMING_RUNS or min(values) <= 0 or max(values) < min(values) * (1 + SMALLEST_STEP):
+        return Levels([], None)
+    figures = np.array(values, dtype=float)
+    badness = np.log(figures) * (1 if lower_is_better else -1)
+    edges, noise = _likeliest_edges(badness, changes)
+    while weak := [
+        edges[at] for at in range(1, len(edges) - 1) if not _stands(badness, *edges[at - 1 : at + 2])
+    ]:
+        edges.remove(weak[-1])
+    reach = max(_STRAY_SIGMAS * noise, math.log1p(SMALLEST_STEP))
+    steps = [_step(figures, edges[at - 1 : at + 2], reach, changes) for at in range(1, len(edges) - 1)]
+    return Levels(steps, _jump(figures, edges[-2], reach))
+
+
+def _likeliest_edges(badness: _Floats, changes: Collection[int]) -> tuple[list[int], float]:
+    """The cheapest path through levels (Viterbi's), for each of several amounts of noise at once."""
+    count = len(badness)
+    rough = max(float(np.median(np.abs(np.diff(badness)))) / _MEDIAN_DIFFERENCE, _LEAST_NOISE)
+    noises = np.maximum(rough * _NOISE_FACTORS, _LEAST_NOISE)
+    near = np.concatenate([badness, (badness[1:] + badness[:-1]) / 2])
+    levels = np.unique(np.round(near / (rough / 4))) * (rough / 4)
+    totals = np.cumsum(_surprise(badness[:, None, None] - levels, noises[:, None]), axis=0)
+    rows = np.arange(len(noises))
+    # By noise and level: the cheapest way to have entered it, less its total until then, and where that was.
+    entries, starts = np.zeros(totals.shape[1:]), np.zeros(totals.shape[1:], dtype=int)
+    cheapest, last_start = np.zeros((count, len(noises))), np.zeros((count, len(noises)), dtype=int)
+    for index in range(count):
+        if (edge := index + 1 - CONFIRMING_RUNS) >= CONFIRMING_RUNS - 1:
+            places = len(changes) * 2 if edge in changes else count
+            entry = cheapest[edge - 1][:, None] + _STEP_COST + math.log(min(places, count)) - totals[edge - 1]
+            starts[entry < entries] = edge
+            entries = np.minimum(entries, entry)
+        costs = entries + totals[index]
+        best = costs.argmin(axis=1)
+        cheapest[index], last_start[index] = costs[rows, best], starts[rows, best]
+    chosen = int((cheapest[-1] + np.log(noises / _USUAL_NOISE) ** 2 / 2).argmin())
+    edges = [count]
+    while edges[-1]:
+        edges.append(int(last_start[edges[-1] - 1, chosen]))
+    return edges[::-1], float(noises[chosen])
+
+
+def _surprise(gaps: _Floats, noise: _Floats) -> _Floats:
+    """Minus the logarithm of a run's likelihood, as ordinary noise or as an outlier."""
+    ordinary = np.exp(-((gaps / noise) ** 2) / 2) / (noise * math.sqrt(2 * math.pi))
+    outlying = np.where(gaps < 0, *_OUTLIER_RATES) * np.exp(-np.abs(gaps) / _OUTLIER_SIZE) / _OUTLIER_SIZE
+    surprise: _Floats = -np.log(ordinary + outlying)
+    return surprise
+
+
+def _stands(badness: _Floats, start: int, edge: int, end: int) -> bool:
+    before, after = np.median(badness[start:edge]), np.median(badness[edge:end])
+    left_the_old_level = (badness[edge:end] - before) / ((after - before) or 1) > 1 / 4
+    return bool(
+        abs(after - before) >= math.log1p(SMALLEST_STEP) and left_the_old_level.sum() >= CONFIRMING_RUNS
+    )
+
+
+def _step(figures: _Floats, edges: Sequence[int], reach: float, changes: Collection[int]) -> Step:
+    start, edge, end = edges
+    before, after = float(np.median(figures[start:edge])), float(np.median(figures[edge:end]))
+    beyond = (figures > max(before, after) * math.exp(reach)) | (
+        figures < min(before, after) / math.exp(reach)
+    )
+    last_good = next((index for index in range(edge - 1, start, -1) if not beyond[index]), start)
+    point = next((index for index in range(edge, end) if not beyond[index]), edge)
+    if len(changed := [index for index in range(last_good + 1, point + 1) if index in changes]) == 1:
+        point, last_good = changed[0], changed[0] - 1
+    return Step(point, before, after, last_good)
+
+
+def _jump(figures: _Floats, start: int, reach: float) -> Step | None:
+    """The newest runs that all lie off the last level, on one side."""
+    for point in range(max(len(figures) - CONFIRMING_RUNS + 1, start + CONFIRMING_RUNS), len(figures)):
+        before = float(np.median(figures[start:point]))
+        gaps = np.log(figures[point:] / before)
+        if gaps.min() > reach or gaps.max() < -reach:
+            return Step(point, before, float(np.median(figures[point:])), point - 1)
+    return None
