@@ -20,14 +20,16 @@ from orchestrator.catalogue import result as stored
 from orchestrator.catalogue.metrics import measured, metric_named
 from orchestrator.catalogue.settings import SETTINGS
 from orchestrator.catalogue.text import nearest
-from orchestrator.config.setting_values import parse_setting
+from orchestrator.config.setting_values import parse_choices, parse_setting
 from orchestrator.execute.display import Display
+from orchestrator.export.request import BACKENDS, PRECISIONS
 from orchestrator.pipeline import run as pipeline
 from orchestrator.pipeline.documents import current_document
 from orchestrator.plan.model import Delivery
 from orchestrator.plan.request import Request
 from orchestrator.publish.fetch import open_run
 from orchestrator.runfolder import CaseFolder, RunFolder
+from orchestrator.storage.cache import trim_if_grown
 
 __all__ = [
     "Comparison",
@@ -46,6 +48,7 @@ __all__ = [
 
 _PathLike = str | os.PathLike[str]
 _Setting = _PathLike | float | Sequence[str] | Sequence[int] | None
+_AXES = {"backend": ("backends", BACKENDS), "precision": ("precisions", PRECISIONS)}
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,9 @@ def benchmark(
     A failed benchmark is a failed `Result`. Bad input raises `UsageError`, and a failed upload `Problem`.
     """
     texts = {name: _flag_text(value) for name, value in settings.items() if value is not None}
-    overrides = {name: _parse(name, text) for name, text in texts.items()}
+    overrides = {
+        _AXES[name][0] if name in _AXES else name: _parse(name, text) for name, text in texts.items()
+    }
     lists = {"devices": _several(devices), "methods": _several(methods)}
     if not all(name.strip() for names in lists.values() for name in names):
         raise UsageError("A device or a method has an empty name", "Name it, or leave it out.")
@@ -134,6 +139,7 @@ def benchmark(
     command = ["orchestrate", *paths, *(f"--{flag}" + f"={text}" * (text != "True") for flag, text in flags)]
 
     finished = pipeline.start(request.plan(command), _path(out), Display())
+    trim_if_grown()
     if finished.interrupted:
         raise KeyboardInterrupt(f"{finished.run.path} holds what was measured")
     if finished.problems:
@@ -154,10 +160,12 @@ def _flag_text(value: _Setting) -> str:
 
 
 def _parse(name: str, text: str) -> Any:
-    if name not in SETTINGS:
-        raise UsageError(f"There is no setting {name!r}", nearest(name, [*SETTINGS, "devices", "methods"]))
+    if name not in SETTINGS and name not in _AXES:
+        raise UsageError(
+            f"There is no setting {name!r}", nearest(name, [*SETTINGS, *_AXES, "devices", "methods"])
+        )
     try:
-        return parse_setting(name, text)
+        return parse_choices(_AXES[name][1], text) if name in _AXES else parse_setting(name, text)
     except UsageError as error:
         raise UsageError(f"{name}: {error.message}", error.remedy) from error
 

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from device_agents.cache_use import mark_used
 from device_agents.errors import BuildError
 from device_agents.files import cache_dir
 
@@ -14,6 +15,7 @@ def cached_folder(
     """`make(folder, scratch)` fills the folder unless it exists and holds the file `marker`."""
     folder = cache_dir() / kind / name
     if (folder / marker).exists() and not afresh:
+        mark_used(folder)
         return folder
 
     from filelock import FileLock
@@ -29,6 +31,7 @@ def cached_folder(
             f"Cannot write to the cache {cache_dir()}: {error}",
             "Free some space there, or set ORCHESTRATE_CACHE to another folder.",
         ) from error
+    mark_used(folder, is_new=True)
     return folder
 
 

@@ -15,6 +15,7 @@ from device_agents.build.sdk import fetch_sdk
 from device_agents.build.sources import RUNNER_SOURCES, build_key, platform_shell
 from device_agents.build.tools import run_tool
 from device_agents.bundle import MANIFEST, RunnerBundle
+from device_agents.cache_use import mark_used
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError, UsageError
 from device_agents.files import cache_dir
@@ -83,6 +84,7 @@ def default_app(
         last = Signing(**json.loads((folder / SIGNING).read_bytes()))
         if (simulator or team_id in (None, last.team_id)) and bundle_id in (None, last.bundle_id):
             if _admits(folder / APP, udid):
+                mark_used(folder)
                 return RunnerBundle.load(folder)
             team_id, bundle_id = last.team_id, last.bundle_id
     with monitor.host_work():

@@ -7,6 +7,7 @@ from device_agents.build.cache import cached_folder
 from device_agents.build.sources import build_key
 from device_agents.build.tools import compiler_variable, host_arch, host_system, installed_compiler
 from device_agents.bundle import MANIFEST, RunnerBundle
+from device_agents.cache_use import mark_used
 from device_agents.contract import Monitor
 from device_agents.files import cache_dir
 
@@ -20,6 +21,7 @@ def host_runner(executorch: str, monitor: Monitor) -> RunnerBundle:
     name = _name(host_system(), host_arch(), executorch)
     for folder in (cache_dir() / KIND / name, cache_dir() / KIND / (name + FETCHED)):
         if (folder / MANIFEST).exists():
+            mark_used(folder)
             return RunnerBundle.load(folder)
     return RunnerBundle.load(_compiled(host_system(), host_arch(), executorch, monitor)[0])
 

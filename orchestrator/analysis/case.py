@@ -17,7 +17,7 @@ from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Failure, Result
 from orchestrator.catalogue.result.device import Device, Runner
 from orchestrator.catalogue.thresholds import common_share
-from orchestrator.runfolder import CaseFolder, Launch
+from orchestrator.runfolder import GROUP_NOTE, CaseFolder, Launch
 
 Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
 LOG_TAIL_BYTES = 4000
@@ -99,6 +99,8 @@ def _record_setup(draft: Draft) -> None:
     folder, result = draft.folder, draft.result
     runner = result["runner"] = cast(Runner | None, folder.note("runner", *Runner.__required_keys__))
     result["hashes"]["runner"] = runner["sha256"] if runner else None
+    if group := folder.note(GROUP_NOTE, "group"):
+        result["interleaved_group"] = group["group"]
     result["device_info"] = cast(Device | None, folder.note("device"))
     backends = result["backends"] = lookup(folder.note("model", "backends"), "backends")
     if runner and "XnnpackBackend" in (backends or ()):

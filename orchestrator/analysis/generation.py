@@ -42,6 +42,10 @@ def analyse(draft: Draft) -> None:
 
     decode = figure("decode_tokens_per_s", (sample.decode_rate for sample in samples), _NO_DECODING)
     between = sorted(chain.from_iterable(times for sample in samples for times in sample.token_ns))
+    if (step_bytes := case.language["decode_bytes"]) is None:
+        draft.unmeasured(
+            "generation.decode_bytes_per_s", "the file does not say which weights are the decoder's"
+        )
     draft.result["generation"] = {
         "prompt_tokens": first["prompt_tokens"],
         "depth": first["depth"],
@@ -59,7 +63,7 @@ def analyse(draft: Draft) -> None:
             "p99": quantile(between, 0.99) / 1e6 if between else None,
         },
         "token_ms": _by_position(whole),
-        "decode_bytes_per_s": decode["median"] and decode["median"] * case.language["decode_bytes"],
+        "decode_bytes_per_s": decode["median"] * step_bytes if decode["median"] and step_bytes else None,
         "loop_share": _loop_share(whole),
         "load_ms": figure("load_ms", (result["load_ns"] / 1e6 for result in loaded)),
         "peak_rss_bytes": figure(

@@ -33,7 +33,10 @@ def _first_launch(folder: CaseFolder) -> Json:
 
 
 def source_of_inputs(folder: CaseFolder) -> str:
-    if "inputs" not in folder.case.job:
+    given = folder.case.job.get("inputs") or folder.case.job.get("encoder_inputs")
+    if (given is None and "inputs" not in folder.case.job) or any(
+        one and "role" not in one for one in given or ()
+    ):
         return "generated"
     if folder.case.settings.inputs:
         return "user"

@@ -9,8 +9,9 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.inputs import source_of_inputs
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result.outputs import Correctness, Difference
+from orchestrator.export.description import missing_weights
 from orchestrator.runfolder import CaseFolder, Launch
-from orchestrator.tensors.attach import METADATA, REFERENCE, read_metadata
+from orchestrator.tensors.attach import DECODER_REFERENCE, METADATA, REFERENCE, read_metadata
 
 if TYPE_CHECKING:
     from orchestrator.tensors.arrays import Array
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 def analyse(draft: Draft) -> None:
     folder, launch = draft.folder, _first_with_outputs(draft.folder)
     export = draft.result["export"] = _export(draft)
+    if missing := export and missing_weights(export):
+        draft.warn("missing_weights", missing, "Its times hold, but its outputs mean nothing.")
     correctness: Correctness = {
         "status": "unchecked",
         "inputs": source_of_inputs(folder),
@@ -48,10 +51,14 @@ def check_generation(draft: Draft, launch: Launch) -> None:
     if not (export and earlier and (check := launch.result["check"])):
         return
     checked, precision = earlier.copy(), precision_of(export, launch)
-    if REFERENCE in folder.case.attachments and not folder.case.settings.inputs and not earlier["mismatch"]:
+    reference = DECODER_REFERENCE if DECODER_REFERENCE in folder.case.attachments else REFERENCE
+    if reference in folder.case.attachments and not folder.case.settings.inputs and not earlier["mismatch"]:
         from orchestrator.readings.outputs import read_output
 
-        checked = {**checked, **_against_reference(folder, [read_output(launch, check["logits"])], precision)}
+        checked = {
+            **checked,
+            **_against_reference(folder, [read_output(launch, check["logits"])], precision, reference),
+        }
     eager = export["generation"]["token_ids"]
     matching = common_start(check["token_ids"], eager)
     checked["matching_tokens"] = [matching, len(eager)]
@@ -117,11 +124,13 @@ def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Differenc
     return _against_reference(folder, actual, precision_of(export, launch))
 
 
-def _against_reference(folder: CaseFolder, actual: "Sequence[Array]", precision: str) -> Difference:
+def _against_reference(
+    folder: CaseFolder, actual: "Sequence[Array]", precision: str, name: str = REFERENCE
+) -> Difference:
     from orchestrator.tensors.arrays import read_arrays
     from orchestrator.tensors.difference import compare_outputs
 
-    expected = list(read_arrays(folder.attachment(REFERENCE)).values())
+    expected = list(read_arrays(folder.attachment(name)).values())
     return compare_outputs(actual, expected, folder.case.settings, precision)
 
 

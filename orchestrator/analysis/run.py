@@ -67,7 +67,7 @@ def analyse(
 
 
 def document_of(plan: Plan, results: list[Result], comparisons: list[Comparison]) -> Document:
-    return {
+    document: Document = {
         "format": FORMAT,
         "run_id": plan.run_id,
         "created": plan.created,
@@ -77,6 +77,15 @@ def document_of(plan: Plan, results: list[Result], comparisons: list[Comparison]
         "results": results,
         "comparisons": comparisons,
     }
+    if len(results) > 1 or any(case.settings.best for case in plan.cases):
+        from orchestrator.analysis.ranking import rank
+
+        rank(document)
+    if plan.bisect:
+        from orchestrator.analysis.bisect import Search
+
+        document["bisect"] = Search(plan.bisect, plan.pairs, document).outcome()
+    return document
 
 
 class _Analysis:
@@ -119,7 +128,7 @@ class _Analysis:
     def _compare(self, base: Draft, new: Draft) -> list[Comparison]:
         from orchestrator.analysis.verdicts.paired import compare_pair
 
-        return compare_pair(base, new, len(self._run.plan.pairs))
+        return compare_pair(base, new, self._run.plan.pair_count)
 
     def _kept(self, ids: Sequence[str], alerts: dict[str, Alert]) -> _Analysed:
         results = [self._stored[case_id].copy() for case_id in ids]

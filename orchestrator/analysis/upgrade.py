@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from orchestrator.analysis.inputs import inputs_of
+from orchestrator.analysis.verdicts.entry import agree_with
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.result import Document
 from orchestrator.runfolder import DamagedFile, RunFolder
@@ -21,4 +22,8 @@ def upgraded(run: RunFolder, document: Document) -> Document:
         for side in (comparison["base"], comparison["new"]):
             if side and side["case"] in old and comparison["metric"] == "peak_memory":
                 side["value"] = peak.of(old[side["case"]])
+            if side:
+                side.setdefault("median", side["value"])
+        if comparison["ratio"]:
+            agree_with(comparison["ratio"], comparison["base"], comparison["new"])
     return document

@@ -14,6 +14,8 @@ INTERRUPTED = 130
 
 def of_document(document: "Document") -> int:
     """A failure outranks a regression: the figures beside it are incomplete."""
+    if search := document.get("bisect"):  # it skips the builds that fail
+        return FAILED if search["state"] == "unfinished" else REGRESSION if search["candidates"] else DONE
     if any(result["status"] != "ok" for result in document["results"]):
         return FAILED
     return REGRESSION if regressions(document) or broken_budgets(document) else DONE

@@ -14,6 +14,7 @@ class Pass:
     default: bool = True
     traced: bool = False  # gives the result a trace
     paired: bool = False  # `ab` measures both sides of it at once
+    interleaved: bool = False  # a device's cases take turns at its launches, so that drift falls on all alike
     steps: tuple[str, ...] = ()  # those of a language model that it measures, in place of one call
     for_language_models: bool = False  # it runs on no other model, and is a default for those
 
@@ -26,6 +27,7 @@ PASSES_BY_NAME = {
             ("load_ms", "first_inference_ms", "latency_ms"),
             ("latency_ms.median", "ms an inference"),
             scripts=("latency.js",),
+            interleaved=True,
             paired=True,
         ),
         Pass(
@@ -33,6 +35,7 @@ PASSES_BY_NAME = {
             (),
             ("generation.decode_tokens_per_s.median", "tokens a second"),
             scripts=("generation.js",),
+            interleaved=True,
             default=False,
             paired=True,
             for_language_models=True,

@@ -8,7 +8,15 @@ from orchestrator.catalogue.passes import DEFAULT_PASSES, PASSES
 
 DEFAULT_EXECUTORCH = "1.6.0"
 Schema = Mapping[str, Any]
-Group = Literal["measuring", "language models", "the runner", "inputs and outputs", "the comparison"]
+Group = Literal[
+    "measuring",
+    "language models",
+    "the runner",
+    "inputs and outputs",
+    "the comparison",
+    "ranking",
+    "exporting",
+]
 _T = TypeVar("_T")
 _WEEK = 7 * 24 * 3600
 
@@ -24,6 +32,12 @@ class Setting:
     sweeps: bool = False  # takes several values, with a result for each
     repeats: bool = False  # its flag may be given several times, and the texts add up
     by_side: bool = False  # `ab` has --base-FLAG and --new-FLAG
+    alias: str | None = None  # another key for it in a suite
+
+    @property
+    def one_value(self) -> Schema:
+        item: Schema = self.schema.get("items", self.schema)
+        return item
 
     @property
     def description(self) -> str:
@@ -62,13 +76,24 @@ def _in_order(passes: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in PASSES if name in passes)
 
 
-def _cpus(parts: Sequence[str]) -> str:
+def _cpus(parts: Sequence[str]) -> tuple[str, ...]:
+    """A comma joins numbered cores into one set, so a slash stands between two sets."""
     from device_agents.state.topology import parse_cpu_list
 
-    text = ",".join(parts).casefold().replace(" ", "")
-    if text not in ("big", "little"):
-        parse_cpu_list(text)
-    return text
+    sets = []
+    for text in ",".join(parts).casefold().replace(" ", "").split("/"):
+        if set(kinds := text.split(",")) <= {"big", "little"}:
+            sets += kinds
+        else:
+            parse_cpu_list(text)
+            sets.append(text)
+    return tuple(dict.fromkeys(sets))
+
+
+def _metric(spelling: str) -> str:
+    from orchestrator.catalogue.metrics import metric_named
+
+    return metric_named(spelling).name
 
 
 def _events(names: Sequence[str]) -> tuple[str, ...]:
@@ -113,10 +138,11 @@ class Settings:
     cpus: str | None = _field(
         None,
         Setting(
-            several(_TEXT),
+            several({"type": "string", "format": "unsplit"}),
             "big|little|LIST",
-            "the cores to run on: big, little, or a list such as 0,4-7",
+            "the cores to run on: big, little, or a list such as 0,4-7; big,little or 0-3/4-7 tries each",
             refine=_cpus,
+            sweeps=True,
         ),
     )
     launches: int | None = _field(
@@ -239,6 +265,48 @@ class Settings:
             "the comparison",
             refine=_thresholds,
             repeats=True,
+        ),
+    )
+    best: str | None = _field(
+        None,
+        Setting(
+            _TEXT,
+            "METRIC",
+            "name the result that is best by this metric, of those that meet their budgets and output check",
+            "ranking",
+            refine=_metric,
+        ),
+    )
+    shape: str | None = _field(
+        None,
+        Setting(
+            {"type": "string", "format": "shape"},
+            "1x3x224x224",
+            "the input's shape, for an export or a .pte with dynamic dimensions; + joins several inputs'",
+            "inputs and outputs",
+            sweeps=True,
+            repeats=True,
+            by_side=True,
+            alias="shapes",
+        ),
+    )
+    context_length: int | None = _field(
+        None,
+        Setting(
+            {"type": "integer"},
+            "N",
+            "tokens in a language model's KV cache (default: up to 2048, or 128 for an encoder-decoder)",
+            "exporting",
+        ),
+    )
+    calibration: str | None = _field(
+        None,
+        Setting(
+            _PATH,
+            "FILE",
+            "an .npz of real samples: they set int8's ranges, and the first is the input",
+            "exporting",
+            by_side=True,
         ),
     )
     inputs: str | None = _field(

@@ -18,12 +18,27 @@ class Unit:
     whole: bool = False  # a small amount needs no decimals
     reciprocal: tuple[float, str] | None = None  # a rate as a time, for tools that know one direction
 
-    def show(self, amount: float | None) -> str:
+    def show(self, amount: float | None, digits: int = 3) -> str:
         if amount is None:
             return NOT_MEASURED
         scale, symbol = self._scale(amount)
         plain = self.whole and scale == 1 and amount == int(amount)
-        return f"{int(amount) if plain else significant(amount / scale)} {symbol}".strip()
+        return f"{int(amount) if plain else significant(amount / scale, digits)} {symbol}".strip()
+
+    def show_pair(self, before: float | None, after: float | None) -> tuple[str, str]:
+        """With enough digits that the two, as shown, give their ratio to a thousandth."""
+        digits = 3
+        while (
+            before
+            and after
+            and abs(self._rounding(after, digits) / self._rounding(before, digits) - 1) > 1e-3
+        ):
+            digits += 1
+        return self.show(before, digits), self.show(after, digits)
+
+    def _rounding(self, amount: float, digits: int) -> float:
+        scaled = amount / self._scale(amount)[0]
+        return float(significant(scaled, digits)) / scaled
 
     def show_range(self, bounds: Sequence[float] | None, like: float | None) -> str:
         """An interval, in the symbol that `like` is shown in."""

@@ -1,11 +1,11 @@
 """`orchestrate ab BASE.pte [NEW.pte]`"""
 
 import argparse
+import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from device_agents.errors import UsageError
-from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.settings import SETTINGS, flag_of
 from orchestrator.cli import options
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _SIDES = ("base", "new")
 _SIDE_SETTINGS = [name for name, setting in SETTINGS.items() if setting.by_side]
+_SIDE_AXES = {"backend": "backends", "precision": "precisions"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=options.named,
         metavar="BASE.pte [NEW.pte]",
-        help="two models, or one to run under two settings",
+        help="two models, or one to run under two settings; each may be something to export",
     )
     group = parser.add_argument_group("the comparison")
     options.add_settings(group, "the comparison")
@@ -36,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                 type=options.setting_parser(name),
                 metavar=SETTINGS[name].metavar,
                 help=f"{flag} for the {side} side alone",
+            )
+    for name, axis in _SIDE_AXES.items():
+        for side in _SIDES:
+            summary = f"--{name} for the {side} side alone"
+            group.add_argument(
+                f"--{side}-{name}", type=options.axis_parser(axis), metavar="NAME", help=summary
             )
     options.add_run_options(parser)
 
@@ -49,48 +56,59 @@ def run(args: argparse.Namespace) -> int:
 def _plan(args: argparse.Namespace) -> "Plan":
     from orchestrator.config.inventory import load_inventory
     from orchestrator.plan.build import build_plan
+    from orchestrator.plan.request import supplied
+    from orchestrator.plan.targets import idle_export_flags, target_workloads
 
     if len(args.targets) not in (1, 2):
         raise UsageError(
             f"ab takes two models, not {len(args.targets)}", "Run `orchestrate ab BASE.pte NEW.pte`."
         )
-    bases, news = _workloads(args, "base", 0), _workloads(args, "new", -1)
+    bases, news = (
+        target_workloads(args.targets[place], _overrides(args, side))
+        for side, place in (("base", 0), ("new", -1))
+    )
     if len(bases) != len(news):
         raise UsageError(
             "One side has several values of a setting, and the other has not",
             "Give a list to the flag that both sides share, or one value to each side.",
         )
     pairs = [_told_apart(args, *pair) for pair in zip(bases, news, strict=True)]
-    return build_plan([], load_inventory(args.devices), args.command_line, options.delivery(args), pairs)
+    inventory = load_inventory(args.devices)
+    sides = [side for pair in pairs for side in pair]
+    for note in idle_export_flags(sides, _overrides(args, "base") | _overrides(args, "new")):
+        print(f"warning: {note}", file=sys.stderr)
+    ready = supplied(sides, inventory)
+    pairs = list(zip(ready[::2], ready[1::2], strict=True))
+    return build_plan([], inventory, args.command_line, options.delivery(args), pairs)
 
 
 def _told_apart(args: argparse.Namespace, base: "Workload", new: "Workload") -> tuple["Workload", "Workload"]:
-    if len(args.targets) == 1 and base.settings == new.settings:
+    if len(args.targets) == 1 and (base.settings, base.supply) == (new.settings, new.supply):
         raise UsageError(
             "The two sides are the same",
             "Name a second model, or set one side apart, as with --new-threads or --new-executorch.",
         )
-    unlike = [name for name in _SIDE_SETTINGS if getattr(base.settings, name) != getattr(new.settings, name)]
+    asked = _overrides(args, "base"), _overrides(args, "new")
+    unlike = [name for name in _SIDE_SETTINGS if asked[0].get(name) != asked[1].get(name)]
     base, new = (
         replace(
             side,
             variant={
+                **{
+                    name: str(given.get(name) or getattr(side.settings, name) or "default") for name in unlike
+                },
                 **side.variant,
-                **{name: str(getattr(side.settings, name) or "default") for name in unlike},
             },
         )
-        for side in (base, new)
+        for side, given in zip((base, new), asked, strict=True)
     )
     return base, new
 
 
-def _workloads(args: argparse.Namespace, side: str, position: int) -> list["Workload"]:
-    from orchestrator.plan.targets import model_path, model_workloads
-
-    overrides = options.overrides(args)
-    own = {name: value for name in _SIDE_SETTINGS if (value := getattr(args, f"{side}_{name}")) is not None}
+def _overrides(args: argparse.Namespace, side: str) -> dict[str, Any]:
+    overrides = options.for_pairs(options.overrides(args))
+    keys = {**{name: name for name in _SIDE_SETTINGS}, **_SIDE_AXES}
+    own = {key: value for name, key in keys.items() if (value := getattr(args, f"{side}_{name}")) is not None}
     if "executorch" in own:
         overrides.pop("runner", None)  # a shared bundle would silently overrule it
-    if "passes" in overrides and not any(PASSES_BY_NAME[name].paired for name in overrides["passes"]):
-        overrides["passes"] = ("timing", *overrides["passes"])
-    return model_workloads(model_path(args.targets[position]), overrides | own)
+    return overrides | own

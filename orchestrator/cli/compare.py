@@ -64,4 +64,11 @@ def _compare(args: argparse.Namespace) -> Document:
         current_document(new_run),
     )
     comparisons = compare_results(base["results"], new["results"], thresholds, args.drift)
-    return {**new, "base_run_id": base["run_id"], "comparisons": comparisons}
+    origin = base["provenance"]
+    return {
+        **new,
+        "base_run_id": base["run_id"],
+        "base_commit": origin.get("commit"),
+        "base_dirty": origin.get("dirty"),
+        "comparisons": comparisons,
+    }

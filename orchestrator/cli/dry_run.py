@@ -16,7 +16,6 @@ from orchestrator.plan.request import Request
 from orchestrator.plan.workload import Workload
 from orchestrator.report.layout import table, wrap
 from orchestrator.runfolder import dump_json
-from orchestrator.tensors.attach import attach_inputs
 
 
 def print_plan(request: Request, as_json: bool) -> int:
@@ -73,8 +72,8 @@ def _check_as_a_run_would(workloads: Sequence[Workload], read: Callable[[Path], 
             model = read(workload.path)
             for method in model.select(workload.methods):
                 model.check_runs(method, workload.settings)
-                if workload.settings.inputs:
-                    attach_inputs(workload.path, model.files["model"], method, workload.settings)
+                if workload.settings.inputs or workload.settings.shape:
+                    model.attach(method, workload.settings)
 
 
 def _tables(entries: Sequence[Json]) -> list[str]:

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
+from orchestrator.catalogue.text import printable
+from orchestrator.cli import options
+from orchestrator.export.description import describe_export, missing_weights
 from orchestrator.export.exporter import export
 from orchestrator.export.request import (
     BACKENDS,
-    DEFAULT_CONTEXT_LENGTH,
     DTYPES,
     QUANTIZATIONS,
     SPEC_FORMS,
@@ -29,19 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--backend", type=str.lower, choices=BACKENDS, default="xnnpack", help="default: xnnpack")
     add("--dtype", type=str.lower, choices=DTYPES, default="fp32", help="default: fp32")
     add("--quantize", type=str.lower, choices=QUANTIZATIONS, default="none", help="default: none")
-    add(
-        "--context-length",
-        type=int,
-        metavar="N",
-        help=f"tokens in a language model's KV cache (default: {DEFAULT_CONTEXT_LENGTH}, or all that it can)",
-    )
+    options.add_settings(parser, "exporting")
+    options.add_setting(parser, "shape")
     add("--force", action="store_true", help="export again, even if the cache holds the result")
     add("--json", action="store_true", help="print the export's metadata, and nothing else")
 
 
 def run(args: argparse.Namespace) -> int:
     source = Source.parse(args.spec, Path.cwd())
-    request = ExportRequest(source, args.backend, args.dtype, args.quantize, args.context_length)
+    given = options.settings(args)
+    if isinstance(given.get("shape"), tuple):
+        raise UsageError("One file has one --shape", "Export each, or give them all to a run of the spec.")
+    request = ExportRequest(source, args.backend, args.dtype, args.quantize, **given)
     request.check()
     target = _writable_target(Path(os.path.expanduser(args.output)))
     progress: list[str] = []
@@ -54,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
     metadata = json.loads(target.metadata.read_bytes())
     if request.backend != "portable" and not metadata["delegated_operators"]:
         print(f"warning: {request.backend} took none of the model's operators", file=sys.stderr)
+    if missing := missing_weights(metadata):
+        print(printable(f"warning: {missing}"), file=sys.stderr)
     if metadata.get("tokenizer") is False:
         print(f"warning: no tokenizer was found, which --prompt needs; see {target.log}", file=sys.stderr)
     print(json.dumps(metadata, indent=1) if args.json else _summary(target, metadata, cached=not progress))
@@ -98,6 +101,6 @@ def _summary(target: Sidecars, metadata: Json, cached: bool) -> str:
     beside = [path.name for path in target.files if path != target.model and path.exists()]
     return (
         f"Wrote {target.model}{' from the cache' if cached else ''}: {shown}, {metadata['backend']}, "
-        f"{precision}, {metadata['delegated_operators']} of {metadata['operators']} operators delegated\n"
+        f"{precision}\n{describe_export(metadata)}\n"
         f"Beside it: {', '.join(beside)}"
     )

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from device_agents import cache_use
 from device_agents.errors import Cancelled, Problem, UsageError
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.text import nearest, printable
@@ -21,6 +22,7 @@ _USE_WSL = "Use WSL: run `wsl --install`, then install and run ptebench inside i
 COMMANDS = {
     "run": "benchmark models or a suite (the default command)",
     "ab": "time two models, runtimes or settings against each other",
+    "bisect": "find the first slower build among many",
     "compare": "compare two stored runs",
     "export": "export a PyTorch model to a .pte file",
     "inspect": "say what a .pte holds, without running it",
@@ -28,10 +30,11 @@ COMMANDS = {
     "devices": "list configured and connected devices",
     "doctor": "say what is missing, or self-test a device",
     "clean": "remove ptebench's files from devices",
+    "cache": "show or empty this host's exports, downloads and runners",
     "report": "rebuild a run's report, or write another format",
     "view": "serve a run's report and open its traces in Perfetto",
     "upload": "upload a run folder to S3",
-    "history": "list and plot the runs under an S3 prefix",
+    "history": "list and plot the runs in a folder or under an S3 prefix",
     "runner": "build a runner bundle",
     "matrix": "print a suite's GitHub Actions job matrix",
     "merge": "join run folders into one",
@@ -61,8 +64,16 @@ def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
     tolerate_absent_readers()
     try:
         stop_on_signals()
+        if "ORCHESTRATE_CACHE_LIMIT" in os.environ:
+            from orchestrator.storage.cache import limit
+
+            limit()  # a mistake in it shows before the work, and not after
         status = _dispatch(list(words))
         sys.stdout.flush()
+        if cache_use.added:
+            from orchestrator.storage.cache import trim_if_grown
+
+            trim_if_grown()
         return status, None
     except Problem as problem:
         return exit_status.BAD_INPUT if isinstance(problem, UsageError) else exit_status.FAILED, problem
@@ -106,7 +117,7 @@ def _dispatch(words: list[str]) -> int:
     command.add_arguments(parser)
     rest = words[named:]
     # Intermixed parsing lets files follow flags, but it supports neither subcommands nor `--`.
-    intermixed = name in ("run", "ab", "merge") and "--" not in rest
+    intermixed = name in ("run", "ab", "bisect", "merge") and "--" not in rest
     args = parser.parse_intermixed_args(rest) if intermixed else parser.parse_args(rest)
     args.command_line = ("orchestrate", *words)
     return int(command.run(args))

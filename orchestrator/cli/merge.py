@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     absent = [location for location, group in found.items() if not group]
     delivery = options.delivery(args)
     merged = merge(runs, absent, args.out, args.command_line, delivery)
-    return show(pipeline.conclude(merged, delivery, for_standard_error()), args.json)
+    return show(pipeline.conclude(merged, delivery, for_standard_error()), args)
 
 
 def _runs_at(location: str) -> list[RunFolder]:

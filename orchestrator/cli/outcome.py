@@ -23,21 +23,21 @@ def start_or_resume(args: argparse.Namespace, make_plan: Callable[[], Plan]) -> 
     if args.resume is None:
         plan = make_plan()
         _warn_of_idle_flags(args, plan)
-        return show(pipeline.start(plan, args.out, display, wait), args.json)
+        return show(pipeline.start(plan, args.out, display, wait), args)
     if args.out and args.out.resolve() != args.resume.resolve():
         raise UsageError("--resume finishes a run in its own folder", "Leave out --out.")
     if options.overrides(args) or args.targets or args.devices:
         print("note: --resume keeps the models, devices and settings of the stored plan", file=sys.stderr)
-    return show(pipeline.resume(args.resume, options.delivery(args), display, wait), args.json)
+    return show(pipeline.resume(args.resume, options.delivery(args), display, wait), args)
 
 
-def show(finished: pipeline.Finished, as_json: bool) -> int:
-    if as_json:
+def show(finished: pipeline.Finished, args: argparse.Namespace) -> int:
+    if args.json:
         sys.stdout.write(dump_json(finished.document))
     else:
-        print(summary(finished.run, finished.document))
+        print(summary(finished.run, finished.document, args.verbose))
     for note in [*finished.notes, *_farm_costs(finished.document)]:
-        print(printable(note), file=sys.stderr if as_json else sys.stdout)
+        print(printable(note), file=sys.stderr if args.json else sys.stdout)
     sys.stdout.flush()
     for problem in finished.problems:
         print(f"error: {printable(problem, lines=True)}", file=sys.stderr)
@@ -47,6 +47,8 @@ def show(finished: pipeline.Finished, as_json: bool) -> int:
 
 
 def _warn_of_idle_flags(args: argparse.Namespace, plan: Plan) -> None:
+    if plan.bisect:  # it has no cases yet
+        return
     planned = {name for case in plan.cases for name in case.settings.passes}
     planned -= set(LANGUAGE_PASSES)
     planned.update(*(LANGUAGE_PASSES for case in plan.cases if case.steps))  # other passes generate too

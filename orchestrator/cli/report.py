@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="html (the default) rebuilds report.html and any derived file that is stale; others are printed",
     )
     add("--reanalyse", action="store_true", help="first rebuild every derived file from the raw ones")
+    options.add_verbose_option(parser)
     add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
     add(
         "-o",
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     if args.format == "html" and not args.output:
         document = analyse(folder) if args.reanalyse else refreshed_document(folder)
         write_report(folder, document)
-        print(summary(folder, document))
+        print(summary(folder, document, args.verbose))
         return 0
     write = not args.output
     document = analyse(folder, write=write) if args.reanalyse else current_document(folder, write=write)

@@ -7,15 +7,16 @@ from orchestrator.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [MODEL.pte | SUITE.yaml]... [options]"
+    parser.usage = "%(prog)s [MODEL.pte | hf:NAME | file.py:function | SUITE.yaml]... [options]"
     parser.add_argument(
         "targets",
         nargs="*",
-        metavar="MODEL.pte | SUITE.yaml",
-        help="default: suite.yaml, else the demo model",
+        metavar="MODEL",
+        help="a file, something to export, or a suite (default: suite.yaml, else the demo model)",
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and touch no device")
     parser.add_argument("--shard", metavar="I/N", help="run one entry of `orchestrate matrix`")
+    options.add_settings(parser, "ranking")
     options.add_run_options(parser)
 
 

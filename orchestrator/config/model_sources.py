@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +11,10 @@ from orchestrator.catalogue.text import nearest
 from orchestrator.config.node import Node, composed, lower_scheme
 from orchestrator.config.suite_keys import MODEL_KEYS, SOURCE_KEYS
 from orchestrator.config.values import read_value
-from orchestrator.export.request import Source
+from orchestrator.export.request import Source, is_spec
 from orchestrator.storage.downloads import Download
 
 MODEL_SUFFIXES = (".pte", ".bpte")
-_EXPORT_SPEC = re.compile(r"hf:.*|.*\.pt2|.*\.py|.*:[\w.]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,7 @@ def _sources(node: Node, key: str | None, sha256: str | None) -> list[ModelSourc
         # Shown as it was written, so that whatever a variable holds stays out of messages and results.
         download = Download.parse(lower_scheme(text), without_secrets(str(node.value)), sha256)
         return [ModelSource(Path(download.file_name).stem, download, node)]
-    is_spec = _EXPORT_SPEC.fullmatch(text) and not text.casefold().endswith(MODEL_SUFFIXES)
-    if key == "export" or is_spec:
+    if key == "export" or is_spec(text):
         source = Source.parse(text, node.file.parent)
         return [ModelSource(source.name, source, node)]
     return [ModelSource(path.stem, path, node) for path in _files(node)]

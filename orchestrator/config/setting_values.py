@@ -12,7 +12,7 @@ from orchestrator.config.values import read_value
 def setting_schema(name: str) -> Schema:
     setting = SETTINGS[name]
     if setting.sweeps:
-        return several(setting.schema, f"{setting.description} Several values give a result each.")
+        return several(setting.one_value, f"{setting.description} Several values give a result each.")
     return {**setting.schema, "description": setting.description}
 
 
@@ -23,11 +23,15 @@ def parse_setting(name: str, text: str | Sequence[str]) -> Any:
     return read_setting(name, Node(value, place, line=None))
 
 
+def parse_choices(names: Sequence[str], text: str) -> tuple[str, ...]:
+    schema = several({"type": "string", "enum": list(names)})
+    return tuple(read_value(Node(text, Path("command line"), line=None), schema))
+
+
 def read_setting(name: str, node: Node) -> Any:
     """A setting that sweeps gives a tuple where it has several values."""
     setting = SETTINGS[name]
     value = read_value(node, setting_schema(name))
-    if setting.sweeps and len(value) == 1:
-        return value[0]
     with node.blamed():
-        return setting.refine(value) if setting.refine else value
+        value = setting.refine(value) if setting.refine else value
+    return value[0] if setting.sweeps and len(value) == 1 else value

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.catalogue.settings import SETTINGS
 from orchestrator.config.model_sources import ModelSource, read_sources
 from orchestrator.config.node import Node, lower_scheme
 from orchestrator.config.rules import Rule, read_rules
 from orchestrator.config.setting_values import read_setting
-from orchestrator.config.suite_keys import AXES, MODEL_KEYS, OPTIONS, SUITE_KEYS
+from orchestrator.config.suite_keys import AXES, MODEL_KEYS, OPTIONS, SETTING_KEYS, SUITE_KEYS
 from orchestrator.config.values import read_value
 from orchestrator.config.yaml_file import read_yaml
 from orchestrator.export.request import Source
@@ -92,7 +91,12 @@ def _models(entry: Node, defaults: Options) -> list[SuiteModel]:
 
 
 def _options(fields: dict[str, Node]) -> Options:
-    nodes = {key: node for key, node in fields.items() if key in AXES or key in SETTINGS}
+    nodes: dict[str, Node] = {}
+    for key, node in fields.items():
+        if key in AXES or key in SETTING_KEYS:
+            first = nodes.setdefault(SETTING_KEYS.get(key, key), node)
+            if first is not node:
+                raise node.error(f"repeats the key on line {first.line}", "Keep one of the two.")
     values = {
         key: read_value(node, AXES[key]) if key in AXES else read_setting(key, node)
         for key, node in nodes.items()

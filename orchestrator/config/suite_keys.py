@@ -20,7 +20,7 @@ SELECTORS: dict[str, Schema] = {
     "model": several(_TEXT, "Models' names, or patterns of them."),
     "backend": several(_BACKEND, "Backends of exported models."),
     "precision": several(_PRECISION, "Precisions of exported models."),
-    **{name: several(SETTINGS[name].schema, SETTINGS[name].description) for name in SWEPT},
+    **{name: several(SETTINGS[name].one_value, SETTINGS[name].description) for name in SWEPT},
     "device": several(_TEXT, "Devices' names or tags, or patterns of them."),
 }
 # By every spelling. Only a count or a share may stand without a unit.
@@ -47,7 +47,12 @@ RULES: dict[str, Schema] = {
     },
 }
 # These stand at the top, under `defaults`, or in a model's entry.
-OPTIONS: dict[str, Schema] = {**AXES, **RULES, **{name: setting_schema(name) for name in SETTINGS}}
+SETTING_KEYS = {key: name for name, setting in SETTINGS.items() for key in (name, setting.alias) if key}
+OPTIONS: dict[str, Schema] = {
+    **AXES,
+    **RULES,
+    **{key: setting_schema(name) for key, name in SETTING_KEYS.items()},
+}
 
 MODEL_KEYS: dict[str, Schema] = {
     "path": {"type": "string", "description": "A .pte or .bpte file, or a glob, relative to the suite."},

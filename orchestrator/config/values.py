@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.catalogue import quantities
 from orchestrator.catalogue.settings import Schema
+from orchestrator.catalogue.shapes import parse_shapes, show_shapes
 from orchestrator.catalogue.text import suggestion
 from orchestrator.catalogue.units import UNITS
 from orchestrator.config.node import Node, composed, spelled_as
@@ -43,6 +44,9 @@ def read_value(node: Node, schema: Schema) -> Any:
         return str(node.path())
     if kind == "prose":
         return node.prose()
+    if kind == "shape":
+        with node.blamed():
+            return show_shapes(parse_shapes(node.text()))
     if kind == "boolean":
         return _read_boolean(node)
     if isinstance(kind, str) and kind in _PARSERS:

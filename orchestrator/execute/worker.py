@@ -1,7 +1,8 @@
-"""Measures one device's cases, one after another."""
+"""Measures one device's cases: their timing in turns, and then the other passes of one after another."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 from device_agents.contract import DeviceSpec
@@ -9,6 +10,7 @@ from device_agents.errors import DeviceError, Problem, TransportError
 from device_agents.files import write_atomically
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.execute.claim import Claims
+from orchestrator.execute.interleaving import groups, take_turns
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
@@ -20,7 +22,8 @@ from orchestrator.runfolder import MAX_PROGRAM_BYTES, PROGRAM, CaseFolder, RunFo
 Unit = tuple[Case, ...]
 
 
-Collector = Callable[[Session, Case], None]
+# That of an interleaved pass yields after each launch.
+Collector = Callable[[Session, Case], Iterator[None] | None]
 PairCollector = Callable[[Session, Case, Case], None]
 
 
@@ -53,21 +56,8 @@ def measure_device(
                 "Connect that device and resume again, or start a new run.",
             )
         session = Session(agent, info, run, runners, monitor)
-        for unit in units:
-            folders = [run.of(case) for case in unit]
-            try:
-                for folder in folders:
-                    _record_setup(session, spec, folder)
-                _measure(session, unit, measurers)
-            except TransportError:
-                raise
-            except Problem as problem:
-                monitor.phase(f"{unit[-1].label}: {problem.message}")
-                for folder in folders:
-                    folder.add_fault(str(problem))
-            else:
-                for folder in folders:
-                    folder.mark_done()
+        for group in groups(run, units, spec):
+            _Group(session, spec, measurers).measure(group)
 
 
 def tasks(unit: Unit) -> list[tuple[str, Unit]]:
@@ -82,21 +72,61 @@ def tasks(unit: Unit) -> list[tuple[str, Unit]]:
     return listed
 
 
-def _measure(session: Session, unit: Unit, measurers: Measurers) -> None:
-    problems = []
-    for name, cases in tasks(unit):
-        try:
+class _Group:
+    """Units that are measured together. After a case's problem, its other passes still get their turn."""
+
+    def __init__(self, session: Session, spec: DeviceSpec, measurers: Measurers) -> None:
+        self._session = session
+        self._spec = spec
+        self._measurers = measurers
+        self._problems: dict[str, Problem] = {}  # each unit's first, by its last case's id
+
+    def measure(self, units: Sequence[Unit]) -> None:
+        ready = [unit for unit in units if self._set_up(unit)]
+        in_turns = [name for name, one in PASSES_BY_NAME.items() if one.interleaved] if len(ready) > 1 else []
+        for name in in_turns:
+            taking = (unit for unit in ready if name in unit[0].settings.passes)
+            take_turns([self._task(unit, name, unit) for unit in taking], ready[0][0].settings.seed)
+        for unit in ready:
+            for name, cases in tasks(unit):
+                if name not in in_turns:
+                    take_turns([self._task(unit, name, cases)])
+            self._finish(unit)
+
+    def _set_up(self, unit: Unit) -> bool:
+        with self._noting_problems(unit):
+            for case in unit:
+                _record_setup(self._session, self._spec, self._session.folder(case))
+            return True
+        self._finish(unit)
+        return False
+
+    def _task(self, unit: Unit, name: str, cases: Unit) -> Iterator[None]:
+        with self._noting_problems(unit):
             if len(cases) == 2:
-                measurers.of_pair(name)(session, *cases)
-            elif not _cannot_run(session.folder(cases[0])):
-                measurers.of_pass(name)(session, *cases)
+                self._measurers.of_pair(name)(self._session, *cases)
+            elif not _cannot_run(self._session.folder(cases[0])):
+                yield from self._measurers.of_pass(name)(self._session, *cases) or ()
+        self._session.monitor.step_done()
+
+    def _finish(self, unit: Unit) -> None:
+        problem = self._problems.get(unit[-1].id)
+        if problem:
+            self._session.monitor.phase(f"{unit[-1].label}: {problem.message}")
+        for folder in map(self._session.folder, unit):
+            if problem:
+                folder.add_fault(str(problem))
+            else:
+                folder.mark_done()
+
+    @contextmanager
+    def _noting_problems(self, unit: Unit) -> Iterator[None]:
+        try:
+            yield
         except TransportError:
             raise
         except Problem as problem:
-            problems.append(problem)  # the other passes still get their turn
-        session.monitor.step_done()
-    if problems:
-        raise problems[0]
+            self._problems.setdefault(unit[-1].id, problem)
 
 
 def _cannot_run(folder: CaseFolder) -> bool:

@@ -12,14 +12,15 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.files import HostFile, cache_dir
 from orchestrator.export.request import ExportRequest, portable_path
 from orchestrator.export.sidecars import MODEL, Sidecars
 
 ENTRY = "entry.json"
-LIBRARIES = ("executorch", "torch", "torchao", "transformers")
-RECIPE = 3  # raise it when the worker would write other files for the same request
+LIBRARIES = ("executorch", "torch", "torchao", "transformers", "timm")
+RECIPE = 4  # raise it when the worker would write other files for the same request
 
 
 @functools.cache
@@ -38,7 +39,8 @@ def library_versions() -> dict[str, str | None]:
 def request_folder(request: ExportRequest) -> Path:
     source = request.source
     identity: list[object] = [RECIPE, library_versions(), request.backend, request.dtype, request.quantize]
-    identity.append(request.context_length)
+    identity += [request.context_length, request.shape]
+    identity.append(request.calibration and HostFile.of(Path(request.calibration)).sha256)
     identity.append(HostFile.of(source.path).sha256 if source.kind == "pt2" else str(source))
     if source.kind == "module":
         identity.append(os.environ.get("PYTHONPATH"))
@@ -51,6 +53,7 @@ def find(requests: Path, folder: Path) -> Path | None:
         try:
             entry = json.loads(record.read_bytes())
             if _unchanged(entry["read"], folder) and _unchanged(entry["written"], record.parent):
+                mark_used(requests)
                 return record.with_name(MODEL)
         except (OSError, ValueError, KeyError, TypeError):
             continue
@@ -61,6 +64,7 @@ def store(finished: Path, read: Json) -> Path:
     """Turns a worker's folder into an entry, and returns its model."""
     written = fingerprints(Sidecars(finished / MODEL).files, finished)
     (finished / ENTRY).write_text(json.dumps({"read": read, "written": written}))
+    mark_used(finished.parent, is_new=True)
     return finished.rename(finished.with_name(str(time.time_ns()))) / MODEL
 
 

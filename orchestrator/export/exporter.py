@@ -11,10 +11,12 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
 from device_agents.redaction import without_secrets
 from orchestrator.export import cache
+from orchestrator.export.progress import follow
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import MODEL, Sidecars
 
@@ -57,6 +59,7 @@ def _export_once(request: ExportRequest, say: Callable[[str], None], force: bool
 
     requests = cache.request_folder(request)
     requests.mkdir(parents=True, exist_ok=True)
+    mark_used(requests)
     say(f"Exporting {request}")
     with FileLock(requests / "lock"):
         if not force and (model := cache.find(requests, Path(request.source.folder))):
@@ -66,26 +69,30 @@ def _export_once(request: ExportRequest, say: Callable[[str], None], force: bool
         work = requests / f"partial-{os.urandom(6).hex()}"
         work.mkdir()
         try:
-            return cache.store(work, _run_worker(request, work)["read"])
+            return cache.store(work, _run_worker(request, work, say)["read"])
         finally:
             shutil.rmtree(work, ignore_errors=True)
 
 
-def _run_worker(request: ExportRequest, work: Path) -> Json:
+def _run_worker(request: ExportRequest, work: Path, say: Callable[[str], None]) -> Json:
     (work / REQUEST).write_text(json.dumps(asdict(request)))
     log = Sidecars(work / MODEL).log
     # The worker starts in another folder, where a relative PYTHONPATH would mean something else.
     search = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     with log.open("wb") as stream:
-        status = subprocess.run(
+        worker = subprocess.Popen(
             [sys.executable, "-P", "-m", "orchestrator.export.worker", str(work)],
             cwd=request.source.folder,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=stream,
             stderr=subprocess.STDOUT,
-            check=False,
-        ).returncode
+        )
+    with worker:
+        try:
+            status = follow(worker, work, say)
+        finally:
+            worker.kill()
     log.write_text(without_secrets(log.read_text(errors="replace")))
     report: Json = json.loads((work / REPORT).read_bytes()) if (work / REPORT).exists() else {}
     if "read" in report:
@@ -93,7 +100,8 @@ def _run_worker(request: ExportRequest, work: Path) -> Json:
     kept = log.replace(work.with_name("failed.log"))
     cause = without_secrets(report.get("error") or _describe_exit(status))
     raise UsageError(
-        f"Cannot export {request}: {cause}", f"{report.get('remedy', '')} The log is {kept}".strip()
+        f"Cannot export {request}: {cause}",
+        f"{report.get('remedy', '')} The log is {kept}".strip().replace("\n The", "\nThe"),
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from device_agents.errors import UsageError
+from orchestrator.catalogue.settings import Settings
 
 BACKENDS = ("portable", "xnnpack", "coreml", "vulkan")
 DTYPES = ("fp32", "fp16")
@@ -17,6 +18,12 @@ SHORTEST_CONTEXT = 4
 SPEC_FORMS = "file.py:function, package.module:function, a .pt2 file, or hf:NAME"
 
 _HUB_NAME = re.compile(r"([\w.-]+(?:/[\w.-]+)?)(?:@([\w./-]+))?")
+_SPEC = re.compile(r"hf:.*|.*\.pt2|.*\.py|.*:[\w.]+", re.IGNORECASE)
+
+
+def is_spec(text: str) -> bool:
+    """Whether it names something to export, and not a model's file or a suite."""
+    return bool(_SPEC.fullmatch(text)) and not text.casefold().endswith((".pte", ".bpte", ".yaml", ".yml"))
 
 
 @dataclass(frozen=True)
@@ -83,14 +90,24 @@ class ExportRequest:
     dtype: str = "fp32"
     quantize: str = "none"
     context_length: int | None = None  # of a language model
+    shape: str | None = None
+    calibration: str | None = None  # the path of a file of samples
 
     @classmethod
-    def in_precision(cls, source: Source, backend: str, precision: str) -> "ExportRequest":
-        if precision in DTYPES:
-            return cls(source, backend, dtype=precision)
-        return cls(source, backend, quantize=precision)
+    def in_precision(
+        cls, source: Source, backend: str, precision: str, settings: Settings | None = None
+    ) -> "ExportRequest":
+        dtype, quantize = (precision, "none") if precision in DTYPES else ("fp32", precision)
+        given = settings or Settings()
+        # A .pt2 has its shapes already, and any that are dynamic are chosen when it runs.
+        shape = None if source.kind == "pt2" else given.shape
+        return cls(source, backend, dtype, quantize, given.context_length, shape, given.calibration)
 
     def check(self) -> None:
+        if self.shape and self.source.kind == "pt2":
+            raise UsageError("A .pt2 has its shapes already", "If some are dynamic, give --shape to the run.")
+        if self.calibration and not os.path.isfile(self.calibration):
+            raise UsageError(f"{self.calibration} is not a file", "Give --calibration an .npz of samples.")
         if self.dtype != "fp32" and self.quantize != "none":
             raise UsageError(
                 f"{self.quantize} quantization starts from fp32, not {self.dtype}", "Ask for one of the two."
@@ -112,7 +129,9 @@ class ExportRequest:
         return self.dtype if self.quantize == "none" else self.quantize
 
     def __str__(self) -> str:
-        return f"{self.source} for {self.backend} in {self.precision}"
+        return f"{self.source} for {self.backend} in {self.precision}" + (
+            f" at {self.shape}" if self.shape else ""
+        )
 
 
 def portable_path(path: Path, folder: Path) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.formats.origins import origins_path
 
 MODEL = "model.pte"  # its name inside a cache entry
+DECODER_LOGITS = "decoder_logits"  # among the outputs of an encoder-decoder: those after its prompt
 
 
 @dataclass(frozen=True)

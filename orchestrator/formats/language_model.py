@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from device_agents.contract import Json
 from orchestrator.formats.program import Allocation, Method, Other, Program, Tensor, Value
 from orchestrator.formats.storage import carried_state, has_own_arenas, lookup_bytes
 
+ENCODER, DECODER = "encoder", "decoder"
 _METHOD_PAIRS = (("prefill", "decode"), ("prefill", "forward"), ("forward", "forward"))
 _INDEX_DTYPES = ("int64", "int32")
 _LOGIT_DTYPES = ("float32", "float16", "bfloat16")
@@ -41,13 +42,16 @@ class LanguageModel:
     weight_bytes: int
     lookup_bytes: int  # the weights of which a token reads only one row
     shared_arenas: tuple[int, ...] = ()  # those that hold the cache of two methods, counted from 0
+    has_encoder: bool = False  # its last outputs are the decoder's arguments after the position
 
     @property
     def chunk_tokens(self) -> int:
         return self.prefill.tokens
 
-    def decode_bytes(self, position: float) -> int:
+    def decode_bytes(self, position: float) -> int | None:
         """The least that a decode step reads: the weights, and the cache as far as it is filled."""
+        if self.has_encoder:  # the file does not say which weights are whose
+            return None
         cache = (self.kv_cache_bytes or 0) * position / self.context_tokens
         return self.weight_bytes - self.lookup_bytes + round(cache)
 
@@ -58,6 +62,7 @@ class LanguageModel:
             "decode": {"method": self.decode.name, "dynamic": self.decode.dynamic},
             "context_tokens": self.context_tokens,
             "shared_arenas": list(self.shared_arenas),
+            **({"encoder": ENCODER} if self.has_encoder else {}),
         }
 
 
@@ -65,6 +70,8 @@ def recognise(program: Program, external_bytes: int = 0) -> LanguageModel | Undr
     """None for any other kind of model. `external_bytes` are the weights in its `.ptd` files."""
     pair = next((names for names in _METHOD_PAIRS if all(name in program.methods for name in names)), None)
     methods = [program.methods[name] for name in pair or ()]
+    if decoder := None if methods else _decoder_alone(program):
+        methods = [decoder, decoder]
     # Encoders have `get_max_seq_len` too, so without these only a cache tells a language model.
     declared = "use_kv_cache" in program.methods or "get_max_context_len" in program.methods
     if not declared and not (methods and not _signature_fault(methods[0]) and _keeps_cache(methods[0])):
@@ -86,7 +93,17 @@ def recognise(program: Program, external_bytes: int = 0) -> LanguageModel | Undr
         )
     if fault := _length_fault(prefill, decode, context):
         return Undrivable(fault)
-    return _describe(program, prefill, decode, context, external_bytes)
+    return replace(_describe(program, prefill, decode, context, external_bytes), has_encoder=bool(decoder))
+
+
+def _decoder_alone(program: Program) -> Method | None:
+    """An encoder-decoder's decoder, without the arguments that its encoder gives."""
+    encoder, decoder = program.methods.get(ENCODER), program.methods.get(DECODER)
+    if not (encoder and decoder and (taken := decoder.inputs[2:])):
+        return None
+    given = [_show([encoder.values[index]]) for index in encoder.outputs[-len(taken) :]]
+    fits = given == [_show([decoder.values[index]]) for index in taken]
+    return replace(decoder, inputs=decoder.inputs[:2]) if fits else None
 
 
 def _describe(

@@ -1,6 +1,8 @@
 """The generate pass: fresh launches that each prefill a prompt and decode, several times if there is time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 from orchestrator.catalogue.metrics import DECODE_RATE, FIRST_TOKEN, PREFILL_RATE
 from orchestrator.catalogue.thresholds import threshold_of
@@ -14,7 +16,7 @@ USUAL_LAUNCHES = 6  # the fewest whose interval assumes no distribution
 MOST_GENERATIONS = 200
 
 
-def collect(session: Session, case: Case) -> None:
+def collect(session: Session, case: Case) -> Iterator[None]:
     if case.language is None:
         return
     settings = case.settings
@@ -28,6 +30,7 @@ def collect(session: Session, case: Case) -> None:
         if not launch.ok:
             return
         spent += launch.outcome["seconds"]
+        yield
 
 
 def collect_pair(session: Session, base: Case, new: Case) -> None:
@@ -35,8 +38,7 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
     from orchestrator.passes import paired
 
     if not (base.language and new.language):
-        collect(session, base)
-        collect(session, new)
+        list(zip_longest(collect(session, base), collect(session, new)))
         return
     launches = [_launch(session, case, 0, budget=0.0) for case in (base, new)]
     if not all(launch.ok for launch in launches):

@@ -11,38 +11,46 @@ from itertools import count
 
 from device_agents.contract import Json
 from device_agents.state.topology import fastest_cpus
+from orchestrator.catalogue.figures import lookup
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.turns import Turns, first_side
 from orchestrator.plan.model import Case
 from orchestrator.readings.cores import Cores, cores_of
-from orchestrator.readings.pairs import DESIGN_NOTE, SAME_INPUTS_PASS, PairedRatios
+from orchestrator.readings.pairs import BY_SIZES, DESIGN_NOTE, SAME_INPUTS_PASS, PairedRatios
 from orchestrator.readings.traces import TURNS_PASS
 from orchestrator.runfolder import Launch
-from orchestrator.statistics.intervals import fewest_for_anytime_interval
+from orchestrator.statistics.betting import fewest_for_interval
 from orchestrator.statistics.rules import alpha_each, is_decided
 
 DEFAULT_BUDGET_SECONDS = 15.0
 # A pair measures for about as long as it takes to start, which is longer over a cable or a network.
 HOST_PAIR_SECONDS = 0.1
 REMOTE_PAIR_SECONDS = 0.4
+# A change that the first pairs have not shown is small. Longer pairs then waste less time on starting.
+SHORT_PAIRS, LONGER, FEWEST_LONG_PAIRS = 12, 3, 25
 COUNTED_PAIRS = 4
 FEWEST_TRACED_PAIRS, MOST_TRACED_PAIRS = 4, 8
 USABLE_MEMORY = 0.8
 PEAK_PER_FILE_BYTE = 2  # a backend repacks the weights while the originals are still loaded
 
+_LOOKS_PER_DOUBLING = 16  # each look reads every pair, and their time must not grow as its square
 _REHEARSAL = Turns(warmup=0, iterations=2, timed=1, untimed=0)
 
 
 def collect(session: Session, base: Case, new: Case) -> None:
     pair = _Pair(session, base, new)
     launches = pair.rehearse()
-    settings, alpha = new.settings, alpha_each(len(session.run.plan.pairs), new.family_size)
+    settings, alpha = new.settings, alpha_each(session.run.plan.pair_count, new.family_size)
     # Only a budget that the user set can end a slow model's launches before they can decide anything.
-    fewest = 2 if settings.time_budget else 2 * fewest_for_anytime_interval(alpha)
+    fewest = 2 if settings.time_budget else 2 * fewest_for_interval(alpha)
     by_cores: dict[tuple[Cores, ...], PairedRatios] = defaultdict(PairedRatios)  # unlike pairs are not pooled
-    spent = 0.0
+    budget = settings.time_budget or DEFAULT_BUDGET_SECONDS
+    by_sizes = bool(lookup(session.folder(new).note(DESIGN_NOTE), BY_SIZES))
+    spent, stretch, next_look = 0.0, 1, 0
     for index in count():
-        launches = pair.launch(index, launches)
+        if index == SHORT_PAIRS and settings.launches is None:
+            stretch = LONGER if spent / index * LONGER * FEWEST_LONG_PAIRS <= budget else 1
+        launches = pair.launch(index, launches, stretch)
         if not all(launch.ok for launch in launches):
             return
         results = [launch.result for launch in launches]
@@ -55,9 +63,12 @@ def collect(session: Session, base: Case, new: Case) -> None:
             if taken == settings.launches:
                 break
         elif taken % 2 == 0:  # each side has led equally often
-            out_of_time = taken >= fewest and spent >= (settings.time_budget or DEFAULT_BUDGET_SECONDS)
-            if out_of_time or is_decided(ratios, alpha, ratios.thresholds(settings.threshold)):
+            if taken >= fewest and spent >= budget:
                 break
+            if taken >= next_look:
+                next_look = taken + taken // _LOOKS_PER_DOUBLING
+                if is_decided(ratios, alpha, ratios.thresholds(settings.threshold), by_sizes=by_sizes):
+                    break
     _run_on_same_inputs(session, base, new, launches)
     if "counters" in settings.passes:
         _count_instructions(session, (base.profiled, new.profiled))
@@ -84,13 +95,13 @@ class _Pair:
             self.obstacle = None if note else self._rehearsed_obstacle(launches)
         if self.obstacle:
             launches = self._alternately("solo_rehearsal", 0, {"warmup": 0, "iterations": 1})
-        folder.add_note(DESIGN_NOTE, {"obstacle": self.obstacle})
+        folder.add_note(DESIGN_NOTE, {"obstacle": self.obstacle, BY_SIZES: True})
         if all(launch.ok for launch in launches):
             self._pin([launch.result for launch in launches])
         return launches
 
-    def launch(self, index: int, previous: Sequence[Launch]) -> list[Launch]:
-        turns = self._turns(previous)
+    def launch(self, index: int, previous: Sequence[Launch], stretch: int) -> list[Launch]:
+        turns = self._turns(previous, stretch)
         spec = {"save_outputs": index == 0}
         if self.obstacle:
             return self._alternately(
@@ -114,10 +125,10 @@ class _Pair:
             if index + 1 >= FEWEST_TRACED_PAIRS and spent >= (settings.time_budget or DEFAULT_BUDGET_SECONDS):
                 return
 
-    def _turns(self, previous: Sequence[Launch]) -> Turns:
+    def _turns(self, previous: Sequence[Launch], stretch: int = 1) -> Turns:
         seconds = HOST_PAIR_SECONDS if self._session.info.is_host else REMOTE_PAIR_SECONDS
         base_s, new_s = (min(one.result["latency_ns"]) / 1e9 if one.ok else seconds for one in previous)
-        return Turns.fitting(seconds, (base_s, new_s), self._settings)
+        return Turns.fitting(seconds * stretch, (base_s, new_s), self._settings)
 
     def _together(self, name: str, index: int, spec: Json) -> list[Launch]:
         order = self._order(index)

@@ -1,5 +1,7 @@
 """The timing pass: several fresh launches, which share a time budget."""
 
+from collections.abc import Iterator
+
 from device_agents.contract import Json
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.plan.model import Case
@@ -11,7 +13,7 @@ FEWEST_LAUNCHES = 3
 OVERRUN_FACTOR = 8
 
 
-def collect(session: Session, case: Case) -> None:
+def collect(session: Session, case: Case) -> Iterator[None]:
     settings = case.settings
     budget = settings.time_budget or DEFAULT_BUDGET_SECONDS
     launches = settings.launches or USUAL_LAUNCHES
@@ -25,6 +27,7 @@ def collect(session: Session, case: Case) -> None:
         if not launch.ok:
             return
         spent += _seconds_in_model(launch.result)
+        yield
 
 
 def _seconds_in_model(result: Json) -> float:

@@ -83,9 +83,9 @@ def write_report(run: RunFolder, document: Document, say: Say = tell) -> None:
         say(f"warning: {path} was not written ({error.strerror}). `report -o FILE` puts it elsewhere.")
 
 
-def summary(run: RunFolder, document: Document) -> str:
+def summary(run: RunFolder, document: Document, verbose: bool = False) -> str:
     used = {name for result in document["results"] for name in result["settings"]["passes"]}
-    return terminal.render(document, run.path, passes.sections(used))
+    return terminal.render(document, run.path, passes.sections(used), verbose)
 
 
 def _page_would_be_worse(run: RunFolder, document: Document) -> bool:

@@ -130,7 +130,12 @@ def _resume_command(run: RunFolder) -> str:
 
 def _carry_out(run: RunFolder, delivery: Delivery, display: Display, wait: float) -> Finished:
     try:
-        completed = execute(run, MEASURERS, wait, display)
+        if run.plan.bisect:
+            from orchestrator.pipeline.bisect import search
+
+            run, completed = search(run, wait, display)
+        else:
+            completed = execute(run, MEASURERS, wait, display)
         if any(spec.scheme == "devicefarm" for pool in run.plan.devices.values() for spec in pool):
             run = RunFolder.open(run.path)  # its plan now names the phones that the farm chose
         finished = conclude(run, delivery if completed else Delivery(), display)

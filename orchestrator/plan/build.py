@@ -18,7 +18,6 @@ from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
-from orchestrator.tensors.attach import attach_inputs
 
 
 def build_plan(
@@ -29,7 +28,7 @@ def build_plan(
     pairs: Sequence[tuple[Workload, Workload]] = (),
 ) -> Plan:
     """Each of `pairs` is a base and a new workload, timed against each other on the base's devices."""
-    expander = _Expander(inventory)
+    expander = Expander(inventory)
     for workload in workloads:
         expander.add(workload)
     paired = [pair for base, new in pairs for pair in expander.add_pair(base, new)]
@@ -70,7 +69,7 @@ def case_id(model: str, method: str, device: str, variant: Mapping[str, str]) ->
     return f"{slug(model)}-{slug(device, 24)}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
 
 
-class _Expander:
+class Expander:
     def __init__(self, inventory: devices.Inventory) -> None:
         self.cases: dict[str, Case] = {}
         self._inventory = inventory
@@ -87,7 +86,7 @@ class _Expander:
         for method, generating in plan_generation(workload, model, most_context).items():
             settings = replace(settings, passes=generating.passes)
             model.check_runs(method, settings)
-            attached = attach_inputs(workload.path, model.files["model"], method, settings)
+            attached = model.attach(method, settings)
             for device in devices.expand(workload.devices, self._inventory):
                 case = Case(
                     id=case_id(workload.name, method, device, workload.variant),
@@ -98,8 +97,8 @@ class _Expander:
                     files={**model.files, **attached.files},
                     variant=dict(workload.variant),
                     job={
-                        **attached.job,
                         **generating.job,
+                        **attached.job,
                         "operators": list(model.summary.operators),
                         "backends": list(model.summary.backends),
                     },

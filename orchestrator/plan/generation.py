@@ -66,7 +66,9 @@ def _generating(
     if len(given := [name for name in PROMPT_SETTINGS if getattr(settings, name) is not None]) > 1:
         raise UsageError(f"{' and '.join(map(flag_of, given))} each give the prompt", "Keep one of them.")
     tokenizer = _tokenizer(settings, model.path)
-    ids = settings.prompt_ids
+    ids, check = settings.prompt_ids, _eager_check(model)
+    if found.has_encoder and not given:  # a decoder starts from a few tokens of its own
+        ids = tuple(check["check"]["prompt_ids"]) if check else (0,)
     if settings.prompt is not None and tokenizer:
         ids = tuple(load_tokenizer(tokenizer).encode(settings.prompt).ids)
     if ids is not None:
@@ -87,7 +89,7 @@ def _generating(
         "generate_tokens": generate,
         "depth": depth,
         **({"prompt_ids": list(ids)} if ids else {}),
-        **_eager_check(model),
+        **check,
     }
     language: Language = {
         "convention": found.convention,

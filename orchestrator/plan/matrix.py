@@ -16,10 +16,10 @@ from orchestrator.config.node import Node, lower_scheme
 from orchestrator.config.rules import Cell, Rule
 from orchestrator.config.suite import EXPORT_AXES, Suite, SuiteModel
 from orchestrator.config.suite_keys import AXES
-from orchestrator.export.exporter import cached_export, export
-from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.request import Source
 from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
+from orchestrator.plan.exports import exported_workload
 from orchestrator.plan.generation import PROMPT_SETTINGS
 from orchestrator.plan.sweeps import combinations, variant_of
 from orchestrator.plan.workload import Say, Supply, Workload
@@ -102,16 +102,17 @@ def _cells(
     model: SuiteModel, values: Mapping[str, Any], overrides: Mapping[str, Any], inventory: Inventory
 ) -> Iterator[Cell]:
     exported = isinstance(model.source.origin, Source)
-    backends = values.get("backends", ("xnnpack",)) if exported else (None,)
-    precisions = values.get("precisions", ("fp32",)) if exported else (None,)
-    swept = combinations({**values, **overrides})
+    chosen = {**values, **overrides}
+    backends = chosen.get("backends", ("xnnpack",)) if exported else (None,)
+    precisions = chosen.get("precisions", ("fp32",)) if exported else (None,)
+    swept = combinations(chosen)
     if "devices" in overrides or "devices" not in values:
         pools = _pools(overrides.get("devices", ("local",)), inventory)
     else:
         with model.options.nodes["devices"].blamed():
             pools = _pools(values["devices"], inventory)
-    for backend, precision, chosen, device in itertools.product(backends, precisions, swept, pools):
-        yield Cell(model.source.name, backend, precision, chosen, device, pools[device])
+    for backend, precision, settings, device in itertools.product(backends, precisions, swept, pools):
+        yield Cell(model.source.name, backend, precision, settings, device, pools[device])
 
 
 def _pools(names: tuple[str, ...], inventory: Inventory) -> dict[str, tuple[DeviceSpec, ...]]:
@@ -144,10 +145,10 @@ def _supplied(source: ModelSource, cell: Cell, settings: Settings) -> Workload:
     if isinstance(origin, Download):
         supply = Supply(origin, origin.shown, origin.cached, partial(_blaming, source.node, origin.fetch))
         return Workload(source.name, Path(origin.shown), settings, supply=supply, exists=False)
-    request = ExportRequest.in_precision(origin, str(cell.backend), str(cell.precision))
-    make = partial(_blaming, source.node, partial(export, request))
-    supply = Supply(request, str(origin), partial(cached_export, request), make)
-    return Workload(source.name, Path(str(request)), settings, supply=supply, exists=False)
+    workload = exported_workload(origin, str(cell.backend), str(cell.precision), settings)
+    assert workload.supply
+    supply = replace(workload.supply, make=partial(_blaming, source.node, workload.supply.make))
+    return replace(workload, name=source.name, supply=supply)
 
 
 def _blaming(node: Node, make: Callable[[Say], Path], say: Say) -> Path:

@@ -22,7 +22,7 @@ class Language(TypedDict):
 
     convention: str
     kv_cache_bytes: int | None
-    decode_bytes: int  # that a step reads, half-way through the generation
+    decode_bytes: int | None  # that a step reads, half-way through the generation
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,37 @@ class Delivery:
 
 
 @dataclass(frozen=True)
+class Build:
+    """One candidate of a search."""
+
+    name: str
+    path: str | None = None  # none until its commit is built
+    commit: str | None = None
+    identity: str | None = None  # of its files' content
+    skipped: str | None = None  # why it has no usable model
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a commit's model."""
+
+    checkout: str  # the folder in which the search began
+    command: str
+    model: str | None  # where the command writes it, if the user said
+
+
+@dataclass(frozen=True)
+class Bisection:
+    builds: tuple[Build, ...]  # the oldest first
+    settings: Settings
+    device: str
+    methods: tuple[str, ...] = ()
+    default_passes: bool = False
+    metric: str | None = None  # as comparisons name it
+    recipe: Recipe | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     run_id: str
     created: str  # ISO 8601, UTC
@@ -107,6 +138,7 @@ class Plan:
     provenance: Provenance = field(default_factory=Provenance)
     delivery: Delivery = field(default_factory=Delivery)
     shard: Mapping[str, Any] | None = None  # `index`, `count`, and what runs `elsewhere`
+    bisect: Bisection | None = None  # its cases and pairs are added as the search goes
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "command", tuple(map(without_secrets, self.command)))
@@ -117,6 +149,11 @@ class Plan:
         cases = {case.id: case for case in self.cases}
         pairs = [(cases.pop(pair.base), cases.pop(pair.new)) for pair in self.pairs]
         return [*pairs, *((case,) for case in cases.values())]
+
+    @property
+    def pair_count(self) -> int:
+        """Among how many the intervals share their 5%. A search checks its answer by measuring it afresh."""
+        return 1 if self.bisect else len(self.pairs)
 
     def to_json(self) -> Json:
         return {"format": FORMAT, **asdict(self)}
@@ -136,6 +173,7 @@ class Plan:
             provenance=stored["provenance"],
             delivery=Delivery(**_known(Delivery, stored["delivery"])),
             shard=stored["shard"],
+            bisect=_bisection(stored["bisect"]) if stored.get("bisect") else None,
         )
 
 
@@ -143,6 +181,18 @@ def stored_settings(stored: Json) -> Settings:
     known = _known(Settings, stored)
     values: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in known.items()}
     return Settings(**values)
+
+
+def _bisection(stored: Json) -> Bisection:
+    return Bisection(
+        builds=tuple(Build(**build) for build in stored["builds"]),
+        settings=stored_settings(stored["settings"]),
+        device=stored["device"],
+        methods=tuple(stored["methods"]),
+        default_passes=stored["default_passes"],
+        metric=stored["metric"],
+        recipe=stored["recipe"] and Recipe(**stored["recipe"]),
+    )
 
 
 def _case(stored: Json) -> Case:

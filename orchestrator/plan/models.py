@@ -11,9 +11,10 @@ from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import nearest
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
-from orchestrator.formats.language_model import LanguageModel, Undrivable, recognise
+from orchestrator.formats.language_model import DECODER, LanguageModel, Undrivable, recognise
 from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys, read_program
 from orchestrator.storage.derived import keep
+from orchestrator.tensors.attach import Attached, attach_for_decoder, attach_inputs
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class CheckedModel:
                 "it is an int that was marked dynamic, which ExecuTorch cannot run",
                 "Export it again with that argument fixed, or as a tensor.",
             )
+
+    def attach(self, method: str, settings: Settings) -> Attached:
+        if isinstance(self.language, LanguageModel) and self.language.has_encoder and method == DECODER:
+            return attach_for_decoder(self.path, self.files["model"], settings)
+        return attach_inputs(self.path, self.files["model"], method, settings)
 
     def select(self, wanted: Sequence[str]) -> list[str]:
         methods = self.summary.methods

@@ -34,16 +34,9 @@ class Request:
         workloads = self._targets.workloads
         if self.shard:
             workloads = self._shard().select(workloads, self.inventory)
-        supplies = dict.fromkeys(workload.supply for workload in workloads if workload.supply)
-        paths = {supply: supply.cached() for supply in supplies}
-        if not dry_run and not all(paths.values()):
-            check_before_supply(workloads, self.inventory)
-            paths = {supply: path or supply.make(_say) for supply, path in paths.items()}
-        supplied = [
-            replace(one, path=path, exists=True) if one.supply and (path := paths[one.supply]) else one
-            for one in workloads
-        ]
-        return supplied, replace(self.delivery, upload=self._targets.upload)
+        return supplied(workloads, self.inventory, dry_run), replace(
+            self.delivery, upload=self._targets.upload
+        )
 
     def plan(self, command: Sequence[str]) -> Plan:
         workloads, delivery = self.workloads()
@@ -66,6 +59,21 @@ class Request:
     def _unsharded(self) -> Mapping[str, Any]:
         """In a shard, `--device` picks among the suite's devices instead of replacing them."""
         return {key: value for key, value in self.overrides.items() if key != "devices"}
+
+
+def supplied(workloads: Sequence[Workload], inventory: Inventory, dry_run: bool = False) -> list[Workload]:
+    """Exports and downloads what the cache lacks."""
+    supplies = dict.fromkeys(workload.supply for workload in workloads if workload.supply)
+    for supply in supplies:
+        supply.check()
+    paths = {supply: supply.cached() for supply in supplies}
+    if not dry_run and not all(paths.values()):
+        check_before_supply(workloads, inventory)
+        paths = {supply: path or supply.make(_say) for supply, path in paths.items()}
+    return [
+        replace(one, path=path, exists=True) if one.supply and (path := paths[one.supply]) else one
+        for one in workloads
+    ]
 
 
 def _say(text: str) -> None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.errors import UsageError
-from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.settings import SETTINGS, Settings
 from orchestrator.demo import DEMO_MODEL
+from orchestrator.export.request import ExportRequest, Source, is_spec
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.sweeps import combinations, variant_of
 from orchestrator.plan.workload import Workload
@@ -18,6 +19,12 @@ from orchestrator.storage.location import Location
 
 DEFAULT_SUITES = (Path("suite.yaml"), Path("suite.yml"))
 SUITE_SUFFIXES = (".yaml", ".yml")
+_EXPORT_FLAGS = {
+    "backends": "--backend",
+    "precisions": "--precision",
+    "context_length": "--context-length",
+    "calibration": "--calibration",
+}
 
 
 @dataclass
@@ -32,14 +39,19 @@ def read_targets(
 ) -> Targets:
     """Exports and downloads nothing.
 
-    `overrides` holds the `Settings` fields that the user gave, plus `devices` and `methods`.
+    `overrides` holds the `Settings` fields that the user gave, plus `devices`, `methods`, `backends` and
+    `precisions`.
     """
-    paths = [path for target in targets for path in _matches(target)]
+    paths = [
+        path for target in targets for path in ([target] if _is_spec(target) else matching_paths(target))
+    ]
     if upload is not None:
         Location.parse(upload)
     found = Targets(upload=upload)
     for path in paths or [next(filter(Path.is_file, DEFAULT_SUITES), DEMO_MODEL)]:
-        if path.suffix.lower() in SUITE_SUFFIXES:
+        if isinstance(path, str):
+            found.workloads += target_workloads(path, overrides)
+        elif path.suffix.lower() in SUITE_SUFFIXES:
             from orchestrator.config.suite import load_suite
             from orchestrator.plan.matrix import idle_keys, suite_workloads
 
@@ -49,12 +61,41 @@ def read_targets(
             found.upload = found.upload or suite.upload_address()
         else:
             found.workloads += model_workloads(path, overrides)
+    found.notes += idle_export_flags(found.workloads, overrides)
     return replace(found, workloads=_told_apart(found.workloads))
+
+
+def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload]:
+    """Of a model's file, or of a spec to export."""
+    if not _is_spec(target):
+        return model_workloads(model_path(target), overrides)
+    from orchestrator.plan.exports import each_export
+
+    source = Source.parse(target, Path.cwd())
+    swept = model_workloads(Path(source.name), overrides)
+    exports = (each_export(source, like, overrides) for like in swept)
+    return [workload for same_export in zip(*exports, strict=True) for workload in same_export]
+
+
+def idle_export_flags(workloads: Sequence[Workload], overrides: Mapping[str, Any]) -> list[str]:
+    if any(one.supply and isinstance(one.supply.identity, ExportRequest) for one in workloads):
+        return []
+    return [
+        f"{flag} has no effect, since no model is exported"
+        for key, flag in _EXPORT_FLAGS.items()
+        if key in overrides
+    ]
+
+
+def _is_spec(target: str) -> bool:
+    """A file may have a colon in its name."""
+    is_other_file = os.path.lexists(target) and not target.casefold().endswith((".pt2", ".py"))
+    return "://" not in target and is_spec(target) and not is_other_file
 
 
 def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
     """One for each combination of the settings that were given several values."""
-    settings = {key: value for key, value in overrides.items() if key not in ("devices", "methods")}
+    settings = {key: value for key, value in overrides.items() if key in SETTINGS}
     return [
         Workload(
             name=path.stem,
@@ -77,7 +118,7 @@ def model_path(target: str) -> Path:
     return Path(os.path.expanduser(target))
 
 
-def _matches(target: str) -> list[Path]:
+def matching_paths(target: str) -> list[Path]:
     """A pattern arrives unexpanded from a CI input, or from a shell in which it matched nothing."""
     expanded = str(model_path(target)) if "://" in target else os.path.expanduser(target)
     if os.path.lexists(expanded) or not any(character in target for character in "*?["):

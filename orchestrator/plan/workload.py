@@ -18,6 +18,7 @@ class Supply:
     source: str = field(compare=False)  # as results show it
     cached: Callable[[], Path | None] = field(compare=False)
     make: Callable[[Say], Path] = field(compare=False)
+    check: Callable[[], None] = field(compare=False, default=lambda: None)  # what can be known at once
 
 
 @dataclass(frozen=True)

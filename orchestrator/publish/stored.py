@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, cast
 
 from botocore.exceptions import ClientError
 
+from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir, write_atomically
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
 from orchestrator.publish.catalog import StoredRun, find_run, newest_first
+from orchestrator.publish.choice import latest_of
 from orchestrator.publish.manifest import MANIFEST
 from orchestrator.runfolder import PLAN, REPORT, RESULT, dump_json, read_json
 from orchestrator.runfolder.document import plan_of
@@ -43,28 +45,15 @@ def download_run(url: str, other_than: str | None) -> Path:
         # `@` is also an ordinary character of a key, so a run at exactly this address comes first.
         run = None if names_branch else find_run(client, location)
         if run is None and at and branch:
-            run = _latest(client, Location.parse(prefix), branch, other_than)
+            place = Location.parse(prefix)
+            run = latest_of(newest_first(client, place), str(place), branch, other_than)
         if run is None:
             raise UsageError(
                 f"{location} holds no complete run",
-                "Name s3://BUCKET/PREFIX/RUN_ID or s3://BUCKET/PREFIX@BRANCH; "
+                "Name s3://BUCKET/PREFIX/RUN_ID, or s3://BUCKET/PREFIX with @BRANCH or @COMMIT; "
                 "`orchestrate history` lists the runs, and `orchestrate upload` finishes an upload.",
             )
         return _download(client, run)
-
-
-def _latest(client: "S3Client", prefix: Location, branch: str, other_than: str | None) -> StoredRun:
-    seen = set()
-    for run in newest_first(client, prefix):
-        if run.manifest["run_id"] != other_than:
-            if run.branch == branch:
-                return run
-            seen.add(run.branch)
-    known = ", ".join(sorted(filter(None, seen))[:10])
-    raise UsageError(
-        f"{prefix} holds no {'other ' if other_than else ''}run of the branch {branch!r}",
-        f"It has runs of: {known}." if known else "Upload one from that branch with --upload.",
-    )
 
 
 def _download(client: "S3Client", run: StoredRun) -> Path:
@@ -107,10 +96,12 @@ def _place(name: str, files: Json) -> Path:
     """In the cache, unless that lacks some of the files and is read-only."""
     folder = cache_dir() / "runs" / name
     if all((folder / file).exists() for file in files):
+        mark_used(folder)
         return folder
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+        mark_used(folder, is_new=True)
     except OSError:
         folder = Path(tempfile.mkdtemp(prefix="ptebench-run-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)

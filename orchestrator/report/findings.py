@@ -12,6 +12,7 @@ from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.result.comparison import Agreement, Side
 from orchestrator.catalogue.result.profile import OperatorType, Profile
 from orchestrator.catalogue.units import COUNT, UNITS, significant
+from orchestrator.export.description import describe_export
 from orchestrator.report import layers
 from orchestrator.report.figures import name_of, sentence, words
 from orchestrator.statistics.rules import CHANGED
@@ -35,6 +36,7 @@ class Described(Comparison):
     verdict_text: str  # in the metric's own words, such as `larger`
     base_text: str
     new_text: str
+    medians_text: str | None  # each side's own, where they are not the two above
     remarks: list[str]
 
 
@@ -147,15 +149,31 @@ def described(comparison: Comparison) -> Described:
     title = metric.title if metric else words(comparison["metric"])
     unit = UNITS.get(comparison["unit"], COUNT)
     said = dict(zip(CHANGED, metric.judging.words, strict=True)) if metric and metric.judging else {}
+    values = [lookup(comparison, f"{side}.value") for side in ("base", "new")]
+    base_text, new_text = unit.show_pair(*values)
+    own = [lookup(comparison, f"{side}.median") for side in ("base", "new")]
+    shown, medians = ([unit.show(one) for one in pair] for pair in (values, values if None in own else own))
     return {
         **comparison,
         "name": _pair_name(comparison),
         "title": title,
         "verdict_text": said.get(comparison["verdict"], comparison["verdict"]),
-        "base_text": unit.show(lookup(comparison, "base.value")),
-        "new_text": unit.show(lookup(comparison, "new.value")),
+        "base_text": base_text,
+        "new_text": new_text,
+        "medians_text": None if medians == shown else " and ".join(medians),
         "remarks": list(_remarks(comparison, title)),
     }
+
+
+def own_medians(pair: Sequence[Described]) -> list[str]:
+    """A sentence, if the paired figures are not simply the sides' medians."""
+    listed = "; ".join(f"{one['title']} {one['medians_text']}" for one in pair if one["medians_text"])
+    return [f"New is the base times the paired ratio. Each side's own median: {listed}."] if listed else []
+
+
+def export(result: Result) -> str | None:
+    """What the export made of the model."""
+    return describe_export(facts) if (facts := result.get("export")) and "recipe" in facts else None
 
 
 def by_pair(comparisons: Sequence[Comparison]) -> dict[str, list[Described]]:
@@ -169,11 +187,16 @@ def by_pair(comparisons: Sequence[Comparison]) -> dict[str, list[Described]]:
 def _pair_name(comparison: Comparison) -> str:
     sides = [side for side in (comparison["base"], comparison["new"]) if side]
     method = "" if comparison["method"] == "forward" else f".{comparison['method']}"
-    return " → ".join(dict.fromkeys(_side_name(side, method) for side in sides))
+    step = lookup(comparison, "new.variant.step")
+    return " → ".join(dict.fromkeys(_side_name(side, method) for side in sides)) + (
+        f" (step {step})" if step else ""
+    )
 
 
 def _side_name(side: Side, method: str) -> str:
-    variant = ", ".join(f"{key}={value}" for key, value in side["variant"].items() if key != "side")
+    variant = ", ".join(
+        f"{key}={value}" for key, value in side["variant"].items() if key not in ("side", "step")
+    )
     return f"{side['model']}{method}" + (f" ({variant})" if variant else "")
 
 

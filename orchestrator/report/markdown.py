@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
-from orchestrator.report import findings, overview
+from orchestrator.report import findings, overview, ranking
 from orchestrator.report.figures import (
     change,
     change_range,
@@ -59,6 +59,9 @@ def _render(document: Document, rows: int) -> str:
         lines.append(f"- {escape(alert.where)}: {_prose(alert.message)} {_prose(alert.remedy)}")
     blocks = [
         f"## ptebench: {_headline(results, comparisons)}",
+        _base(document),
+        *(f"**{_prose(text)}**" for text in ranking.conclusions(document)[:1]),
+        *map(_prose, ranking.conclusions(document)[1:rows]),
         _section("", [], leading, rows),
         _section("Failures", [], failures, rows),
         *_comparisons(comparisons, rows),
@@ -104,16 +107,20 @@ def _header(texts: Sequence[str], numbers: Sequence[str]) -> list[str]:
 
 def _results(results: Sequence[Result], rows: int) -> str:
     metrics = overview.columns(wide=True)
+    relative = ["Relative (95%)"] if any("relative" in result for result in results) else []
     lines = [
         _row(
             escape(result["label"]),
             escape(result["device"]),
             _status(result),
             *overview.cells(result, metrics),
+            *[ranking.relative(result)] * len(relative),
         )
         for result in sorted(results, key=lambda result: result["status"] == "ok")
     ]
-    return _section("Results", _header(("Model", "Device", "Status"), overview.header(metrics)), lines, rows)
+    return _section(
+        "Results", _header(("Model", "Device", "Status"), [*overview.header(metrics), *relative]), lines, rows
+    )
 
 
 def _further_figures(results: Sequence[Result], rows: int) -> str:
@@ -155,7 +162,9 @@ def _comparisons(comparisons: Sequence[Comparison], rows: int) -> list[str]:
         verdict = f"**{c['verdict_text']}**" if c["verdict"] in ("slower", "faster") else c["verdict"]
         figures = (c["base_text"], c["new_text"], change(c["ratio"]), change_range(c["ci95"]))
         lines.append(_row(name, device, escape(c["title"]), verdict, *figures))
-        remarks += [f"- {name} on {device}: {_prose(remark)}" for remark in c["remarks"]]
+        remarks += [
+            f"- {name} on {device}: {_prose(one)}" for one in (*findings.own_medians([c]), *c["remarks"])
+        ]
     header = _header(("Model", "Device", "Metric", "Verdict"), ("Base", "New", "Change", "95% interval"))
     return [_section("Comparisons", header, lines, rows), _section("", [], remarks, rows)]
 
@@ -178,9 +187,17 @@ def _budgets(results: Sequence[Result], rows: int) -> str:
     )
 
 
+def _base(document: Document) -> str:
+    if "base_run_id" not in document:
+        return ""
+    where = _at(document.get("base_commit")) + ", with uncommitted changes" * bool(document.get("base_dirty"))
+    return f"The base is run {escape(document['base_run_id'])}{where}."
+
+
 def _footer(document: Document) -> str:
-    commit = document["provenance"].get("commit")
-    where = f" at {escape(commit[:12])}" if commit else ""
-    return (
-        f"<sub>Run {escape(document['run_id'])}{where}: {escape(findings.command_to_repeat(document))}</sub>"
-    )
+    run = escape(document["run_id"]) + _at(document["provenance"].get("commit"))
+    return f"<sub>Run {run}: {escape(findings.command_to_repeat(document))}</sub>"
+
+
+def _at(commit: str | None) -> str:
+    return f" at {escape(commit[:12])}" if commit else ""

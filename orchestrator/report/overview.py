@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import LATENCY, METRICS, Metric
 from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.units import NOT_MEASURED, significant
 from orchestrator.report.figures import capital, heading
 
 INTERVAL = "95% interval"
+SQNR = "SQNR"
 
 
 def columns(wide: bool) -> list[Metric]:
@@ -40,3 +43,31 @@ def rows(result: Result) -> list[tuple[str, str, str]]:
 
 def interval(result: Result, metric: Metric) -> str:
     return metric.unit.show_range(metric.interval(result), metric.of(result))
+
+
+def model_name(result: Result) -> str:
+    return result["model"] + ("" if result["method"] == "forward" else f".{result['method']}")
+
+
+def axes(results: Sequence[Result]) -> dict[str, list[str]]:
+    """Each result's value on each axis that varies among them."""
+    names = dict.fromkeys(name for result in results for name in result["variant"])
+    values = {name: [result["variant"].get(name, NOT_MEASURED) for result in results] for name in names}
+    return {name: cells for name, cells in values.items() if len(set(cells)) > 1}
+
+
+def checks(results: Sequence[Result]) -> dict[str, list[str]]:
+    """The columns for the output check and the budgets, where any result has such."""
+    cells = {SQNR: list(map(_sqnr, results)), "Budgets": list(map(budget_state, results))}
+    return {title: column for title, column in cells.items() if set(column) != {NOT_MEASURED}}
+
+
+def budget_state(result: Result) -> str:
+    states = {budget["broken"] for budget in result.get("budgets", ())}
+    return "broken" if True in states else "unknown" if None in states else "met" if states else NOT_MEASURED
+
+
+def _sqnr(result: Result) -> str:
+    if (sqnr := lookup(result, "correctness.sqnr_db")) is not None:
+        return f"{significant(sqnr)} dB"
+    return "exact" if lookup(result, "correctness.status") == "passed" else NOT_MEASURED

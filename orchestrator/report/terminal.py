@@ -5,8 +5,8 @@ from pathlib import Path
 
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
-from orchestrator.report import findings, overview
-from orchestrator.report.figures import change, change_range, name_of
+from orchestrator.report import findings, highlights, overview, ranking, results_table
+from orchestrator.report.figures import change, change_range, name_of, plural
 from orchestrator.report.layout import table, titled_table, wrap
 from orchestrator.report.sections import Section, paragraph
 from orchestrator.runfolder import REPORT
@@ -14,37 +14,72 @@ from orchestrator.runfolder import REPORT
 _MOST_DETAILED = 2  # beyond this many results, each gets only its slowest operators
 _MOST_OUTLINED = 8
 _MOST_WARNINGS = 10
+_SHORT_LINES = (25, 35)  # of the short summary, for one result and for eight
+_LEAST_ROOM = 6
 
 
-def render(document: Document, run_path: Path, sections: Sequence[Section] = ()) -> str:
+def render(
+    document: Document, run_path: Path, sections: Sequence[Section] = (), verbose: bool = False
+) -> str:
     """`sections` are the passes' own accounts of a result."""
-    results, comparisons = document["results"], document["comparisons"]
-    outlined = len(results) <= _MOST_OUTLINED
-    detailed = len(results) <= _MOST_DETAILED and not comparisons
-    leading, warnings = _warnings(results, comparisons)
-    return _join(
+    results, comparisons = _shown(document, verbose)
+    few = len(results) <= _MOST_DETAILED
+    leading, warnings = _warnings(results, comparisons, verbose)
+    if verbose:
+        outlines = sections if len(results) <= _MOST_OUTLINED else None
+        breakdowns = [_breakdown(result, outlines, few and not comparisons, True) for result in results]
+    else:
+        alone = len(results) == 1
+        breakdowns = [_breakdown(one, sections if alone else None, False, False) for one in results if few]
+    opening = [
         leading,
-        _overview(results),
-        *_comparisons(comparisons),
+        [line for text in ranking.conclusions(document) for line in wrap(printable(text))],
+        results_table.render(document, results, figures_apart=verbose or few),
+        *_comparisons(comparisons, verbose),
         _budgets(results),
-        *(_breakdown(result, sections if outlined else None, detailed) for result in results),
+        *([] if comparisons and not verbose else breakdowns),
+    ]
+    ending = [
         *_failures(results),
-        warnings,
         [line for caveat in findings.caveats(results) for line in wrap(caveat, "Note: ", "  ")],
         [f"Report: {printable(run_path / REPORT)}"],
-    )
+    ]
+    if verbose:
+        return _join(*opening, *ending[:-2], _fitted(warnings, None), *ending[-2:])
+    room = _SHORT_LINES[len(results) > 1] - len(_join(*opening, *ending).splitlines()) - 2
+    told = _fitted(warnings, max(room // 2, _LEAST_ROOM))
+    found = [] if comparisons else highlights.render(results, max(room - len(told), _LEAST_ROOM // 2))
+    return _join(*opening, found, *ending[:-2], told, *ending[-2:])
+
+
+def _shown(document: Document, verbose: bool) -> tuple[list[Result], list[Comparison]]:
+    """Of a search, the last comparison: the others were told as they ended."""
+    results, comparisons = document["results"], document["comparisons"]
+    if "bisect" not in document or verbose:
+        return results, comparisons
+    last = results[-1]["id"] if results else None
+    return results[-2:], [one for one in comparisons if one["new"] and one["new"]["case"] == last]
 
 
 def render_comparisons(document: Document) -> str:
     """With all that decides the exit status."""
     results, comparisons = document["results"], document["comparisons"]
-    leading, warnings = _warnings([], comparisons)
-    return _join(leading, *_comparisons(comparisons), _budgets(results), *_failures(results), warnings)
+    leading, warnings = _warnings([], comparisons, verbose=True)
+    return _join(
+        leading,
+        *_comparisons(comparisons, True),
+        _budgets(results),
+        *_failures(results),
+        _fitted(warnings, None),
+    )
 
 
-def _breakdown(result: Result, sections: Sequence[Section] | None, detailed: bool) -> list[str]:
+def _breakdown(
+    result: Result, sections: Sequence[Section] | None, detailed: bool, advises: bool
+) -> list[str]:
     """Without `sections`, only the figures that the overview has no column for."""
     facts = {"Inputs": findings.inputs(result), "Output check": findings.output_check(result)}
+    facts = {"Export": findings.export(result), **facts}
     lines = (
         table([("", "Median", overview.INTERVAL), *rows], "<>>", "  ")
         if (rows := overview.rows(result))
@@ -56,7 +91,7 @@ def _breakdown(result: Result, sections: Sequence[Section] | None, detailed: boo
         advice = [
             line for piece in result.get("advice", ()) for line in paragraph(f"Advice: {piece['message']}")
         ]
-        lines += [""] * bool(advice and detailed) + advice
+        lines += [""] * bool(advice and detailed) + advice if advises else []
     return [*wrap(printable(name_of(result))), *lines] if lines else []
 
 
@@ -64,40 +99,7 @@ def _join(*sections: list[str]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _overview(results: Sequence[Result]) -> list[str]:
-    metrics = overview.columns(wide=False)
-    rows = [["Model", "Device", *overview.header(metrics)]]
-    for result in results:
-        latency, interval, *others = overview.cells(result, metrics)
-        rows.append(
-            [
-                result["label"],
-                result["device"],
-                latency,
-                interval if result["status"] == "ok" else "FAILED",
-                *others,
-            ]
-        )
-    figures = ">" * (len(rows[0]) - 2)
-    lines = table(rows, f"<<{figures}")
-    if _is_cut(lines) and len({result["device"] for result in results}) == 1:
-        rows[0][0] = f"Model on {results[0]['device']}"
-        lines = table([[row[0], *row[2:]] for row in rows], f"<{figures}")
-    if not _is_cut(lines):
-        return lines
-    # Names too long for their column get a line each, so that variants can be told apart.
-    header, *measured = table([row[2:] for row in rows], figures, indent="    ")
-    named = (
-        [*wrap(printable(name_of(result))), line] for result, line in zip(results, measured, strict=True)
-    )
-    return [header, *(line for entry in named for line in entry)]
-
-
-def _is_cut(lines: Sequence[str]) -> bool:
-    return any("…" in line for line in lines)
-
-
-def _comparisons(comparisons: Sequence[Comparison]) -> list[list[str]]:
+def _comparisons(comparisons: Sequence[Comparison], verbose: bool) -> list[list[str]]:
     sections = []
     for name, pair in findings.by_pair(comparisons).items():
         rows = [("", "Base", "New", "Change", "95% interval", "Verdict")]
@@ -112,9 +114,18 @@ def _comparisons(comparisons: Sequence[Comparison]) -> list[list[str]]:
             )
             for c in pair
         ]
-        remarks = [line for c in pair for remark in c["remarks"] for line in wrap(remark, "  ", "    ")]
+        said = [
+            *findings.own_medians(pair),
+            *(remark for c in pair for remark in _remarks(c, verbose or c is pair[0])),
+        ]
+        remarks = [line for remark in said for line in wrap(remark, "  ", "    ")]
         sections.append([*wrap(printable(name), "", "  "), *titled_table(rows, ">>>><", "  "), *remarks])
     return sections
+
+
+def _remarks(comparison: findings.Described, in_full: bool) -> list[str]:
+    """In short, only the leading metric says why it has no verdict."""
+    return comparison["remarks"][bool(comparison["reason"]) and not in_full :]
 
 
 def _budgets(results: Sequence[Result]) -> list[str]:
@@ -138,16 +149,43 @@ def _failures(results: Sequence[Result]) -> list[list[str]]:
     ]
 
 
-def _warnings(results: Sequence[Result], comparisons: Sequence[Comparison]) -> tuple[list[str], list[str]]:
-    """Those that lead the summary, and the rest."""
-    alerts = findings.warnings(results, comparisons)
+def _warnings(
+    results: Sequence[Result], comparisons: Sequence[Comparison], verbose: bool
+) -> tuple[list[str], list[list[str]]]:
+    """The lines of those that lead the summary, and of each of the rest. In short, a kind is told once."""
     several = len(results) > 1 or len(findings.by_pair(comparisons)) > 1
+    kinds: dict[object, list[findings.Notice]] = {}
+    for alert in findings.warnings(results, comparisons):
+        kinds.setdefault(
+            alert if verbose or alert.code in findings.LEADING_WARNINGS else alert.code, []
+        ).append(alert)
     leading: list[str] = []
-    rest: list[str] = []
-    for alert in alerts[:_MOST_WARNINGS]:
-        where = f"{printable(alert.where)}: " if several and not alert.everywhere else ""
-        lines = leading if alert.code in findings.LEADING_WARNINGS else rest
-        lines += wrap(f"{where}{alert.message} {alert.remedy}", "Warning: ", "  ")
-    if len(alerts) > _MOST_WARNINGS:
-        rest.append(f"{len(alerts) - _MOST_WARNINGS} more warnings are in the report, and in --json.")
+    rest: list[list[str]] = []
+    for alert, *alike in kinds.values():
+        where = (
+            f"{printable(alert.where)}{', and others' * bool(alike)}: "
+            if several and not alert.everywhere
+            else ""
+        )
+        lines = wrap(f"{where}{alert.message} {alert.remedy}", "Warning: ", "  ")
+        if alert.code in findings.LEADING_WARNINGS:
+            leading += lines
+        else:
+            rest.append(lines)
     return leading, rest
+
+
+def _fitted(warnings: Sequence[list[str]], most_lines: int | None) -> list[str]:
+    lines: list[str] = []
+    for count, warning in enumerate(warnings):
+        left = len(warnings) - count
+        if count == _MOST_WARNINGS or (
+            count and most_lines and len(lines) + len(warning) + (left > 1) > most_lines
+        ):
+            place = "--verbose" if most_lines else "--json"
+            return [
+                *lines,
+                f"The report and {place} have {plural(left, 'more warning')}.",
+            ]
+        lines += warning
+    return lines

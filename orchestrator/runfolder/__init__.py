@@ -22,6 +22,7 @@ REPORT = "report.html"
 OUTCOME = "outcome.json"
 DONE = "done.json"
 PROGRAM = "program.bin"
+GROUP_NOTE = "interleaved"
 # A program beyond this size holds its weights inline, and those do not belong in a run folder.
 MAX_PROGRAM_BYTES = 64 << 20
 _CASE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")

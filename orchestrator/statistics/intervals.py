@@ -31,13 +31,6 @@ def anytime_median_interval(values: Sequence[float], alpha: float) -> Interval |
     return (ordered[rank - 1], ordered[-rank]) if rank else None
 
 
-def fewest_for_anytime_interval(alpha: float) -> int:
-    count = 1
-    while not _too_lopsided(0, count, alpha):
-        count += 1
-    return count
-
-
 def _too_lopsided(heads: int, tosses: int, alpha: float) -> bool:
     """By Ville's inequality, a fair coin ever gets here with probability at most `alpha`."""
     return (tosses + 1) * _chance(heads, tosses) <= alpha

@@ -1,10 +1,12 @@
 """From launches to an estimate, from an estimate to a verdict, and when to stop sampling."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.result.comparison import Verdict
+from orchestrator.statistics.betting import centre_and_interval
 from orchestrator.statistics.intervals import (
     Interval,
     anytime_median_interval,
@@ -15,6 +17,7 @@ from orchestrator.statistics.summaries import median
 
 CHANGED = ("faster", "slower")
 FAMILY_ALPHA = 0.05
+_SPARE = 1.5  # with just enough samples, a verdict comes only half of the time
 
 
 def alpha_each(pair_count: int, family_size: int = SMALLEST_FAMILY) -> float:
@@ -38,6 +41,15 @@ class Estimate:
             return "faster"
         return "same" if 1 - threshold <= low and high <= 1 + threshold else "inconclusive"
 
+    def times_as_many(self, threshold: float) -> float | None:
+        """About how many times its samples a verdict would take, were the ratio to stay where it is."""
+        if self.interval is None:
+            return None
+        change = abs(self.ratio - 1)
+        # Near the threshold the ratio itself has to settle, which no width promises.
+        room = change if change > threshold else max(threshold - change, threshold / 4)
+        return max(((self.interval[1] - self.interval[0]) / 2 / room) ** 2, 1.0) * _SPARE if room else None
+
     def is_settled(self, threshold: float) -> bool:
         """A change that is certain, but may yet prove too small to matter, is worth more launches."""
         if self.interval is None or self.verdict(threshold) == "inconclusive":
@@ -46,11 +58,21 @@ class Estimate:
         return low > 1 + threshold / 2 or high < 1 - threshold / 2 or self.verdict(threshold) == "same"
 
 
-def paired_estimate(ratios: Sequence[float], alpha: float, sequential: bool = True) -> Estimate:
+def paired_estimate(
+    ratios: Sequence[float], alpha: float, sequential: bool = True, by_sizes: bool = True
+) -> Estimate:
     """`sequential` says that the ratios had a say in how many of them were taken."""
     # Before there are enough for the first interval, no look at the ratios can have ended the sampling.
-    anytime = anytime_median_interval(ratios, alpha) if sequential else None
-    return Estimate(median(ratios), anytime or median_interval(ratios, alpha))
+    if sequential and (anytime := _anytime_estimate(ratios, alpha, by_sizes)).interval:
+        return anytime
+    return Estimate(median(ratios), median_interval(ratios, alpha))
+
+
+def _anytime_estimate(ratios: Sequence[float], alpha: float, by_sizes: bool) -> Estimate:
+    if not by_sizes:
+        return Estimate(median(ratios), anytime_median_interval(ratios, alpha))
+    centre, bounds = centre_and_interval([math.log(ratio) for ratio in ratios], alpha)
+    return Estimate(math.exp(centre), bounds and (math.exp(bounds[0]), math.exp(bounds[1])))
 
 
 def is_decided(
@@ -58,13 +80,14 @@ def is_decided(
     alpha: float,
     threshold: float | Mapping[str, float],
     deciding: Collection[str] = ("latency",),
+    by_sizes: bool = True,
 ) -> bool:
     """The deciding metrics are settled, and no other hints at a change that more launches would confirm."""
     if not all(ratios.get(metric) for metric in deciding):
         return False
     for metric, values in ratios.items():
         own = threshold[metric] if isinstance(threshold, Mapping) else threshold
-        if not values or Estimate(median(values), anytime_median_interval(values, alpha)).is_settled(own):
+        if not values or _anytime_estimate(values, alpha, by_sizes).is_settled(own):
             continue
         if (
             metric in deciding

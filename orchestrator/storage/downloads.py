@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from device_agents.cache_use import mark_used
 from device_agents.errors import UsageError
 from device_agents.files import HostFile, cache_dir, write_atomically
 from orchestrator.catalogue.text import slug
@@ -78,6 +79,7 @@ class Download:
         path = self._place(found)
         path.parent.mkdir(exist_ok=True)
         partial.replace(path)
+        mark_used(path.parent, is_new=True)
         write_atomically(self._record, json.dumps({"version": version, "sha256": found}))
         return path
 
@@ -100,6 +102,8 @@ class Download:
 
     def _stored(self, sha256: str) -> Path | None:
         path = self._place(sha256)
+        mark_used(path.parent)
+        mark_used(self._record)
         return path if path.is_file() and HostFile.of(path).sha256 == sha256 else None
 
 

@@ -10,10 +10,12 @@ from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import is_bundled
+from orchestrator.formats.language_model import ENCODER
 from orchestrator.formats.pte import read_program
 
 METADATA = "export.json"
 REFERENCE = "reference.npz"
+DECODER_REFERENCE = "decoder_reference.npz"
 
 
 @dataclass
@@ -33,23 +35,51 @@ def attach_inputs(given: Path, program: HostFile, method: str, settings: Setting
     if not bundled and sidecars.metadata.is_file():
         attached.attachments[METADATA] = HostFile.of(sidecars.metadata)
         metadata = read_metadata(sidecars.metadata)
-        if metadata["sha256"] == program.sha256 and method == "forward":
+        if metadata["sha256"] == program.sha256 and method == metadata.get("method", "forward"):
             exported, names = sidecars.inputs.is_file(), metadata.get("input_names") or []
-    if not (settings.inputs or exported or bundled):
+    if not (settings.inputs or exported or bundled or settings.shape):
         return attached
     from orchestrator.tensors import examples
 
     own = examples.of_export(sidecars) if exported else examples.of_bundle(given, method)
     chosen = examples.of_user(Path(settings.inputs), method, own, names) if settings.inputs else own
+    called = read_program(program.path).methods[method]
+    if settings.shape:
+        from orchestrator.tensors.shaping import shapes_for
+
+        shapes = shapes_for(called, settings.shape, given)
+        if chosen is None or [array.shape for array in chosen.inputs] != [
+            one for one in shapes if one is not None
+        ]:
+            if settings.inputs:
+                raise UsageError(
+                    f"The shapes in {settings.inputs} are not those of --shape {settings.shape}",
+                    "Give one of the two flags.",
+                )
+            attached.job["inputs"] = [None if shape is None else {"shape": list(shape)} for shape in shapes]
+            return attached
     if chosen is None:
         return attached
-    called = read_program(program.path).methods[method]
     attached.files, attached.job["inputs"] = chosen.for_runner(called)
     attached.job["written_inputs"] = called.written_inputs
     if chosen.outputs:
         attached.attachments[REFERENCE] = chosen.reference()
         if "timing" not in settings.passes:  # the timing pass saves them once by itself
             attached.job["save_outputs"] = True
+    return attached
+
+
+def attach_for_decoder(given: Path, program: HostFile, settings: Settings) -> Attached:
+    """A decoder generates from what its encoder makes of the encoder's own inputs."""
+    attached, sidecars = attach_inputs(given, program, ENCODER, settings), Sidecars(given)
+    attached.job = {"encoder_inputs": attached.job.get("inputs")}
+    if attached.attachments.pop(REFERENCE, None) and not settings.inputs:
+        from orchestrator.tensors.examples import decoder_reference
+
+        if reference := decoder_reference(sidecars):
+            attached.attachments[DECODER_REFERENCE] = reference
+    if DECODER_REFERENCE not in attached.attachments:
+        attached.job["check"] = None  # eager PyTorch's tokens are those for the export's inputs
     return attached
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
-from orchestrator.export.sidecars import Sidecars
+from orchestrator.export.sidecars import DECODER_LOGITS, Sidecars
 from orchestrator.formats.bundled import BundledTensor, is_bundled, read_test_case
 from orchestrator.formats.program import Method, Tensor
 from orchestrator.storage.derived import keep
@@ -53,7 +53,13 @@ class Example:
 
 def of_export(sidecars: Sidecars) -> Example:
     outputs = read_arrays(sidecars.outputs) if sidecars.outputs.is_file() else {}
+    outputs.pop(DECODER_LOGITS, None)
     return Example(sidecars.inputs, _in_order(read_arrays(sidecars.inputs)), _in_order(outputs))
+
+
+def decoder_reference(sidecars: Sidecars) -> HostFile | None:
+    logits = read_arrays(sidecars.outputs).get(DECODER_LOGITS)
+    return None if logits is None else Example(sidecars.outputs, [], [logits]).reference()
 
 
 def of_bundle(path: Path, method: str) -> Example | None:

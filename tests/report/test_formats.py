@@ -41,7 +41,7 @@ def mixed(tmp_path_factory):
 
 def test_the_terminal_leads_with_latency_and_explains_a_real_run(measured_run):
     run, document = measured_run
-    *lines, last = summary(run, document).splitlines()
+    *lines, last = summary(run, document, verbose=True).splitlines()
     assert lines[0].split() == ["Model", "Device", "Latency", "95%", "interval", "Load", "Peak", "RSS"]
     assert " to " in lines[1]
     for expected in ("Top operators", "Delegated:", "Peak RSS", "Largest blocks", "Inputs: float32"):

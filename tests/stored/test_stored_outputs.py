@@ -14,7 +14,7 @@ from tests.stored.test_stored_runs import holds
 
 HERE = Path(__file__).parent
 COMMANDS = {
-    "terminal": ("report", "run"),
+    "terminal": ("report", "run", "--verbose"),
     "compare": ("compare", "run", "run"),
     "compare-markdown": ("compare", "run", "run", "--markdown"),
     **{
@@ -32,6 +32,11 @@ CORRECTIONS = {
     r"9\.02 MiB": "9.17 MiB",
     r'"value": 9447424': '"value": 9609216',
     r'"value": 9455616': '"value": 9613312',
+    # A comparison's before and after did not give its ratio.
+    r"183 µs([ |]+)184 µs(?=[ |]+\+1\.8%)": r"183.0 µs\g<1>186.3 µs",
+    r"785 µs(?=[ |]+\+0\.4%)": "800 µs",
+    r'"183 \\u00b5s",(\s+"new_text"): "184': r'"183.0 \\u00b5s",\1: "186.3',
+    r'"new_text": "785': '"new_text": "800',
     # XNNPACK's own timing can cost far more than "slightly".
     r"(?s)This runtime is a tracer build.*?faster\.(</sub>)?": " ",
     # Generated inputs had no warning.
@@ -47,7 +52,7 @@ def pinned(name):
 
 
 def words(text):
-    return re.findall(r"[^\s<>|]+", text)
+    return [word.rstrip(".") for word in re.findall(r"[^\s<>|]+", text)]
 
 
 @pytest.fixture(params=["as stored", "analysed again"])
@@ -72,6 +77,8 @@ def test_each_format_says_what_it_said(orchestrate, run, name):
 def test_compare_keeps_its_intervals_and_their_confidence(orchestrate, run):
     comparisons = json.loads(orchestrate("compare", run, run, "--json").stdout)["comparisons"]
     comparisons = [one for one in comparisons if one["metric"] != "peak_heap"]
+    for one in comparisons:
+        one["reason"] = one["reason"] and one["reason"].partition(". It rules out")[0]
     assert holds(comparisons, json.loads(pinned("compare-json")))
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from orchestrator.catalogue.settings import Settings
 from orchestrator.passes.turns import Turns, first_side
+from orchestrator.statistics.betting import centre_and_interval, fewest_for_interval
 from orchestrator.statistics.intervals import (
     anytime_median_interval,
-    fewest_for_anytime_interval,
     median_interval,
     student_quantile,
     unpaired_ratio_interval,
@@ -54,8 +54,34 @@ def test_looking_after_every_launch_breaks_a_fixed_interval_but_not_the_anytime_
     assert share_that_ever_miss(median_interval) > 0.12
 
 
+def test_the_betting_interval_holds_at_every_look_whatever_the_tails():
+    def ever_misses(seed):
+        chance = random.Random(seed)
+        values = [chance.gauss(0, 1) * chance.choice((1, 1, 1, 20)) * (1 + index / 20) for index in range(60)]
+        intervals = filter(None, (centre_and_interval(values[:count], 0.05)[1] for count in range(8, 61, 4)))
+        return any(not low <= 0 <= high for low, high in intervals)
+
+    assert sum(map(ever_misses, range(100))) <= 5
+
+
+def test_the_betting_interval_is_narrower_than_that_of_signs():
+    def widths(seed):
+        chance = random.Random(seed)
+        values = [chance.gauss(0, 1) for _ in range(80)]
+        intervals = centre_and_interval(values, 0.0125)[1], anytime_median_interval(values, 0.0125)
+        return [high - low for low, high in intervals]
+
+    betting, signs = map(sum, zip(*map(widths, range(30)), strict=True))
+    assert betting < 0.9 * signs
+
+
+def test_equal_values_give_an_interval_without_width():
+    assert centre_and_interval([0.5] * 9, 0.0125) == (pytest.approx(0.5), None)
+    assert centre_and_interval([0.5] * 10, 0.0125)[1] == pytest.approx((0.5, 0.5))
+
+
 def test_more_comparisons_need_more_evidence():
-    assert [fewest_for_anytime_interval(alpha_each(pairs)) for pairs in (1, 10)] == [10, 14]
+    assert [fewest_for_interval(alpha_each(pairs)) for pairs in (1, 10)] == [10, 14]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +123,7 @@ def test_a_simulated_device_shows_a_real_change_and_no_false_one():
 def test_the_order_is_seeded_and_each_side_leads_half_of_the_pairs():
     turns = Turns.fitting(0.1, (0.001, 0.001), Settings())
     assert turns.job(1, 0) == turns.job(1, 0)
-    assert len({turns.job(seed, index)["order"] for seed in (1, 2) for index in (0, 1)}) == 4
+    assert {turns.job(1, index)["order"][:4] for index in range(20)} == {"0101", "1010"}
     leaders = [(first_side(1, index), first_side(1, index + 1)) for index in range(0, 40, 2)]
     assert set(leaders) == {(0, 1), (1, 0)}
 

@@ -1,5 +1,6 @@
 """One entry of `comparisons`."""
 
+import math
 from dataclasses import dataclass
 
 from orchestrator.catalogue.metrics import LATENCY, Metric
@@ -17,6 +18,12 @@ def warning(code: str, message: str, remedy: str) -> Alert:
 
 def has_warning(result: Result, code: str) -> bool:
     return any(found["code"] == code for found in result["warnings"])
+
+
+def agree_with(ratio: float, base: Side | None, new: Side | None) -> None:
+    """A paired ratio is not the quotient of the sides' medians, so it gives the new side's value."""
+    if base and new and base["value"] and not math.isclose((new["value"] or 0) / base["value"], ratio):
+        new["value"] = base["value"] * ratio
 
 
 def overrule(comparison: Comparison, verdict: Verdict, reason: str) -> None:
@@ -49,7 +56,10 @@ class Sides:
         elif verdict == "inconclusive":
             amount = entry.get("threshold_amount")
             size = f"{entry['threshold'] * 100:g}%" if amount is None else metric.unit.show(amount)
+            low, high = (f"{bound - 1:+.1%}" for bound in estimate.interval)
             reason = f"the interval neither shows nor rules out a change of {size}; {advice}"
+            reason += f". It rules out a change below {low} or above {high}"
+        agree_with(estimate.ratio, entry["base"], entry["new"])
         return {
             **entry,
             "ratio": estimate.ratio,
@@ -105,4 +115,10 @@ class Sides:
 def _side(result: Result | None, value: float | None) -> Side | None:
     if result is None:
         return None
-    return {"case": result["id"], "model": result["model"], "variant": result["variant"], "value": value}
+    return {
+        "case": result["id"],
+        "model": result["model"],
+        "variant": result["variant"],
+        "value": value,
+        "median": value,
+    }

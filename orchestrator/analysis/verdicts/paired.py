@@ -1,5 +1,6 @@
 """The verdicts of `orchestrate ab`, whose two sides were measured in pairs of launches."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,13 +15,15 @@ from orchestrator.catalogue.metrics import INSTRUCTIONS, LATENCY, Metric, metric
 from orchestrator.catalogue.result import Alert, Comparison
 from orchestrator.readings.cores import pooled_pairs
 from orchestrator.readings.generation import SERIES, paired_steps
-from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, ONCE_A_LAUNCH, PairedRatios
+from orchestrator.readings.pairs import BY_SIZES, DESIGN_NOTE, MEAN_LATENCY, ONCE_A_LAUNCH, PairedRatios
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
 from orchestrator.statistics.summaries import median
 
 _BUSY_WHILE_WAITING = 0.05  # of one core
 _SLEEP_AND_WAKE_NS = 100_000  # CPU time allowed for each round, since sleeping is not free
+_FEWEST_TO_FORECAST, _USUAL_PAIRS = 8, 20
+_HOUR = 3600
 
 LaunchPairs = list[tuple[Json, Json]]
 
@@ -76,7 +79,11 @@ def _series(
     obstacle = lookup(new.note(DESIGN_NOTE), "obstacle")
     sides = replace(sides, design="alternating") if obstacle else sides
     launches = zip(base.launches("timing"), new.launches("timing"), strict=False)
-    pairs = pooled_pairs([(one.result, other.result) for one, other in launches if one.ok and other.ok])
+    finished = [(one, other) for one, other in launches if one.ok and other.ok]
+    pairs = pooled_pairs([(one.result, other.result) for one, other in finished])
+    seconds = [[launch.outcome["seconds"] for launch in pair] for pair in finished]
+    spent = sum(sum(both) if obstacle else max(both) for both in seconds)
+    by_sizes = bool(lookup(new.note(DESIGN_NOTE), BY_SIZES))
     ratios = PairedRatios()
     for pair in pairs:
         ratios.add(*pair)
@@ -86,22 +93,42 @@ def _series(
     def judged(metric: Metric, values: Sequence[float]) -> Comparison:
         if not values:
             return sides.unjudged(metric)
-        advice = "raise --time-budget" if sequential and metric in of_time else "ask for more --launches"
         values = values if metric.better == "lower" else [1 / value for value in values]
-        estimate = paired_estimate(values, sides.alpha, sequential)
-        return sides.judged(metric, estimate, (len(values), len(values)), advice)
+        estimate = paired_estimate(values, sides.alpha, sequential, by_sizes)
+        stops_on_it = sequential and metric in of_time
+        advice = "raise --time-budget" if stops_on_it else "ask for more --launches"
+        entry = sides.judged(metric, estimate, (len(values), len(values)), advice)
+        if entry["verdict"] == "inconclusive" and (factor := estimate.times_as_many(entry["threshold"])):
+            # The width of an interval from so few says more of their number than of the noise.
+            factor = factor if len(values) >= _FEWEST_TO_FORECAST else _USUAL_PAIRS / len(values)
+            _say_how_long(entry, spent * factor, None if stops_on_it else len(values) * factor)
+        return entry
 
     comparisons = [judged(metric, times) for metric in of_time]
     for comparison in comparisons if means else ():
-        _heed_the_mean(comparison, paired_estimate(means, sides.alpha, sequential))
+        _heed_the_mean(comparison, paired_estimate(means, sides.alpha, sequential, by_sizes))
+        comparison["samples"] = [ratios.judged, ratios.left_out]
     comparisons[0]["warnings"] += _design_warnings(obstacle, pairs)
     return comparisons + [judged(metric_named(name), ratios[name]) for name in rest]
 
 
+def _say_how_long(entry: Comparison, seconds: float, launches: float | None) -> None:
+    entry["seconds_to_decide"] = seconds
+    pairs = f", or {_rounded_up(launches)} launches" if launches else ""
+    length = "over an hour" if seconds > _HOUR else f"about {_rounded_up(seconds)} s{pairs}"
+    entry["reason"] = f"{entry['reason']}, and a decision would take {length}"
+
+
+def _rounded_up(amount: float) -> int:
+    """To two digits, since it is a rough guess."""
+    scale = 10 ** max(len(str(math.ceil(amount))) - 2, 0)
+    return int(math.ceil(amount / scale) * scale)
+
+
 def _heed_the_mean(latency: Comparison, mean: Estimate) -> None:
-    """The fastest inference of a turn is blind to a change that slows only some inferences."""
+    """The usual inference is blind to a change that slows only some inferences."""
     if latency["verdict"] != "slower" and mean.verdict(latency["threshold"]) == "slower":
-        reason = f"the mean latency rose by {mean.ratio - 1:.1%}, more than the fastest inferences show"
+        reason = f"the mean latency rose by {mean.ratio - 1:.1%}, more than the usual inference shows"
         overrule(latency, "inconclusive", f"{reason}; compare the sides' p90 and p99")
 
 

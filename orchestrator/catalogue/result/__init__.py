@@ -14,6 +14,7 @@ from orchestrator.catalogue.result.generation import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
+from orchestrator.catalogue.result.ranking import Best, Bisect, Relative
 from orchestrator.catalogue.result.sustained import Sustained
 from orchestrator.catalogue.result.timing import Latency, Load, TimingPeak
 
@@ -65,6 +66,10 @@ class Result(TypedDict):
     load_ms: Load
     first_inference_ms: OverLaunches
     latency_ms: Latency
+    interleaved_group: NotRequired[
+        Annotated[str, "Results that share it took turns at their timing launches."]
+    ]
+    relative: NotRequired[Relative]
     timing_peak_rss_bytes: NotRequired[TimingPeak]
     xnnpack_timing: NotRequired[
         Annotated[Literal["on", "off"] | None, "Whether the latency includes XNNPACK's own timing."]
@@ -137,5 +142,9 @@ class Document(TypedDict):
     provenance: Provenance
     results: list[Result]
     comparisons: list[Comparison]
+    best: NotRequired[Annotated[list[Best], "With --best: one for each device."]]
+    bisect: NotRequired[Bisect]
     device_farm: NotRequired[list[FarmRun]]
     base_run_id: NotRequired[Annotated[str, "In the output of `compare --json`."]]
+    base_commit: NotRequired[str | None]
+    base_dirty: NotRequired[Annotated[bool | None, "The base run had uncommitted changes."]]

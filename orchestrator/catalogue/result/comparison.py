@@ -12,7 +12,8 @@ class Side(TypedDict):
     case: Annotated[str, "A result's id."]
     model: str
     variant: dict[str, str]
-    value: float | None
+    value: Annotated[float | None, "The base's is its median, and the new side's is that times `ratio`."]
+    median: NotRequired[Annotated[float | None, "The figure that this side's own summary shows."]]
 
 
 class OperatorChange(TypedDict):
@@ -73,6 +74,12 @@ class Comparison(TypedDict):
     confidence: Annotated[float, "The level of this interval, so that all hold together at 95%."]
     design: Design
     launches: Annotated[list[int], "Of the base and of the new side."]
+    samples: NotRequired[
+        Annotated[list[int], "How many of the base's were judged, and how many left out for a lost core."]
+    ]
+    seconds_to_decide: NotRequired[
+        Annotated[float, "If inconclusive: about how long in all a verdict would take, at the same noise."]
+    ]
     drift: NotRequired[Annotated[float, "The allowance that widened an unpaired interval."]]
     warnings: list[Alert]
     operators: NotRequired[Annotated[list[OperatorChange], "The largest changes first."]]

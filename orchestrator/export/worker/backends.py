@@ -30,6 +30,15 @@ def partitioners(backend: str, dtype: str) -> list[Any]:
     return []
 
 
+def transform_passes(backend: str) -> list[Any]:
+    """A matrix product expands its operands to their own shapes, and those copies split the delegate."""
+    if backend != "xnnpack":
+        return []
+    from executorch.backends.xnnpack.utils.configs import get_transform_passes
+
+    return list(get_transform_passes())
+
+
 def int8_quantizer(backend: str, graph: Any) -> tuple[Any, str]:
     """The quantizer, and the name of its scheme."""
     if backend == "coreml":

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
+from device_agents.files import write_atomically
 from device_agents.installation import install_command
+from orchestrator.export.progress import STEP
 
 _MAX_LINES = 6
 _MAX_CHARACTERS = 900
@@ -26,9 +28,10 @@ def is_users_file(path: str) -> bool:
 
 
 @contextmanager
-def step(doing: str) -> Iterator[None]:
-    """Marks the log, and tells a failure which step it ended."""
+def step(work: Path, doing: str) -> Iterator[None]:
+    """Marks the log and the progress, and tells a failure which step it ended."""
     print(f"--- {doing}")
+    write_atomically(work / STEP, doing)
     try:
         yield
     except Problem:

@@ -1,5 +1,6 @@
-"""Image classifiers, text encoders and causal language models from Hugging Face, with example inputs."""
+"""A Hugging Face checkpoint as its own class, with inputs of the size that it is really given."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,23 @@ from transformers.models.auto import modeling_auto
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
+from device_agents.installation import install_command
 from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.worker import hub_inputs
 from orchestrator.export.worker.sources import Example
 
-IMAGE_SIZE = 224  # where the model's configuration names none
-TOKENS = 128
+# The attention of transformers' other implementations decomposes into operators that no delegate takes.
+ATTENTION = "eager"
+_RESULTS = ("logits", "pred_boxes", "start_logits", "end_logits")
+_ENCODER_DECODERS = ("t5", "mt5", "whisper", "bart")
+_OWN_FUNCTION = """Write a function like this one, and run `orchestrate net.py:build`:
+  def build():
+      model = transformers.{name}.from_pretrained("{location}", return_dict=False)
+      return model, (), {{"{argument}": EXAMPLE_TENSOR, ...}}"""
 
 
-class FirstOutput(torch.nn.Module):  # type: ignore[misc]
-    """Takes plain tensors, and returns the logits or the last hidden state."""
+class PlainCall(torch.nn.Module):  # type: ignore[misc]
+    """Takes plain tensors, and returns the predictions, or else the last hidden state."""
 
     def __init__(self, model: Any, names: tuple[str, ...]) -> None:
         super().__init__()
@@ -25,83 +34,104 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         self.names = names
 
     def forward(self, *inputs: Any) -> Any:
-        return self.model(**dict(zip(self.names, inputs, strict=True)), return_dict=True)[0]
+        outputs = self.model(**dict(zip(self.names, inputs, strict=True)), return_dict=True)
+        results = [outputs[name] for name in _RESULTS if name in outputs]
+        return tuple(results) if len(results) > 1 else outputs[0]
 
 
 def from_hugging_face(request: ExportRequest) -> tuple[Example, set[Path]]:
     """Also returns the files whose change calls for a new export."""
     source = request.source
     options: dict[str, Any] = {"revision": source.revision, "trust_remote_code": False}
-    config = transformers.AutoConfig.from_pretrained(source.location, **options)
-    if config.model_type in modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES:
-        loader, inputs = transformers.AutoModelForImageClassification, _image(config)
-    elif _is_text_encoder(config):
-        loader, inputs = _text_loader(config), _text(config)
-    elif _is_causal(config):
-        return _language_model(request, config, options), _sources(source)
-    else:
-        raise UsageError(
-            f"a {config.model_type} model is no image classifier, text encoder or causal language model",
-            "Build it in a function of your own, and export file.py:function.",
-        )
-    model = loader.from_pretrained(source.location, dtype=torch.float32, **options)
-    names = tuple(inputs)
-    module = FirstOutput(model, names).eval()
-    example = Example(module, tuple(inputs.values()), facts=_facts(source, model), input_names=names)
-    return example, _sources(source)
+    try:
+        config = transformers.AutoConfig.from_pretrained(source.location, **options)
+        kind = _own_class(config)
+        build = _causal if _is_causal(config, kind) else _other
+        return build(request, config, kind, options), _sources(source)
+    except ImportError as error:
+        missing = " ".join(str(error).split()).partition(". ")[0]
+        extra = "timm" if "timm" in str(error).casefold() else "export"
+        raise UsageError(missing, f"Install the {extra} extra: {install_command(extra)}") from error
 
 
-def _language_model(request: ExportRequest, config: Any, options: dict[str, Any]) -> Example:
+def _causal(request: ExportRequest, config: Any, kind: Any, options: dict[str, Any]) -> Example:
     from orchestrator.export.worker import language_model
 
-    source = request.source
     language_model.check_options(request)
+    if request.shape or request.calibration:
+        raise UsageError(
+            "a language model takes neither --shape nor --calibration",
+            "Use --prompt-tokens and --context-length.",
+        )
     context = language_model.context_length(config.get_text_config(), request.context_length)
-    model = transformers.AutoModelForCausalLM.from_pretrained(source.location, dtype=torch.float32, **options)
-    tokenizer = language_model.load_tokenizer(source.location, **options)
-    return language_model.causal_example(model.eval(), tokenizer, context, _facts(source, model))
+    model, facts = _load(request.source, transformers.AutoModelForCausalLM, options)
+    tokenizer = language_model.load_tokenizer(request.source.location, **options)
+    return language_model.causal_example(model, tokenizer, context, facts)
 
 
-def _facts(source: Source, model: Any) -> Json:
-    return {"revision": _commit(source), "architecture": type(model).__name__}
+def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, Any]) -> Example:
+    source = request.source
+    generates = bool(getattr(config, "is_encoder_decoder", False))
+    generates &= config.model_type not in modeling_auto.MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
+    if obstacle := _obstacle(config, kind, generates):
+        function = _OWN_FUNCTION.format(
+            name=kind.__name__, location=source.location, argument=kind.main_input_name
+        )
+        raise UsageError(f"{kind.__name__} {obstacle}", f"{function}\n")
+    inputs, seen = hub_inputs.example_inputs(request, config, kind.main_input_name, options)
+    is_timm = config.model_type == "timm_wrapper"
+    model, facts = _load(source, kind, options if is_timm else {**options, "attn_implementation": ATTENTION})
+    facts |= seen
+    if generates and kind.can_generate():
+        from orchestrator.export.worker.encoder_decoder import encoder_decoder_example
+
+        return encoder_decoder_example(request, model, inputs, facts, options)
+    names = tuple(inputs)
+    example = Example(PlainCall(model, names).eval(), tuple(inputs.values()), facts=facts, input_names=names)
+    return example if is_timm else replace(example, attention=ATTENTION)
 
 
-def _is_causal(config: Any) -> bool:
+def _obstacle(config: Any, kind: Any, generates: bool) -> str | None:
+    if kind.main_input_name not in hub_inputs.KINDS:
+        return f"takes `{kind.main_input_name}`, which is no text, image or sound"
+    if hasattr(config, "text_config"):
+        return "takes text together with images or sound"
+    if generates and kind.can_generate():
+        known = ", ".join(_ENCODER_DECODERS)
+        return None if config.model_type in _ENCODER_DECODERS else f"is an encoder-decoder other than {known}"
+    if generates and not kind.__name__.endswith("EncoderModel"):
+        return "has a decoder without a head that gives tokens"
+    return None
+
+
+def _own_class(config: Any) -> Any:
+    """The class that the checkpoint was saved from, so that no layer is added to it."""
+    for name in config.architectures or ():
+        if hasattr(transformers, name):
+            return getattr(transformers, name)
+    if config.model_type == "timm_wrapper" and config.num_labels:
+        return transformers.TimmWrapperForImageClassification
+    causal = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(config.model_type)
+    if causal and config.model_type not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        return getattr(transformers, causal)
+    if type(config) not in transformers.MODEL_MAPPING:
+        remedy = "Build it in a function of your own, and run `orchestrate net.py:build`."
+        raise UsageError(f"the checkpoint of this {config.model_type} model does not name its class", remedy)
+    found = transformers.MODEL_MAPPING[type(config)]
+    return found[0] if isinstance(found, tuple) else found
+
+
+def _is_causal(config: Any, kind: Any) -> bool:
     known = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-    return known and not getattr(config, "is_encoder_decoder", False)
+    return known and kind.can_generate() and not getattr(config, "is_encoder_decoder", False)
 
 
-def _is_text_encoder(config: Any) -> bool:
-    known = {
-        *modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES,
-        *modeling_auto.MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES,
-    }
-    return config.model_type in known and not getattr(config, "is_encoder_decoder", False)
-
-
-def _text_loader(config: Any) -> Any:
-    """A checkpoint's classifier head is part of what it ships."""
-    architecture = (config.architectures or [""])[0]
-    if architecture.endswith("ForSequenceClassification"):
-        return transformers.AutoModelForSequenceClassification
-    if architecture.endswith("ForTokenClassification"):
-        return transformers.AutoModelForTokenClassification
-    return transformers.AutoModel
-
-
-def _image(config: Any) -> dict[str, Any]:
-    size = getattr(config, "image_size", None) or IMAGE_SIZE
-    height, width = (size, size) if isinstance(size, int) else size
-    return {"pixel_values": torch.randn(1, getattr(config, "num_channels", 3), height, width)}
-
-
-def _text(config: Any) -> dict[str, Any]:
-    # RoBERTa's positions start at 2.
-    tokens = min(TOKENS, getattr(config, "max_position_embeddings", 2 * TOKENS) - 2)
-    return {
-        "input_ids": torch.randint(config.vocab_size, (1, tokens)),
-        "attention_mask": torch.ones(1, tokens, dtype=torch.int64),
-    }
+def _load(source: Source, loader: Any, options: dict[str, Any]) -> tuple[Any, Json]:
+    model, found = loader.from_pretrained(
+        source.location, dtype=torch.float32, output_loading_info=True, **options
+    )
+    facts = {"revision": _commit(source), "architecture": type(model).__name__}
+    return model.eval(), facts | {"missing_weights": sorted(found["missing_keys"])}
 
 
 def _commit(source: Source) -> str | None:
@@ -115,7 +145,7 @@ def _commit(source: Source) -> str | None:
 
 def _sources(source: Source) -> set[Path]:
     if source.kind == "hub_folder":
-        suffixes = (".safetensors", ".bin", ".index.json", "tokenizer.json", "generation_config.json")
+        suffixes = (".safetensors", ".bin", ".index.json", "tokenizer.json", "_config.json")
         return {source.path / "config.json", *(p for p in source.path.iterdir() if p.name.endswith(suffixes))}
     from huggingface_hub.constants import HF_HUB_CACHE
 

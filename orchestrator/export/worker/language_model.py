@@ -1,5 +1,6 @@
 """A causal language model from Hugging Face: what to export, and what eager PyTorch generates with it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -55,8 +56,11 @@ def causal_example(model: Any, tokenizer: Any, context: int, facts: Json) -> Exa
     if len(prompt) < 2:
         prompt = torch.randint(model.config.vocab_size, (SEEDED_PROMPT_TOKENS,)).tolist()
     prompt = prompt[: min(chunk, context // 2)]
-    logits = _last_logits(model, prompt)
-    generated = _greedy_tokens(model, prompt, min(REFERENCE_TOKENS, context - len(prompt)))
+
+    def eager(tokens: list[int]) -> Any:
+        return model(torch.tensor([tokens]), use_cache=False).logits[:, -1]
+
+    logits, generated = eager(prompt), greedy_tokens(eager, prompt, context)
     decoder = CachedDecoder(model, context).eval()
     _check_decoder(decoder, prompt, logits)
     generation = {
@@ -71,20 +75,17 @@ def causal_example(model: Any, tokenizer: Any, context: int, facts: Json) -> Exa
         facts=facts | {"generation": generation, "tokenizer": tokenizer is not None},
         outputs=logits,
         dynamic_shapes=({1: torch.export.Dim("tokens", max=chunk)}, None),
-        getters=_getters(model, logits.shape[-1], context, chunk),
+        attention="ExecuTorch's LLM kernels",
+        getters=getters(model, logits.shape[-1], context, chunk),
         tokenizer=tokenizer.to_str() if tokenizer else None,
     )
 
 
-def _last_logits(model: Any, tokens: list[int]) -> Any:
-    return model(torch.tensor([tokens]), use_cache=False).logits[:, -1]
-
-
-def _greedy_tokens(model: Any, prompt: list[int], count: int) -> list[int]:
+def greedy_tokens(last_logits: Callable[[list[int]], Any], prompt: list[int], context: int) -> list[int]:
     """Stops at a choice so close that a correct runtime could make the other one."""
     generated: list[int] = []
-    while len(generated) < count:
-        logits = _last_logits(model, prompt + generated)[0]
+    while len(generated) < min(REFERENCE_TOKENS, context - len(prompt)):
+        logits = last_logits(prompt + generated)[0]
         best = logits.topk(2)
         if best.values[0] - best.values[1] < ROUNDING * logits.std():
             break
@@ -103,11 +104,15 @@ def _check_decoder(decoder: CachedDecoder, prompt: list[int], expected: Any) -> 
         logits = decoder(torch.tensor([prompt[-1:]]), torch.tensor([len(prompt) - 1]))
     except (NotImplementedError, TypeError) as error:  # the latter if it drops the cache's arguments
         raise refusal from error
-    if not (logits - expected).abs().max() <= ROUNDING * expected.std():
+    if not agree(logits, expected):
         raise refusal
 
 
-def _getters(model: Any, vocabulary: int, context: int, chunk: int) -> Json:
+def agree(logits: Any, expected: Any) -> bool:
+    return bool((logits - expected).abs().max() <= ROUNDING * expected.std())
+
+
+def getters(model: Any, vocabulary: int, context: int, chunk: int) -> Json:
     """What ExecuTorch's own LLM runner asks a program."""
     ends = model.generation_config.eos_token_id
     getters = {

@@ -40,9 +40,10 @@ def quantize_graph(program: Any, example: Example, backend: str) -> tuple[Any, s
     observed = prepare_pt2e(module, quantizer)
     initial = [buffer.clone() for buffer in buffers]
     with torch.no_grad():
-        observed(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
-        for buffer, value in zip(buffers, initial, strict=True):
-            buffer.copy_(value)  # calibration must not advance the state that the program starts from
+        for args, kwargs in example.samples or [(example.args, example.kwargs)]:
+            observed(*copy.deepcopy(args), **copy.deepcopy(kwargs))
+            for buffer, value in zip(buffers, initial, strict=True):
+                buffer.copy_(value)  # calibration must not advance the state that the program starts from
     converted = convert_pt2e(observed)
     if not any("quantize" in str(node.target) for node in converted.graph.nodes):
         raise UsageError(f"{backend}'s quantizer found nothing to quantize", "Export it without int8.")

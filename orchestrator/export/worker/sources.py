@@ -1,6 +1,7 @@
 """Loads the module and example inputs that a spec names."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from torch.utils import _pytree as pytree
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
+from orchestrator.catalogue.shapes import parse_shapes
 from orchestrator.catalogue.text import suggestion
 from orchestrator.export.request import Source
 
@@ -29,6 +31,9 @@ class Example:
     dynamic_shapes: Any = None
     getters: Json | None = None  # constants that the program gives as methods
     tokenizer: str | None = None  # the text of a tokenizer.json
+    attention: str | None = None  # how it was told to attend
+    samples: list[tuple[Any, Any]] = field(default_factory=list)  # arguments and keywords to calibrate with
+    partner: "tuple[str, Example] | None" = None  # a second method, by name
 
     @property
     def is_language_model(self) -> bool:
@@ -46,7 +51,7 @@ def from_pt2(source: Source) -> Example:
     return Example(program.module(), tuple(args), dict(kwargs), program)
 
 
-def from_function(source: Source) -> Example:
+def from_function(source: Source, shape: str | None) -> Example:
     sys.dont_write_bytecode = True
     sys.path.insert(0, source.folder)
     found: Any = (
@@ -57,9 +62,20 @@ def from_function(source: Source) -> Example:
             known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
             raise UsageError(f"{source.location} has no `{name}`", suggestion(name, known[:30], "names"))
         found = getattr(found, name)
-    example = _example(found(), source)
+    example = _example(found(**_shape_argument(found, source, shape)), source)
     args, kwargs = pytree.tree_map_only(torch.Tensor, _standalone, (example.args, example.kwargs))
     return Example(example.module, args, kwargs)
+
+
+def _shape_argument(function: Any, source: Source, shape: str | None) -> Json:
+    """One tuple of sizes, or a tuple of those for several inputs."""
+    if shape is None:
+        return {}
+    if "shape" not in inspect.signature(function).parameters:
+        remedy = f"Write `def {source.function}(shape=(1, 3, 224, 224))`, and make the example input from it."
+        raise UsageError(f"{source.function}() takes no `shape`", remedy)
+    shapes = parse_shapes(shape)
+    return {"shape": shapes[0] if len(shapes) == 1 else shapes}
 
 
 def _standalone(tensor: Any) -> Any:

@@ -1,6 +1,7 @@
 """Load, run eagerly, capture, quantize, lower and save."""
 
 import copy
+import inspect
 import json
 import random
 import sys
@@ -18,44 +19,47 @@ from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from orchestrator.export import cache
 from orchestrator.export.request import ExportRequest
-from orchestrator.export.sidecars import MODEL, Sidecars
-from orchestrator.export.worker import backends, quantizing, sources
+from orchestrator.export.sidecars import DECODER_LOGITS, MODEL, Sidecars
+from orchestrator.export.worker import backends, quantizing, rewriting, sources
+from orchestrator.export.worker.calibration import calibrated
 from orchestrator.export.worker.causes import is_users_file, step
+from orchestrator.export.worker.lowering import lower
 from orchestrator.export.worker.reads import module_files, noting_reads
-from orchestrator.export.worker.refusals import add_refusals, noting_refusals
 from orchestrator.export.worker.sources import Example
-from orchestrator.formats.etrecord import MethodOrigins, read_etrecord
-from orchestrator.formats.origins import encode_origins
 
 
 def export_into(work: Path, request: ExportRequest) -> Json:
     """Writes the model and its sidecars, and returns the fingerprints of the files that it came from."""
     sidecars, folder = Sidecars(work / MODEL), Path(request.source.folder)
-    with step("loading the model"):
+    with step(work, "loading the model"):
         example, paths = _load(request)
     read, modules = cache.fingerprints(paths, folder), set(sys.modules)
     if request.context_length is not None and not example.is_language_model:
-        raise UsageError("it is not a causal language model from Hugging Face", "Leave --context-length out.")
-    outputs = _run_eagerly(example) if example.outputs is None else example.outputs
+        raise UsageError("it is not a language model from Hugging Face", "Leave --context-length out.")
+    if (outputs := example.outputs) is None:
+        example = calibrated(example, request, _argument_names(example))
+        outputs = _run_eagerly(example, work)
     if request.dtype == "fp16" and request.backend not in backends.CONVERT_TO_FP16_THEMSELVES:
         example = _in_half_precision(example)
     _save_tensors(sidecars.inputs, (example.args, example.kwargs))
-    _save_tensors(sidecars.outputs, outputs)
+    _save_tensors(
+        sidecars.outputs, outputs, **({DECODER_LOGITS: example.partner[1].outputs} if example.partner else {})
+    )
     if example.tokenizer is not None:
         sidecars.tokenizer.write_text(example.tokenizer, encoding="utf-8")
-    program, scheme = _capture(example, request)
+    programs, captured = _capture(example, request, work)
     # Lowering traces the program again, and with gradients it refuses to write a cache in place.
-    with step(f"lowering to {request.backend}"), torch.no_grad():
-        lowered = _lower(program, example, request, sidecars)
+    with step(work, f"lowering to {request.backend}"), torch.no_grad():
+        lowered = lower(programs, example, request, sidecars)
     metadata = {
         "format": 1,
         "source": str(request.source),
         "sha256": HostFile.of(sidecars.model).sha256,
         "backend": request.backend,
         "dtype": request.dtype,
-        "quantization": None if scheme is None else request.quantize,
-        "quantization_scheme": scheme,
-        "input_names": _input_names(program, example),
+        **captured,
+        "input_names": _input_names(next(iter(programs.values())), example),
+        "input_shapes": [list(tensor.shape) for tensor in _tensors((example.args, example.kwargs))],
         "versions": cache.library_versions(),
         **example.facts,
         **lowered,
@@ -77,13 +81,13 @@ def _load(request: ExportRequest) -> tuple[Example, set[Path]]:
 
         return from_hugging_face(request)
     with noting_reads() as paths:
-        example = sources.from_function(source)
+        example = sources.from_function(source, request.shape)
     return example, paths
 
 
-def _run_eagerly(example: Example) -> Any:
+def _run_eagerly(example: Example, work: Path) -> Any:
     """On copies, since a model may change its state or its inputs."""
-    with step("running the model in eager PyTorch"), torch.no_grad():
+    with step(work, "running the model in eager PyTorch"), torch.no_grad():
         return _copy_of(example.module)(*copy.deepcopy(example.args), **copy.deepcopy(example.kwargs))
 
 
@@ -104,28 +108,50 @@ def _in_half_precision(example: Example) -> Example:
     return replace(example, module=example.module.half(), args=args, kwargs=kwargs, program=None)
 
 
-def _save_tensors(path: Path, nested: Any) -> None:
-    tensors = [leaf.detach().cpu() for leaf in pytree.tree_leaves(nested) if isinstance(leaf, torch.Tensor)]
+def _tensors(nested: Any) -> list[Any]:
+    return [leaf.detach().cpu() for leaf in pytree.tree_leaves(nested) if isinstance(leaf, torch.Tensor)]
+
+
+def _save_tensors(path: Path, nested: Any, **named: Any) -> None:
     # NumPy has no bfloat16, and float32 holds each of its values exactly.
-    np.savez(
-        path, *((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy() for tensor in tensors)
-    )
+    arrays = ((one.float() if one.dtype == torch.bfloat16 else one).numpy() for one in _tensors(nested))
+    np.savez(path, *arrays, **named)
 
 
-def _capture(example: Example, request: ExportRequest) -> tuple[Any, str | None]:
-    """The program, and the name of its quantization scheme."""
-    scheme = None
+def _capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict[str, Any], Json]:
+    """The program of each method, and facts for the metadata."""
+    scheme, attention, folds = None, example.attention, False
     if request.quantize == "8da4w" or (request.quantize == "int8" and example.is_language_model):
-        with step("quantizing"):
+        with step(work, "quantizing"):
             scheme = quantizing.quantize_layers(example, request.quantize)
-    with step("torch.export"):
-        program = example.program or torch.export.export(
-            example.module, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
-        )
-    if request.quantize == "int8" and scheme is None:
-        with step("quantizing"):
-            return quantizing.quantize_graph(program, example, request.backend)
-    return program, scheme
+    programs = {}
+    for name, one in [(example.facts.get("method", "forward"), example), *filter(None, [example.partner])]:
+        with step(work, "torch.export"):
+            program = one.program or torch.export.export(
+                one.module, one.args, one.kwargs, dynamic_shapes=one.dynamic_shapes
+            )
+        if request.quantize == "int8" and not example.is_language_model:
+            with step(work, "quantizing"):
+                program, scheme = quantizing.quantize_graph(program, one, request.backend)
+        # Other backends have attention of their own, and a causal model has no constants to speak of.
+        if request.backend == "xnnpack" and (example.partner or not example.is_language_model):
+            with step(work, "folding constants"), torch.no_grad():
+                program, is_rewritten = rewriting.with_plain_attention(program)
+                attention = "matrix products" if is_rewritten else attention
+                if folds := request.quantize == "none":  # folding would undo the weights' quantization
+                    program = rewriting.with_constants_folded(program)
+        programs[name] = program
+    recipe = {"version": cache.RECIPE, "attention": attention, "constants_folded": folds}
+    quantization = None if scheme is None else request.quantize
+    return programs, {"quantization": quantization, "quantization_scheme": scheme, "recipe": recipe}
+
+
+def _argument_names(example: Example) -> list[str]:
+    """As far as they are known before the export."""
+    if example.input_names is not None:
+        return list(example.input_names)
+    positional = zip(inspect.signature(example.module.forward).parameters, example.args, strict=False)
+    return [name for name, value in (*positional, *example.kwargs.items()) if isinstance(value, torch.Tensor)]
 
 
 def _input_names(program: Any, example: Example) -> list[str]:
@@ -134,58 +160,3 @@ def _input_names(program: Any, example: Example) -> list[str]:
         return list(example.input_names)
     inputs = (spec.arg for spec in program.graph_signature.input_specs if spec.kind is InputKind.USER_INPUT)
     return [argument.name for argument in inputs if isinstance(argument, TensorArgument)]
-
-
-def _name_as_in_the_checkpoint(origins: MethodOrigins) -> None:
-    """Without the wrapper that gives a Hugging Face model a plain call."""
-    for origin in origins["nodes"].values():
-        origin["module"] = origin["module"] and origin["module"].partition(".")[2]
-
-
-def _lower(program: Any, example: Example, request: ExportRequest, sidecars: Sidecars) -> Json:
-    from executorch.devtools.backend_debug import get_delegation_info
-    from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
-    from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
-
-    if request.quantize != "none":
-        import executorch.kernels.quantized  # noqa: F401  (for the quantized operators left undelegated)
-
-    partitioners = backends.partitioners(request.backend, request.dtype)
-    # The LLM kernels and torchao's operators are outside the core set that is otherwise checked for.
-    extended = example.is_language_model or request.quantize == "8da4w"
-    with noting_refusals() as refusals:
-        edge = to_edge_transform_and_lower(
-            program,
-            partitioner=partitioners,
-            constant_methods=example.getters,
-            compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
-            generate_etrecord=True,
-        )
-    delegation = get_delegation_info(edge.exported_program().graph_module)
-    # Without this pass a model's state would start from whatever the memory holds. A KV cache is written
-    # before it is read, and its zeros would only swell the file.
-    passes = [] if example.is_language_model else [InitializedMutableBufferPass([""])]
-    final = edge.to_executorch(
-        ExecutorchBackendConfig(passes=passes, do_quant_fusion_and_const_prop=extended)
-    )
-    with sidecars.model.open("wb") as stream:
-        final.write_to_file(stream)
-    final.get_etrecord().save(str(sidecars.etrecord))
-    origins = read_etrecord(sidecars.etrecord)
-    for method in origins.values():
-        add_refusals(method, refusals, partitioners)
-        if request.source.kind in ("hub", "hub_folder"):
-            _name_as_in_the_checkpoint(method)
-    sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
-    # Picking one of a call's results is a node of the graph, but no work.
-    operators = [count for name, count in delegation.delegation_by_operator.items() if name != "getitem"]
-    delegated = sum(count.delegated for count in operators)
-    total = delegated + sum(count.non_delegated for count in operators)
-    return {
-        "mutated_inputs": len(final.exported_program().graph_signature.user_inputs_to_mutate),
-        "operators": total,
-        "delegated_operators": delegated,
-        "delegated_share": delegated / total if total else None,
-        "delegate_calls": delegation.num_delegated_subgraphs,
-        "undelegated": {count.op_type: count.non_delegated for count in operators if count.non_delegated},
-    }

@@ -35,7 +35,8 @@ def _cases(document: Document) -> Iterator[tuple[str, Element]]:
     for c in map(findings.described, document["comparisons"]):
         outcome = {"slower": "failure", "missing": "skipped", "inconclusive": "skipped"}.get(c["verdict"])
         facts = f"{c['verdict_text']}: {change(c['ratio'])} (95% interval {change_range(c['ci95'])})"
-        yield c["device"], _case(f"{c['name']}: {c['title']}", outcome, [facts, *c["remarks"]])
+        sides = [f"{c['base_text']} to {c['new_text']}", *findings.own_medians([c])]
+        yield c["device"], _case(f"{c['name']}: {c['title']}", outcome, [facts, *sides, *c["remarks"]])
 
 
 def _result(result: Result) -> Element:

@@ -17,9 +17,9 @@ def section(result: Result, detailed: bool) -> list[str]:
     )
     lines = paragraph(f"Tokens: {prompt}, {len(generation['token_ids'])} generated")
     between, rate = generation["between_tokens_ms"], generation["decode_bytes_per_s"]
-    if detailed and rate:
+    if detailed and between["p50"] is not None:
         gaps = f"p50 {duration(between['p50'])}, p99 {duration(between['p99'])}"
-        lines += paragraph(f"Between tokens: {gaps}; decode reads {size(rate)}/s")
+        lines += paragraph(f"Between tokens: {gaps}" + (f"; decode reads {size(rate)}/s" if rate else ""))
     if generation["text"] is not None:
         lines += paragraph(f"Text: {shorten(generation['text'], _LONGEST_TEXT)!r}")
     return lines

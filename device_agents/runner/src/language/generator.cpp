@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "core/runtime.h"
 #include "model/hash.h"
+#include "model/outputs.h"
 #include "model/seeded.h"
+#include "tracing/attach_tracer.h"
 
 namespace ptebench {
 namespace {
@@ -25,6 +28,7 @@ MethodChoice methods_to_generate(const Job& job) {
   if (decode != choice.names[0]) choice.names.push_back(decode);
   // The memory pass takes the first delegates that are loaded for those of the method that it measures.
   if (job["step"].string_or("") == "decode") std::reverse(choice.names.begin(), choice.names.end());
+  if (!model["encoder"].is_null()) choice.names.push_back(model["encoder"].as_string());
   for (const Json& index : model["shared_arenas"].items()) {
     choice.shared_arenas.push_back(static_cast<size_t>(index.as_int()));
   }
@@ -47,7 +51,18 @@ Generator::Generator(const Job& job, const Json& request, LoadedProgram& program
       continue;
     throw Failure(method.name() + " does not fit a context of " + std::to_string(context_) + " tokens");
   }
+  if (!model["encoder"].is_null()) encode(program.method(model["encoder"].as_string()));
   make_sequence(request);
+}
+
+// Once, and untimed: the encoder has a result of its own.
+void Generator::encode(executorch::runtime::Method& encoder) {
+  attach_tracer(encoder, nullptr);
+  encoder_outputs_ = allocate_unplanned_outputs(encoder);
+  encoder_inputs_.emplace(job_, encoder, "encoder_inputs").restore();
+  const auto error = encoder.execute();
+  if (error != executorch::runtime::Error::Ok) throw Failure(explain("the encoder failed", error));
+  methods_.front().attend_to(encoder);
 }
 
 void Generator::make_sequence(const Json& request) {
@@ -135,6 +150,7 @@ Json Generator::describe_inputs() const {
   Hash hash;
   hash.add(
       {reinterpret_cast<const char*>(tokens_.data()), static_cast<size_t>(prompt_end_) * sizeof(int64_t)});
+  if (encoder_inputs_) hash.add(encoder_inputs_->hash());
   const std::vector<int64_t> shape{1, prompt_end_ - prompt_start_};
   const Json prompt = Json::object({{"dtype", "int64"}, {"shape", shape}});
   return Json::object({{"inputs", Json::array().push(prompt)}, {"inputs_hash", hash.digits()}});

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "language/token_method.h"
+#include "model/inputs.h"
 
 namespace ptebench {
 
@@ -55,10 +57,13 @@ class Generator {
   Json describe_inputs() const;
 
  private:
+  void encode(executorch::runtime::Method& encoder);
   void make_sequence(const Json& request);
 
   const Job& job_;
   std::deque<TokenMethod> methods_;  // for the prompt, and then for decoding if that is another
+  std::optional<Inputs> encoder_inputs_;
+  std::vector<Buffer> encoder_outputs_;  // those that are unplanned
   const int64_t context_;
   std::vector<int64_t> tokens_;
   int64_t prompt_start_ = 0;

@@ -2,6 +2,8 @@
 
 #include <executorch/runtime/core/exec_aten/util/scalar_type_util.h>
 
+#include <algorithm>
+
 #include "core/runtime.h"
 #include "language/argmax.h"
 #include "model/outputs.h"
@@ -47,8 +49,8 @@ TokenMethod::TokenMethod(const Json& described, LoadedProgram& program)
       unplanned_outputs_(allocate_unplanned_outputs(method_)) {
   const Failure unfit(name_ + " does not take tokens and a position, and give logits");
   const et::MethodMeta meta = method_.method_meta();
-  if (meta.num_inputs() < 1 || meta.num_inputs() > 2) throw unfit;
-  for (size_t i = 0; i < meta.num_inputs(); ++i) {
+  if (meta.num_inputs() < 1) throw unfit;
+  for (size_t i = 0; i < std::min<size_t>(meta.num_inputs(), 2); ++i) {
     const auto info = meta.input_tensor_meta(i);
     if (!info.ok() || !is_row_of_integers(*info)) throw unfit;
     const int64_t count = element_count(*info);
@@ -86,6 +88,17 @@ void TokenMethod::set_inputs(const int64_t* tokens, int64_t count, int64_t posit
   position_ = position;
   set_argument(0, count, [&](int64_t i) { return tokens[i]; });
   if (has_cache()) set_argument(1, count, [&](int64_t i) { return position + i; });
+  for (size_t i = 0; i < memory_.size(); ++i) {
+    const et::Error error = method_.set_input(memory_[i], arguments_.size() + i);
+    if (error != et::Error::Ok) throw Failure(explain(name_ + " refused the encoder's outputs", error));
+  }
+}
+
+void TokenMethod::attend_to(const et::Method& encoder) {
+  const size_t count = method_.inputs_size() - arguments_.size();
+  if (count > encoder.outputs_size()) throw Failure(name_ + " takes more than the encoder gives");
+  for (size_t i = encoder.outputs_size() - count; i < encoder.outputs_size(); ++i)
+    memory_.push_back(encoder.get_output(i));
 }
 
 void TokenMethod::execute() {

@@ -23,6 +23,9 @@ class TokenMethod {
   int64_t most_tokens() const { return most_tokens_; }
   int64_t vocabulary() const { return vocabulary_; }
 
+  // From now on, its arguments after the position are the last outputs of `encoder`.
+  void attend_to(const executorch::runtime::Method& encoder);
+
   // `count` tokens, of which the first is at `position`.
   void set_inputs(const int64_t* tokens, int64_t count, int64_t position);
   void execute();
@@ -48,6 +51,7 @@ class TokenMethod {
   const bool dynamic_;
   const std::vector<Buffer> unplanned_outputs_;
   std::vector<Argument> arguments_;
+  std::vector<EValue> memory_;
   int64_t most_tokens_ = 0;
   int64_t vocabulary_ = 0;
   bool every_row_ = false;

@@ -98,9 +98,9 @@ class Inputs::TensorInput {
   Buffer original_;  // only for an unplanned input, which the method reads, and may write, in place
 };
 
-Inputs::Inputs(const Job& job, executorch::runtime::Method& method)
+Inputs::Inputs(const Job& job, executorch::runtime::Method& method, const char* key)
     : method_(method), values_(method.inputs_size()) {
-  const std::vector<Json>& given = job["inputs"].items();
+  const std::vector<Json>& given = job[key].items();
   if (given.size() > values_.size()) {
     throw Failure(std::to_string(given.size()) + " inputs were given, but the method takes " +
                       std::to_string(values_.size()),

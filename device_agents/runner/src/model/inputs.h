@@ -14,7 +14,7 @@ namespace ptebench {
 // A method's arguments: the user's tensors where the job has them, and seeded ones elsewhere.
 class Inputs {
  public:
-  Inputs(const Job& job, executorch::runtime::Method& method);
+  Inputs(const Job& job, executorch::runtime::Method& method, const char* key = "inputs");
   ~Inputs();
 
   // Before every inference: the memory plan reuses an input's place, and a model may change its input.

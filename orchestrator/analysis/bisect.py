@@ -1,0 +1,139 @@
+"""The search for the first slower build. What to do next follows from the comparisons so far alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, metric_named
+from orchestrator.catalogue.result import Comparison, Document
+from orchestrator.catalogue.result.ranking import Bisect
+from orchestrator.catalogue.thresholds import threshold_of
+from orchestrator.plan.model import Bisection, Pair
+
+MOST_ATTEMPTS = 4  # at one comparison, each twice as long as the last
+CONFIRMING = "confirm"  # the value of `step` in such a case's variant starts with it
+# So that a change of the usual threshold is found, and does not lie on the edge.
+_FIRST_THRESHOLD = DEFAULT_THRESHOLD / 2
+
+
+@dataclass(frozen=True)
+class Question:
+    """Is `new` slower than `base`? Both are places in the list of builds."""
+
+    base: int
+    new: int
+    threshold: float | None  # None leaves the user's
+    attempt: int
+    confirming: bool = False
+
+
+class Search:
+    def __init__(self, bisection: Bisection, pairs: Sequence[Pair], document: Document) -> None:
+        self._bisection = bisection
+        # Identical files share a key, and with it every answer.
+        self._keys = [build.identity or f"unbuilt {build.name}" for build in bisection.builds]
+        key_of = {build.name: key for build, key in zip(bisection.builds, self._keys, strict=True)}
+        results = {result["id"]: result for result in document["results"]}
+        self._failures = {key_of[build.name]: build.skipped for build in bisection.builds if build.skipped}
+        self._answers: dict[tuple[str, str, bool], list[Comparison]] = {}
+        self._obstacle: str | None = None
+        self.metric = bisection.metric or (
+            "decode_rate"
+            if any(one["metric"] == "decode_rate" for one in document["comparisons"])
+            else "latency"
+        )
+        by_case = {
+            one["new"]["case"]: one
+            for one in document["comparisons"]
+            if one["new"] and one["metric"] == self.metric
+        }
+        for pair in pairs:
+            base, new = results[pair.base], results[pair.new]
+            confirming = new["variant"]["step"].startswith(CONFIRMING)
+            comparison = by_case.get(pair.new)
+            measured = comparison is not None and comparison["ratio"] is not None
+            # A side that only lost its partner is not at fault.
+            failed = [one for one in (base, new) if one["error"] and "other side" not in one["error"]]
+            if failed and not (confirming and measured):
+                self._failures |= {key_of[one["model"]]: one["error"] or "" for one in failed}
+            elif comparison and measured:
+                self._answers.setdefault(
+                    (key_of[base["model"]], key_of[new["model"]], confirming), []
+                ).append(comparison)
+            else:
+                self._obstacle = f"{new['model']} gave no figure for {metric_named(self.metric).title}"
+        self._usable = [place for place, key in enumerate(self._keys) if key not in self._failures]
+
+    def question(self) -> Question | None:
+        """None when the search is over."""
+        asked = self._open_question()
+        return asked if asked and asked.attempt < MOST_ATTEMPTS and not self._obstacle else None
+
+    def outcome(self) -> Bisect:
+        names, asked = [build.name for build in self._bisection.builds], self._open_question()
+        good, bad = self._bounds()
+        narrowed = bad is not None and (asked is None or asked.confirming)
+        found: Bisect = {
+            "state": "found" if narrowed else "undecided" if asked else "none",
+            "first_bad": names[bad] if bad is not None and narrowed else None,
+            "last_good": names[good] if bad is not None else None,
+            "confirmed": bad is not None and self._verdict(good, bad, confirming=True) == "slower",
+            "candidates": names[good + 1 : bad + 1] if bad is not None else [],
+            "skipped": {
+                name: self._failures[key]
+                for name, key in zip(names, self._keys, strict=True)
+                if key in self._failures
+            },
+            "metric": self.metric,
+            "builds": len(names),
+            "reason": None,
+        }
+        if len(self._usable) < 2:
+            return {**found, "state": "unfinished", "reason": "fewer than two builds could be measured"}
+        if self._obstacle or self.question():
+            return {**found, "state": "unfinished", "reason": self._obstacle or "the search has not finished"}
+        if asked and not narrowed:
+            found["reason"] = f"{names[asked.new]} against {names[asked.base]} stayed inconclusive"
+        return found
+
+    def _open_question(self) -> Question | None:
+        if len(self._usable) < 2:
+            return None
+        first, (good, bad) = self._usable[0], self._bounds()
+        if bad is None:
+            default = _FIRST_THRESHOLD if self._bisection.settings.threshold is None else None
+            return None if good == self._usable[-1] else self._ask(first, self._usable[-1], default)
+        threshold = self._threshold(first, bad)
+        if between := [place for place in self._usable if good < place < bad]:
+            return self._ask(first, between[len(between) // 2], threshold)
+        return None if self._verdict(good, bad, confirming=True) else self._ask(good, bad, threshold, True)
+
+    def _bounds(self) -> tuple[int, int | None]:
+        """The first build known to be slower than the oldest, and the last before it known not to be."""
+        verdicts = {place: self._verdict(self._usable[0], place) for place in self._usable}
+        bad = next((place for place, verdict in verdicts.items() if verdict == "slower"), None)
+        good = [place for place, verdict in verdicts.items() if verdict and (bad is None or place < bad)]
+        return max(good, default=0), bad
+
+    def _threshold(self, first: int, bad: int) -> float:
+        """At most half of the change that is sought, so that both answers are clear of it."""
+        known = self._answers[self._keys[first], self._keys[bad], False][-1]
+        metric = metric_named(self.metric)
+        asked = threshold_of(self._bisection.settings.threshold, metric)
+        before = known["base"]["value"] if known["base"] else None
+        largest = max(
+            abs((one[-1]["ratio"] or 1) - 1)
+            for one in self._answers.values()
+            if one[-1]["verdict"] == "slower"
+        )
+        return min(asked.share_of(before), largest / 2)
+
+    def _ask(self, base: int, new: int, threshold: float | None, confirming: bool = False) -> Question:
+        earlier = self._answers.get((self._keys[base], self._keys[new], confirming), ())
+        return Question(base, new, threshold, len(earlier), confirming)
+
+    def _verdict(self, base: int, new: int, confirming: bool = False) -> str | None:
+        """None until one is reached."""
+        if self._keys[base] == self._keys[new]:
+            return "same"
+        answers = self._answers.get((self._keys[base], self._keys[new], confirming))
+        return answers[-1]["verdict"] if answers and answers[-1]["verdict"] != "inconclusive" else None

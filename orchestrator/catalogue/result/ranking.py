@@ -1,0 +1,38 @@
+"""What `result.json` says of its results together."""
+
+from typing import Annotated, Literal, TypedDict
+
+from orchestrator.catalogue.result.common import Interval
+
+
+class Relative(TypedDict):
+    """Median latency over that of the fastest result that took turns with this one."""
+
+    to: Annotated[str, "That result's id."]
+    ratio: float
+    ci95: Interval | None
+
+
+class Best(TypedDict):
+    """Results are named by their ids."""
+
+    device: str
+    metric: str
+    winner: Annotated[str | None, "Null if no result qualifies."]
+    ties: Annotated[list[str], "Those not shown to be worse than the winner."]
+    unbeaten: Annotated[list[str], "Those that no other beats on both time and peak RSS."]
+    excluded: Annotated[dict[str, str], "Why each of the rest could not win."]
+
+
+class Bisect(TypedDict):
+    """Builds are named as their results' `model`."""
+
+    state: Literal["found", "none", "undecided", "unfinished"]
+    first_bad: Annotated[str | None, "Null where nothing became slower, or the search could not tell."]
+    last_good: str | None
+    confirmed: Annotated[bool, "A fresh comparison showed first_bad to be slower than last_good."]
+    candidates: Annotated[list[str], "The builds that may be the first slower one, skipped ones included."]
+    skipped: Annotated[dict[str, str], "The builds that failed, and why."]
+    metric: str
+    builds: int
+    reason: str | None

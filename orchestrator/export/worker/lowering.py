@@ -1,0 +1,91 @@
+"""From captured programs to the `.pte`, its ETRecord and its operators' origins."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from device_agents.contract import Json
+from device_agents.files import HostFile
+from orchestrator.export.request import ExportRequest
+from orchestrator.export.sidecars import Sidecars
+from orchestrator.export.worker import backends
+from orchestrator.export.worker.refusals import add_refusals, noting_refusals
+from orchestrator.export.worker.sources import Example
+from orchestrator.formats.etrecord import MethodOrigins, read_etrecord
+from orchestrator.formats.origins import encode_origins
+
+
+def lower(programs: Mapping[str, Any], example: Example, request: ExportRequest, sidecars: Sidecars) -> Json:
+    """`programs` are by method. Returns facts for the metadata."""
+    from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+    from executorch.exir.passes import MemoryPlanningPass
+    from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+
+    if request.quantize != "none":
+        import executorch.kernels.quantized  # noqa: F401  (for the quantized operators left undelegated)
+
+    partitioners = backends.partitioners(request.backend, request.dtype)
+    # The LLM kernels and torchao's operators are outside the core set that is otherwise checked for.
+    extended = example.is_language_model or request.quantize == "8da4w"
+    with noting_refusals() as refusals:
+        edge = to_edge_transform_and_lower(
+            dict(programs),
+            transform_passes=backends.transform_passes(request.backend),
+            partitioner=partitioners,
+            constant_methods=example.getters,
+            compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
+            generate_etrecord=True,
+        )
+    facts = _delegation([edge.exported_program(name) for name in programs])
+    # Without this pass a model's state would start from whatever the memory holds. A KV cache is written
+    # before it is read, and its zeros would only swell the file.
+    passes = [] if example.is_language_model else [InitializedMutableBufferPass([""])]
+    # A decoder reads its encoder's outputs where they are, instead of copying them for each token.
+    first = next(iter(programs))
+    planning = {name: MemoryPlanningPass(alloc_graph_input=name == first) for name in programs}
+    final = edge.to_executorch(
+        ExecutorchBackendConfig(
+            passes=passes, memory_planning_pass=planning, do_quant_fusion_and_const_prop=extended
+        )
+    )
+    with sidecars.model.open("wb") as stream:
+        final.write_to_file(stream)
+    final.get_etrecord().save(str(sidecars.etrecord))
+    origins = read_etrecord(sidecars.etrecord)
+    for method in origins.values():
+        add_refusals(method, refusals, partitioners)
+        if request.source.kind in ("hub", "hub_folder"):
+            _name_as_in_the_checkpoint(method)
+    sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
+    return {
+        "mutated_inputs": len(final.exported_program(first).graph_signature.user_inputs_to_mutate),
+        **facts,
+    }
+
+
+def _delegation(programs: list[Any]) -> Json:
+    from executorch.devtools.backend_debug import get_delegation_info
+
+    found = [get_delegation_info(program.graph_module) for program in programs]
+    # Picking one of a call's results is a node of the graph, but no work.
+    counts = [
+        count for one in found for name, count in one.delegation_by_operator.items() if name != "getitem"
+    ]
+    undelegated: Counter[str] = Counter()
+    for count in counts:
+        undelegated += Counter({count.op_type: count.non_delegated})
+    delegated = sum(count.delegated for count in counts)
+    total = delegated + undelegated.total()
+    return {
+        "operators": total,
+        "delegated_operators": delegated,
+        "delegated_share": delegated / total if total else None,
+        "delegate_calls": sum(one.num_delegated_subgraphs for one in found),
+        "undelegated": dict(undelegated),
+    }
+
+
+def _name_as_in_the_checkpoint(origins: MethodOrigins) -> None:
+    """Without the wrapper that gives a Hugging Face model a plain call."""
+    for origin in origins["nodes"].values():
+        origin["module"] = origin["module"] and origin["module"].partition(".")[2]

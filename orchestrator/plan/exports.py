@@ -1,0 +1,41 @@
+"""Models that are exported before they run."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from orchestrator.catalogue.settings import Settings
+from orchestrator.export.exporter import cached_export, export
+from orchestrator.export.request import ExportRequest, Source
+from orchestrator.plan.workload import Supply, Workload
+
+
+def exported_workload(source: Source, backend: str, precision: str, settings: Settings) -> Workload:
+    request = ExportRequest.in_precision(source, backend, precision, settings)
+    supply = Supply(
+        request, str(source), partial(cached_export, request), partial(export, request), request.check
+    )
+    # The export has that shape, so the run needs to be told none.
+    settings = replace(settings, shape=None) if request.shape else settings
+    return Workload(source.name, Path(str(request)), settings, supply=supply, exists=False)
+
+
+def each_export(source: Source, like: Workload, overrides: Mapping[str, Any]) -> list[Workload]:
+    """One for each backend and precision. Those that the user named are part of its variant."""
+    axes = {"backend": overrides.get("backends"), "precision": overrides.get("precisions")}
+    workloads = []
+    for chosen in itertools.product(axes["backend"] or ("xnnpack",), axes["precision"] or ("fp32",)):
+        named = {axis: value for (axis, given), value in zip(axes.items(), chosen, strict=True) if given}
+        workloads.append(
+            replace(
+                exported_workload(source, *chosen, like.settings),
+                devices=like.devices,
+                methods=like.methods,
+                variant={**named, **like.variant},
+                default_passes=like.default_passes,
+            )
+        )
+    return workloads

@@ -1,0 +1,62 @@
+"""The few findings that the short summary has room for."""
+
+from collections.abc import Sequence
+
+from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.text import printable
+from orchestrator.report import layers, overview
+from orchestrator.report.figures import name_of, percent
+from orchestrator.report.layout import shorten, wrap
+
+_NOTABLE = 0.05  # of the time
+_NAMED = 3
+_LONGEST = 230  # three lines
+_LONGEST_NAME = 40
+
+
+def render(results: Sequence[Result], most_lines: int) -> list[str]:
+    """The largest share of the time first. What several results have in common is said once."""
+    found: dict[tuple[str, str], tuple[float, str, list[Result]]] = {}
+    for result in results:
+        for kind, key, share, text in _findings(result):
+            largest, said, having = found.get((kind, key), (-1.0, "", []))
+            found[kind, key] = (*max((largest, said), (share, text)), [*having, result])
+    lines: list[str] = []
+    for (kind, _), (_, text, having) in sorted(found.items(), key=lambda entry: -entry[1][0]):
+        where = f" ({_places(having, results)})" if len(results) > 1 else ""
+        more = wrap(shorten(printable(f"{kind}{where}: {text}"), _LONGEST), "", "  ")
+        lines += more if len(lines) + len(more) <= most_lines else []
+    return lines
+
+
+def _findings(result: Result) -> list[tuple[str, str, float, str]]:
+    """Each has a kind, what makes it the same as another result's, its share and its text."""
+    found = [("Advice", one["code"], one["share"], one["message"]) for one in result.get("advice", ())]
+    if not (profile := result.get("profile")):
+        return found
+    share = sum(entry["share"] or 0 for entry in profile["fallbacks"])
+    if result["backends"] and share >= _NOTABLE:
+        causes = [one for one in profile.get("fallback_causes", []) if one["torch_op"]]
+        kernels = ", ".join(entry["name"] for entry in profile["fallbacks"][:_NAMED])
+        most = f"mostly {layers.fallback(causes[0])}" if causes else kernels
+        # Ahead of any advice, since it is a fact.
+        found.append(
+            (
+                "Fell back",
+                result["model"],
+                1 + share,
+                f"{percent(share)} of the time is on CPU kernels: {most}",
+            )
+        )
+    return found
+
+
+def _places(having: Sequence[Result], results: Sequence[Result]) -> str:
+    if len(having) == len(results):
+        return "all"
+    model = having[0]["model"]
+    if having == [result for result in results if result["model"] == model]:
+        return shorten(overview.model_name(having[0]), _LONGEST_NAME)
+    devices = {result["device"] for result in results}
+    first = name_of(having[0]) if len(devices) > 1 else having[0]["label"]
+    return shorten(first, _LONGEST_NAME) + (f" and {len(having) - 1} more" if len(having) > 1 else "")

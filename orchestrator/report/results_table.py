@@ -1,0 +1,105 @@
+"""The terminal's table: one row for each result, with as many columns as there is room for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from orchestrator.catalogue.metrics import DECODE_RATE, LATENCY, METRICS, Metric
+from orchestrator.catalogue.result import Document, Result
+from orchestrator.catalogue.text import printable
+from orchestrator.report import overview, ranking
+from orchestrator.report.figures import heading
+from orchestrator.report.layout import WIDTH, columns, table, wrap
+
+_SHORTEST_NAME = 18
+_MARKS = {"best": "*", "tie": "=", "unbeaten": "+"}
+_KEY = "* best, = ties with it, + nothing beats it on both time and peak RSS"
+
+
+class _Column(NamedTuple):
+    title: str
+    cells: list[str]
+    is_name: bool = False
+    spare: int = 0  # where room is short, the highest goes first; 0 stays
+
+    @property
+    def width(self) -> int:
+        return max(columns(printable(cell)) for cell in (self.title, *self.cells))
+
+
+def render(document: Document, results: Sequence[Result], figures_apart: bool) -> list[str]:
+    """With `figures_apart`, the metrics that only some results have are listed under each result instead."""
+    if not results:
+        return []
+    title, names = _names(results)
+    generating = not figures_apart and all(result.get("generation") for result in results)
+    own = [] if figures_apart else [one for one in METRICS if one.shown_as == "row"]
+    checks = [
+        _Column(name, cells, spare=1 if name == overview.SQNR else 0)
+        for name, cells in overview.checks(results).items()
+    ]
+    if standings := ranking.standings(document):
+        marks = ("".join(map(_MARKS.__getitem__, standings.get(result["id"], ()))) for result in results)
+        checks.append(_Column("", list(marks), is_name=True))
+    tables = [_table(title, names, [*_figures(results, own if generating else []), *checks])]
+    further = [] if generating else [one for one in own if any(one.of(each) is not None for each in results)]
+    if further:
+        tables.append(["", *_table("", names, [_figure(results, one, spare=1) for one in further])])
+    return [line for lines in tables for line in lines] + ([_KEY] if standings else [])
+
+
+def _names(results: Sequence[Result]) -> tuple[str, list[_Column]]:
+    """A column for each axis that varies. What several results all share goes into a title."""
+    if len(results) == 1 or (len(results) == 2 and "side" in results[0]["variant"]):
+        labels, devices = ([result[key] for result in results] for key in ("label", "device"))
+        return "", [_Column("Model", labels, True), _Column("Device", devices, True)]
+    axes = overview.axes(results)
+    models = [overview.model_name(result) for result in results]
+    devices = [result["device"] for result in results]
+    varying = [_Column(name.replace("_", " ").capitalize(), cells, True) for name, cells in axes.items()]
+    if len(set(devices)) > 1:
+        return "", [_Column("Model", models, True), *varying, _Column("Device", devices, True)]
+    if len(set(models)) > 1 or not varying:
+        return f"On {devices[0]}", [_Column("Model", models, True), *varying]
+    return f"{models[0]} on {devices[0]}", varying
+
+
+def _figures(results: Sequence[Result], instead_of_latency: Sequence[Metric]) -> list[_Column]:
+    leading = [one for one in instead_of_latency if any(one.of(result) is not None for result in results)]
+    headline = DECODE_RATE if DECODE_RATE in leading else leading[0] if leading else LATENCY
+    is_relative = not leading and any("relative" in result for result in results)
+    intervals = [overview.interval(one, headline) if one["status"] == "ok" else "FAILED" for one in results]
+    failed = "FAILED" in intervals
+    found = []
+    for metric in leading or [LATENCY]:
+        found.append(_figure(results, metric, spare=0 if metric.judging else 4))
+        if metric is headline:
+            found.append(
+                _Column(overview.INTERVAL, intervals, spare=0 if failed else 3 if is_relative else 1)
+            )
+    if is_relative:
+        found.append(_Column("Relative (95%)", list(map(ranking.relative, results)), spare=1))
+    rest = [metric for metric in overview.columns(wide=False) if metric is not LATENCY]
+    return found + [_figure(results, metric, spare=2 if metric is rest[-1] else 4) for metric in rest]
+
+
+def _figure(results: Sequence[Result], metric: Metric, spare: int) -> _Column:
+    is_ranked = any(result["settings"].get("best") == metric.name for result in results)
+    cells = [metric.unit.show(metric.of(result)) for result in results]
+    return _Column(heading(metric), cells, spare=0 if is_ranked else spare)
+
+
+def _table(title: str, names: Sequence[_Column], figures: Sequence[_Column]) -> list[str]:
+    kept = list(figures)
+
+    def fits(longest_name: int) -> bool:
+        widths = [*(min(one.width, longest_name) for one in names), *(one.width for one in kept)]
+        return sum(widths) + 2 * (len(widths) - 1) <= WIDTH
+
+    # A name is cut only once the figures that the report and --json also have are gone.
+    for least_spare, longest_name in ((3, WIDTH), (1, _SHORTEST_NAME)):
+        while not fits(longest_name) and (spare := [one for one in kept if one.spare >= least_spare]):
+            kept.remove(max(reversed(spare), key=lambda column: column.spare))
+    every = [*names, *kept]
+    rows = list(zip(*([one.title, *one.cells] for one in every), strict=True))
+    align = "<" * len(names) + "".join("=" if one.is_name else ">" for one in kept)
+    return [*(wrap(printable(title)) if title else []), *table(rows, align)]
