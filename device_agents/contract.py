@@ -70,6 +70,7 @@ class Job:
     out_dir: Path
     program: str = "default"  # which of the bundle's programs
     prefix: tuple[str, ...] = ()  # a profiler's command line, which the runner's then follows
+    prefix_is_parent: bool = False  # the profiler starts the runner itself, and ends with its status
     after: str = ""  # a shell script run in the job's folder before the pull
     salvaged: bool = False  # its folder is pulled even when it is cancelled
 

@@ -21,6 +21,9 @@ class Recorder:
     cycles_event: str
     options: tuple[str, ...]
     dump_script: str  # writes the samples as text on the device, where the programs' symbols are
+    # perf 6 remembers where a shell between it and the runner had its C library. In every second launch it
+    # then looks there for the runner's unwinding tables, and loses the callers of memcpy and the like.
+    must_be_parent: bool = False
 
     def prefix(self, event: str) -> tuple[str, ...]:
         return (self.program, "record", "-o", RECORDING_FILE, "-e", f"{event}:u", *self.options)
@@ -40,4 +43,4 @@ def recorder_for(info: DeviceInfo, threads: int) -> Recorder:
     fields = "tid,time,event,ip,sym,dso"
     dump = f"perf script -i {RECORDING_FILE} --ns --no-inline -F {fields} >{SAMPLES_FILE}"
     sampling = ("-F", str(frequency), "--call-graph", unwinding, "-k", "monotonic")
-    return Recorder("perf", "cycles", (*sampling, "--no-buildid-cache", "--"), dump)
+    return Recorder("perf", "cycles", (*sampling, "--no-buildid-cache", "--"), dump, must_be_parent=True)

@@ -127,12 +127,11 @@ class Launch:
         # adbd's children are exempt from the kernel's kills for memory, which would then hit the system.
         lines = ["echo 500 >/proc/self/oom_score_adj", f"record() {{ {RECORD}; }}"]
         for index, job, places in zip(self._indices, self._jobs, staged, strict=True):
-            runner = [
-                index,
-                *job.runner.command(places.runner, job.program),
-                f"{self._folder}/{index}/job.json",
-            ]
-            record = [*job.prefix, "sh", "-c", RECORD, "record"] if job.prefix else ["record"]
+            runner = [*job.runner.command(places.runner, job.program), f"{self._folder}/{index}/job.json"]
+            if job.prefix and not job.prefix_is_parent:
+                record = [*job.prefix, "sh", "-c", RECORD, "record", index]
+            else:
+                record = ["record", index, *job.prefix]
             after = f"(eval {quote(job.after)}); " if job.after else ""
             steps = f"{join([*record, *runner])}; {after}echo 0 >../complete.{index}"
             lines.append(f"(cd {index} && {{ {steps}; }} >>{LOG} 2>&1) &")

@@ -30,6 +30,7 @@ class LaunchRequest:
     spec: Mapping[str, Any] = field(default_factory=dict)
     program: str = "default"
     prefix: tuple[str, ...] = ()
+    prefix_is_parent: bool = False
     after: str = ""
     lasts_s: float = 0.0  # time that it is meant to take, which --timeout does not count
     salvaged: bool = False  # what it has written is kept if the user stops it
@@ -139,6 +140,7 @@ class Session:
             out_dir=out_dir,
             program=request.program,
             prefix=request.prefix,
+            prefix_is_parent=request.prefix_is_parent,
             after=request.after,
             salvaged=request.salvaged,
         )

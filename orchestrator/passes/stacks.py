@@ -23,10 +23,16 @@ def collect(session: Session, case: Case) -> None:
     spec = steady_spec(case.settings, BUDGET_SECONDS)
     # Some boards and virtual machines accept cycles, and then never interrupt for a sample.
     for index, event in enumerate(dict.fromkeys((choice["event"], CLOCK_EVENT))):
-        prefix = recorder.prefix(event)
-        launch = session.launch(
-            LaunchRequest(case, "stacks", index, spec, prefix=prefix, after=recorder.dump_script)
+        request = LaunchRequest(
+            case,
+            "stacks",
+            index,
+            spec,
+            prefix=recorder.prefix(event),
+            prefix_is_parent=recorder.must_be_parent,
+            after=recorder.dump_script,
         )
+        launch = session.launch(request)
         if not launch.ok or next(steady_samples(launch, recorder.program), None):
             return
 

@@ -1,12 +1,16 @@
 """Samples written here are synthetic; those from `samples` are recordings."""
 
+import re
 import shutil
+import subprocess
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 
 from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import fold, folded_text
+from orchestrator.analysis.stacks.lost_callers import LOST, lost_share, mark_lost
 from orchestrator.formats.stack_samples import Frame, Sample, read_samples
 from tests.support.needs import unavailable
 
@@ -43,6 +47,21 @@ def test_perf_script_is_folded_with_demangled_names(tmp_path):
     )
 
 
+def test_stacks_that_break_off_are_set_apart_and_counted():
+    whole = [
+        "_start;__libc_start_main@@GLIBC_2.34;run",
+        "start_thread;work",
+        "[libc.so.6];[libpool.so]",
+        "__start_thread;f",
+    ]
+    broken = ["memcpy", "[heap];gemm", "[libc.so.6]", "maintain;gemm"]
+    marked = mark_lost(
+        Counter({("thread", *stack.split(";")): 1 + 2 * (stack in whole) for stack in whole + broken})
+    )
+    assert [";".join(stack[2:]) for stack in marked if stack[1] == LOST] == broken
+    assert lost_share(marked) == 0.25
+
+
 def test_recorded_report_sample(samples):
     read = list(read_samples(samples / "simpleperf10-report-sample.txt", "simpleperf"))
     assert len(read) == 12
@@ -68,9 +87,15 @@ def test_perf_samples_steady_inference_alone(measure, perf, tmp_path):
     folded = artifact(tmp_path, result, "stacks").read_text()
     assert sum(int(line.rpartition(" ")[2]) for line in folded.splitlines()) == result["stacks"]["samples"]
     assert "Method::execute" in folded and "_ZN" not in folded
+    assert result["stacks"]["lost_callers_share"] < 0.02
     assert "warm_up" not in folded and "load_method" not in folded
     recording = artifact(tmp_path, result, "stack_recording")
     assert recording.read_bytes().startswith(b"PERFILE2")
+    # With a shell under it, perf loses the C library's callers in every second launch.
+    mapped = subprocess.check_output(
+        [perf, "script", "-i", recording, "--show-task-events", "-G", "-F", "tid"], text=True
+    )
+    assert re.findall(r"COMM exec: (\S+):", mapped) == ["ptebench-runner"]
     assert "warm_up" in recording.with_name("samples.txt").read_text()
     assert ElementTree.parse(artifact(tmp_path, result, "flame_graph")).getroot().tag == f"{SVG}svg"
 

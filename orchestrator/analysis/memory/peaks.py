@@ -124,6 +124,7 @@ def _breakdown(blocks: Blocks, sizes: Array, position: int) -> Breakdown:
         )
     log = blocks.log
     return {
+        "time_ms": max(0, int(log.records["time_ns"][position])) / 1e6,
         "phase": log.phase_at(position),
         "owner": log.owner_at(position),
         "categories": categories,

@@ -17,7 +17,9 @@ from orchestrator.analysis.memory.columns import (
 )
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, step_count
 from orchestrator.analysis.memory.log import FINISHED, PHASES, Kind, Log
+from orchestrator.analysis.memory.peaks import IDLE_ARENA
 from orchestrator.analysis.memory.recording import Recording
+from orchestrator.analysis.memory.vocabulary import MemoryCategory
 from orchestrator.formats.chrome import Event, open_slice, thread_name, timed_slice
 from orchestrator.formats.program import Method
 
@@ -47,7 +49,8 @@ def trace_events(recording: Recording) -> Iterator[Event]:
         ):
             yield timed_slice(fixed_part(call, chain, instruction), start, end - start)
 
-    times, totals = _thinned(recording.rows, _TRACE_POINTS)
+    times, points = _thinned(recording.rows, _TRACE_POINTS)
+    totals = totals_after(recording.rows, points)
     names = [category.value for category in CATEGORIES]
     for time_ns, sizes in zip(times.tolist(), totals.tolist(), strict=True):
         by_category = dict(zip(names, sizes, strict=True))
@@ -56,12 +59,15 @@ def trace_events(recording: Recording) -> Iterator[Event]:
 
 def chart(recording: Recording, tensors: Sequence[PlannedTensor]) -> Json:
     log = recording.blocks.log
-    times, totals = _thinned(recording.rows, _CHART_POINTS)
+    rows = recording.rows
+    times, points = _thinned(rows, _CHART_POINTS)
+    series = dict(zip(map(str, CATEGORIES), totals_after(rows, points).T, strict=True))
+    # PyTorch's files count idle arenas as runtime. The chart shows them apart, as the explained peaks do.
+    series[IDLE_ARENA] = np.cumsum(changes(rows) * (rows["block"] >= recording.blocks.first_idle))[points]
+    series[MemoryCategory.RUNTIME] -= series[IDLE_ARENA]
     return {
         "times_ms": (times / 1e6).tolist(),
-        "series": {
-            category.value: sizes for category, sizes in zip(CATEGORIES, totals.T.tolist(), strict=True)
-        },
+        "series": {name: sizes.tolist() for name, sizes in series.items()},
         "phases": [
             {"name": name, "start_ms": start / 1e6, "end_ms": end / 1e6} for name, start, end in _phases(log)
         ],
@@ -89,7 +95,7 @@ def _phases(log: Log) -> Iterator[tuple[str, int, int]]:
 
 
 def _thinned(rows: Array, limit: int) -> tuple[Array, Array]:
-    """At most `limit` times, with bytes by category. A stretch of time keeps its highest and its last."""
+    """At most `limit` times, and their events. A stretch of time keeps its highest and its last."""
     points = last_of_each(rows["position"])
     points = points[np.append(rows["time_ns"][points[1:]] >= 0, len(points) > 0)[: len(points)]]
     times = np.maximum(rows["time_ns"][points], 0)
@@ -102,7 +108,7 @@ def _thinned(rows: Array, limit: int) -> tuple[Array, Array]:
             for index in sorted({start + int(total[start:end].argmax()), end - 1})
         ]
         points, times = points[kept], times[kept]
-    return times, totals_after(rows, points)
+    return times, points
 
 
 def _plan_chart(method: Method, tensors: Sequence[PlannedTensor]) -> list[Json]:

@@ -65,7 +65,10 @@ def operator_table(tally: Tally, facts: Facts) -> Profile:
         "unattributed_ms": typical.ms(typical.between_ns),
         "unattributed_share": typical.share(typical.between_ns),
         "omitted": 0,
-        "operators": [_instance(place, row, facts, typical) for place, row in sorted(tally.rows.items())],
+        "operators": [
+            {**_instance(place, row, facts, typical), "order": order}
+            for order, (place, row) in enumerate(sorted(tally.rows.items()), start=1)
+        ],
         "by_type": by_type,
         "fallbacks": [
             {
@@ -130,7 +133,10 @@ def _instance(place: Place, row: Row, facts: Facts, typical: _Typical) -> Operat
         "self_ms": typical.ms(typical.self_ns(row)),
         "share": typical.share(whole_ns),
         "counters": _with_ratios([facts.counters.get(place)]),
-        "children": [_child(place, child, facts, typical) for child in row.children.values()],
+        "children": [
+            {**_child(place, child, facts, typical), "order": order}
+            for order, child in enumerate(row.children.values(), start=1)
+        ],
         "children_omitted": 0,
     }
     if row.children_unusable:

@@ -9,6 +9,7 @@ from device_agents.profilers.record import RECORDING_FILE
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
+from orchestrator.analysis.stacks.lost_callers import LOST, lost_share, mark_lost
 from orchestrator.catalogue.result.profile import HotFunction, Stacks
 from orchestrator.readings.stacks import NOTE, steady_samples
 
@@ -35,13 +36,14 @@ def analyse(draft: Draft) -> None:
         reason = f"{tool} took no sample during steady inference"
         _report_gap(draft, Problem(reason, "See runner.log in the folder of the stacks pass."))
         return
-    stacks = fold(steady_samples(launch, tool), launch.result["pid"])
+    stacks = mark_lost(fold(steady_samples(launch, tool), launch.result["pid"]))
     summary: Stacks = {
         "tool": tool,
         "event": first.event.partition(":")[0],  # perf may fall back to a clock by itself
         "samples": stacks.total(),
         "inferences": launch.result["steady"]["inferences"],
         "top": _top_functions(stacks),
+        "lost_callers_share": lost_share(stacks),
     }
     draft.result["stacks"] = summary
     _write_files(draft, stacks, summary)
@@ -91,6 +93,8 @@ def _write_files(draft: Draft, stacks: Counter[Stack], summary: Stacks) -> None:
         f"{summary['samples']:,} samples of {summary['event']} in user space, over {summary['inferences']:,} "
         "steady inferences. A name in brackets is a library's code without a symbol."
     )
+    if lost := summary["lost_callers_share"]:
+        note += f" {lost:.1%} of the samples are under {LOST}."
     for artifact, name, content in (
         ("stacks", "stacks.folded", folded_text(stacks)),
         ("flame_graph", "flame_graph.svg", flame_graph(stacks, title, note)),

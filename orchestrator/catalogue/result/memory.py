@@ -1,6 +1,6 @@
 """What the memory pass adds to a result."""
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 
 class Peaks(TypedDict):
@@ -27,6 +27,7 @@ class Block(TypedDict):
 
 
 class Breakdown(TypedDict):
+    time_ms: NotRequired[Annotated[float, "When it was reached, since loading began."]]
     phase: str | None
     owner: str | None
     categories: Annotated[dict[str, int], "Bytes by category."]

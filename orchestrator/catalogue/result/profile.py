@@ -20,6 +20,7 @@ class Work(TypedDict):
 
 
 class OperatorDetails(TypedDict, total=False):
+    order: Annotated[int, "Its place among all the calls, or inside its delegate call, from 1."]
     inputs: list[Operand]
     outputs: list[Operand]
     flops: Annotated[int | None, "Of one call."]
@@ -176,3 +177,4 @@ class Stacks(TypedDict):
     samples: int
     inferences: int
     top: list[HotFunction]
+    lost_callers_share: NotRequired[Annotated[float, "Of the samples, those whose stack breaks off."]]
