@@ -22,6 +22,7 @@ from orchestrator.statistics.summaries import heaviest
 _POINTS = 600
 _MOST_ROWS = 2000
 _FEWEST_ROWS = 15
+_HOTTEST = 50
 
 
 def pack_detail(folder: CaseFolder, result: Result, share_bytes: int) -> Json | str:
@@ -138,4 +139,15 @@ def _cut_flame(stacks: Counter[str], rows: int) -> Json:
         [weight, [names.setdefault(frame, len(names)) for frame in stack.split(";")]]
         for stack, weight in stacks.most_common(rows)
     ]
-    return {"total": stacks.total(), "names": list(names), "stacks": kept}
+    return {"total": stacks.total(), "names": list(names), "stacks": kept, "hottest": _hottest(stacks, rows)}
+
+
+def _hottest(stacks: Counter[str], rows: int) -> list[tuple[str, int, int]]:
+    """Each function's own samples, and those with its callees, over all the stacks."""
+    own: Counter[str] = Counter()
+    with_callees: Counter[str] = Counter()
+    for stack, weight in stacks.items():
+        frames = stack.split(";")
+        own[frames[-1]] += weight
+        with_callees.update(dict.fromkeys(frames, weight))
+    return [(name, weight, with_callees[name]) for name, weight in own.most_common(min(rows, _HOTTEST))]

@@ -8,7 +8,8 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import METRICS, measured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
-from orchestrator.report import findings
+from orchestrator.catalogue.units import NOT_MEASURED
+from orchestrator.report import findings, merge_answer, overview, ranking
 from orchestrator.report.detail import pack_detail
 from orchestrator.report.page import CHART_SCRIPTS, PERFETTO_SCRIPTS, build_page, embed
 from orchestrator.report.traces import TRACE_ARTIFACTS
@@ -17,6 +18,8 @@ from orchestrator.runfolder import REPORT, RunFolder
 DATA_BYTES = 9_000_000
 _SECTIONS = (
     "summary.js",
+    "comparisons.js",
+    "overview.js",
     *(name for one in PASSES_BY_NAME.values() for name in one.scripts),
     "context.js",
     "main.js",
@@ -33,6 +36,7 @@ def write_report(run: RunFolder, document: Document) -> Path:
 def render(run: RunFolder, document: Document) -> str:
     results = document["results"]
     warnings = findings.warnings(results, document["comparisons"])
+    answer = merge_answer.answer(document)
     data = {
         **{key: lookup(document, key) for key in ("run_id", "created", "ptebench", "provenance")},
         "command": findings.command_to_repeat(document),
@@ -42,6 +46,10 @@ def render(run: RunFolder, document: Document) -> str:
         ],
         "trace_artifacts": TRACE_ARTIFACTS,
         "results": [_overview(result) for result in results],
+        "axes": overview.axes(results),
+        "checks": _checks(document),
+        "conclusions": ranking.conclusions(document),
+        "answer": answer and answer._asdict(),
         "pairs": findings.by_pair(document["comparisons"]),
         "caveats": findings.caveats(results),
         "warnings": [warning._asdict() for warning in warnings],
@@ -53,10 +61,26 @@ def render(run: RunFolder, document: Document) -> str:
     return build_page(_SCRIPTS, {**data, "details": details})
 
 
+def _checks(document: Document) -> dict[str, list[str | None]]:
+    """The overview's further columns that any result fills, with a text for each result."""
+    results, standings = document["results"], ranking.standings(document)
+    columns = {
+        "Latency against the fastest": [ranking.relative(result) for result in results],
+        **overview.checks(results),
+        "Standing": [", ".join(standings.get(result["id"], [NOT_MEASURED])) for result in results],
+    }
+    return {
+        title: [None if cell == NOT_MEASURED else cell for cell in cells]
+        for title, cells in columns.items()
+        if set(cells) - {NOT_MEASURED}
+    }
+
+
 def _overview(result: Result) -> Json:
     return {
         **{key: lookup(result, key) for key in ("id", "device", "status", "error")},
         "label": result["label"],
+        "model": overview.model_name(result),
         "figures": measured(result),
         "latency_ci95": lookup(result, "latency_ms.ci95"),
         "intervals": {one.name: bounds for one in METRICS if (bounds := one.interval(result))},

@@ -9,7 +9,14 @@ from orchestrator.catalogue.units import UNITS
 
 ASSETS = Path(__file__).parent / "assets"
 PERFETTO_SCRIPTS = ("dom.js", "perfetto.js")
-CHART_SCRIPTS = ("vendor/uplot/uPlot.iife.min.js", "format.js", "charts.js", "table.js")
+CHART_SCRIPTS = (
+    "vendor/uplot/uPlot.iife.min.js",
+    "address.js",
+    "theme.js",
+    "format.js",
+    "charts.js",
+    "table.js",
+)
 
 # A page loads nothing, and fetches only traces from where it came from itself.
 _POLICY = (

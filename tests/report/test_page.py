@@ -1,42 +1,11 @@
-import copy
-import shutil
-
 import pytest
 
 from orchestrator.plan.model import Pair
 from orchestrator.report import html
 from orchestrator.report.figures import duration, size
-from orchestrator.runfolder import RunFolder
 from tests.support.browser import open_page
+from tests.support.report_page import card, faint_texts, off_screen, paints, show, text
 from tests.support.synthetic_runs import HOSTILE, synthetic_case, synthetic_run
-
-COLORS = """canvas => new Set(new Uint32Array(
-  canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer))"""
-
-
-def show(page, run):
-    page.goto((run.path / "report.html").as_uri())
-    page.wait_for_selector(".tiles")
-
-
-def card(page, title):
-    return page.locator(".card", has=page.get_by_role("heading", name=title, level=3))
-
-
-def text(locator):
-    return locator.inner_text().replace("\xa0", " ")
-
-
-def paints(page, chart, variable):
-    """Whether a chart's canvas holds the theme's colour of that name."""
-    canvas = page.get_by_role("img", name=chart).locator("canvas")
-    return canvas.evaluate(
-        f"""(canvas, name) => {{
-          const wanted = parseInt("ff" + color(name).slice(1).match(/../g).reverse().join(""), 16);
-          return ({COLORS})(canvas).has(wanted);
-        }}""",
-        variable,
-    )
 
 
 def test_a_real_run_shows_its_figures_and_draws_every_chart(page, measured_run):
@@ -44,7 +13,7 @@ def test_a_real_run_shows_its_figures_and_draws_every_chart(page, measured_run):
     result = document["results"][0]
     show(page, run)
     assert duration(result["latency_ms"]["median"]).split()[1] in text(page.locator(".tile").first)
-    assert size(result["memory"]["rss_peak"]["bytes"])[:3] in text(card(page, "Peak RSS"))
+    assert size(result["memory"]["rss_peak"]["bytes"])[:3] in text(card(page, "Peak RSS:"))
     assert "60 inferences in 3 launches" in text(card(page, "Latency distribution"))
     assert paints(page, "Latency distribution", "accent")
     assert paints(page, "Latency over time", "accent")
@@ -78,10 +47,13 @@ def test_the_operator_table_sorts_filters_and_nests(page, measured_run):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_it_fits_a_phone_in_either_theme(chromium, measured_run, scheme):
+def test_it_fits_a_phone_in_either_theme(chromium, with_stacks, scheme):
+    html.write_report(*with_stacks)
     with open_page(chromium, color_scheme=scheme, viewport={"width": 360, "height": 740}) as page:
-        show(page, measured_run[0])
+        show(page, with_stacks[0], "#?operators.by=instance&flame.search=pack")
         page.wait_for_selector("canvas")
+        assert off_screen(page) == faint_texts(page) == []
+        assert max(row.bounding_box()["height"] for row in page.locator(".operators tbody tr").all()) < 170
 
         def is_dark():
             return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
@@ -128,18 +100,6 @@ def test_a_comparison_is_drawn_with_its_interval(page, tmp_path):
     assert "1 regression" in text(page.locator(".badges"))
 
 
-@pytest.fixture
-def with_stacks(measured_run, tmp_path):
-    """The measured run, with synthetic stacks."""
-    run = RunFolder.open(shutil.copytree(measured_run[0].path, tmp_path / "run"))
-    document = copy.deepcopy(measured_run[1])
-    stacks = run.of(run.plan.cases[0]).path / "stacks.folded"
-    rare = "".join(f"main;rare;leaf_{number * 2654435761:x} 1\n" for number in range(1000))
-    stacks.write_text(f"main;gemm<float> 6000\nmain;pack;copy 3000\n{rare}")
-    document["results"][0]["artifacts"]["stacks"] = stacks.relative_to(run.path).as_posix()
-    return run, document
-
-
 def test_the_flame_graph_is_to_scale_and_zooms(page, with_stacks):
     html.write_report(*with_stacks)
     show(page, with_stacks[0])
@@ -149,7 +109,7 @@ def test_the_flame_graph_is_to_scale_and_zooms(page, with_stacks):
         return frame.bounding_box()["width"] / page.locator(".flame").bounding_box()["width"]
 
     assert share("gemm<float>") == pytest.approx(0.6, abs=0.01)
-    page.get_by_role("button", name="pack").click()
+    page.locator(".flame").get_by_role("button", name="pack").click()
     assert share("copy") == pytest.approx(1, abs=0.01)
 
 

@@ -1,3 +1,5 @@
+import copy
+import shutil
 import uuid
 
 import pytest
@@ -33,6 +35,18 @@ def measured_run(tmp_path_factory):
     )
     assert run.ok, run.results[0].error
     return RunFolder.open(run.path), run.document
+
+
+@pytest.fixture
+def with_stacks(measured_run, tmp_path):
+    """The measured run, with synthetic stacks."""
+    run = RunFolder.open(shutil.copytree(measured_run[0].path, tmp_path / "run"))
+    document = copy.deepcopy(measured_run[1])
+    stacks = run.of(run.plan.cases[0]).path / "stacks.folded"
+    rare = "".join(f"main;rare;leaf_{number * 2654435761:x} 1\n" for number in range(1000))
+    stacks.write_text(f"main;gemm<float> 6000\nmain;pack;copy 3000\n{rare}")
+    document["results"][0]["artifacts"]["stacks"] = stacks.relative_to(run.path).as_posix()
+    return run, document
 
 
 @pytest.fixture

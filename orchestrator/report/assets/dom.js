@@ -44,22 +44,17 @@ function webLink(url, text) {
   return /^https?:\/\//.test(url ?? "") ? el("a", { href: url, rel: "noreferrer" }, text) : text;
 }
 
-function isDark() {
-  const chosen = document.documentElement.dataset.theme;
-  return chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-}
-
-/** Canvases hold their colours, so `redraw` is called on each change of theme. */
-function themeButton(redraw) {
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-  const toggle = () => {
-    document.documentElement.dataset.theme = isDark() ? "light" : "dark";
-    redraw();
+/** A command, and a button that copies it. Where the browser forbids that, the command is left selected. */
+function copyable(command) {
+  const text = el("pre", command);
+  const onclick = () => {
+    getSelection().selectAllChildren(text);
+    navigator.clipboard?.writeText(command).catch(() => {});
   };
-  return el("button.quiet", { onclick: toggle, "aria-label": "Switch between light and dark" }, "◐ Theme");
+  return el(".command", text, el("button", { onclick }, "Copy"));
 }
 
-function masthead(title, facts, redraw) {
+function masthead(title, facts) {
   document.title = `${title} · ptebench`;
   return el(
     "header.masthead",
@@ -72,6 +67,6 @@ function masthead(title, facts, redraw) {
         facts.map((fact) => fact && el("span", fact)),
       ),
     ),
-    themeButton(redraw),
+    themeButton(),
   );
 }

@@ -1,45 +1,40 @@
 // Tables. A column is `{title, value(row), show?(value, row), text?}`; `text` marks one that holds no number.
 
 const FIRST_ROWS = 15;
+const MOST_COLUMNS_ON_A_PHONE = 3;
 
 function headerCell(column, ...content) {
   return el(column.text ? "th" : "th.number", ...content);
 }
 
+/** On a phone a wide table's cells wrap, so each carries its column's title. */
 function tableRow(columns, row, kind = "tr") {
-  const cell = (column) => {
+  const cell = (column, index) => {
     const value = column.value(row);
-    return el(column.text ? "td.text" : "td.number", column.show ? column.show(value, row) : value);
+    const title = index > 0 && typeof column.title === "string" && column.title;
+    const selector = `${column.text ? "td.text" : "td.number"}${value == null ? ".blank" : ""}`;
+    return el(selector, { "data-title": title }, column.show ? column.show(value, row) : value);
   };
   return el(kind, columns.map(cell));
 }
 
-function plainTable(columns, rows) {
-  const head = el(
-    "thead",
-    el(
-      "tr",
-      columns.map((column) => headerCell(column, column.title)),
-    ),
-  );
-  return el(
-    ".scroll",
-    el(
-      "table",
-      head,
-      el(
-        "tbody",
-        rows.map((row) => tableRow(columns, row)),
-      ),
-    ),
-  );
+function tableOf(headings, body) {
+  const kind = headings.length > MOST_COLUMNS_ON_A_PHONE ? "table.wide" : "table";
+  return el(".scroll", el(kind, el("thead", el("tr", headings)), body));
 }
 
-/** Sorts by a click on a heading. A row's `children` stay beneath it. */
-function sortableTable(columns, rows, sortedBy) {
-  const box = el("");
-  let descending = true;
-  let expanded = false;
+function plainTable(columns, rows) {
+  const headings = columns.map((column) => headerCell(column, column.title));
+  return tableOf(headings, el("tbody", rows.map((row) => tableRow(columns, row))));
+}
+
+/**
+ * Sorts by a click on a heading. A row's `children` stay beneath it. The order and "Show all" are kept in the
+ * address under `key`, and `showRows` on the result replaces the rows.
+ */
+function sortableTable(columns, rows, usual, key = stateKey(columns[0].title)) {
+  const [sortKey, allKey] = [`${key}.sort`, `${key}.all`];
+  let sortedBy, descending;
 
   const ordered = (entries) =>
     [...entries].sort((first, second) => {
@@ -49,38 +44,40 @@ function sortableTable(columns, rows, sortedBy) {
       return descending ? -order : order;
     });
 
-  const heading = (column, index) => {
+  const headings = columns.map((column) => {
     const onclick = () => {
-      descending = column === sortedBy ? !descending : !column.text;
-      sortedBy = column;
-      const scrolled = box.firstChild.scrollLeft;
-      draw();
-      box.firstChild.scrollLeft = scrolled;
-      box.querySelectorAll("th button")[index].focus({ preventScroll: true });
+      const down = column === sortedBy ? !descending : !column.text && !column.ascending;
+      setState(sortKey, `${stateKey(column.title)}.${down ? "down" : "up"}`);
     };
-    const order = column === sortedBy && (descending ? "descending" : "ascending");
-    return headerCell(column, { "aria-sort": order }, el("button", { onclick }, column.title));
-  };
-
+    return headerCell(column, el("button", { onclick }, column.title));
+  });
+  const body = el("tbody");
   const toggle = () => {
-    expanded = !expanded;
-    draw();
+    setState(allKey, stateOf(allKey) ? null : "1");
+    if (!stateOf(allKey)) more.scrollIntoView({ block: "nearest" });
   };
+  const more = el("button.more", { onclick: toggle });
 
   function draw() {
+    const [title, direction] = (stateOf(sortKey) ?? "").split(".");
+    const named = columns.find((column) => stateKey(column.title) === title);
+    [sortedBy, descending] = named ? [named, direction !== "up"] : [usual, true];
+    headings.forEach((heading, index) => {
+      heading.ariaSort = columns[index] !== sortedBy ? null : descending ? "descending" : "ascending";
+    });
     const flat = ordered(rows).flatMap((row) => [
       [row, "tr"],
       ...ordered(row.children ?? []).map((child) => [child, "tr.child"]),
     ]);
-    const shown = (expanded ? flat : flat.slice(0, FIRST_ROWS)).map((entry) => tableRow(columns, ...entry));
-    fill(
-      box,
-      el(".scroll", el("table", el("thead", el("tr", columns.map(heading))), el("tbody", shown))),
-      flat.length > FIRST_ROWS &&
-        el("button.more", { onclick: toggle }, expanded ? "Show fewer" : `Show all ${flat.length} rows`),
-    );
+    const expanded = stateOf(allKey) != null;
+    fill(body, (expanded ? flat : flat.slice(0, FIRST_ROWS)).map((entry) => tableRow(columns, ...entry)));
+    fill(more, expanded ? "Show fewer" : `Show all ${flat.length} rows`).hidden = flat.length <= FIRST_ROWS;
   }
-  draw();
+  const box = watchState(el("", tableOf(headings, body), more), [sortKey, allKey], draw);
+  box.showRows = (others) => {
+    rows = others;
+    draw();
+  };
   return box;
 }
 

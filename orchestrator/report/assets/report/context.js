@@ -92,12 +92,7 @@ function perfettoButtons(result, status) {
 
 function reproduceCard() {
   const { commit, dirty } = DATA.provenance;
-  const command = el("pre", DATA.command);
-  const copy = () => {
-    getSelection().selectAllChildren(command);
-    navigator.clipboard?.writeText(DATA.command).catch(() => {});
-  };
   const where = commit ? `At commit ${commit}${dirty ? ", with uncommitted changes" : ""}. ` : "";
   const about = note(`${where}Run ${DATA.run_id}, by ptebench ${DATA.ptebench}.`);
-  return card("Reproduce this run", el("button", { onclick: copy }, "Copy"), command, about);
+  return card("Reproduce this run", null, copyable(DATA.command), about);
 }

@@ -97,7 +97,7 @@ function overTimeCard({ over_time: { points, launches, group } }) {
       { stroke: accent, width: 1.25, points: { show: points.length <= 60, size: 5, fill: accent } },
       edge,
       edge,
-      { scale: "heat", stroke: heat, width: 1.5, spanGaps: true, show: hasHeat, points: { show: false } },
+      { scale: "heat", stroke: heat, width: 1.5, dash: [2, 3], spanGaps: true, show: hasHeat, points: { show: false } },
     ],
     bands: [{ series: [3, 2], fill: `${accent}30` }],
     scales: {
@@ -124,7 +124,7 @@ function overTimeCard({ over_time: { points, launches, group } }) {
       ];
     },
   };
-  const keys = legend([["latency", accent], hasHeat && ["hottest sensor", heat]]);
+  const keys = legend([["latency", accent, []], hasHeat && ["hottest sensor", heat, [2, 3]]]);
   const caption = [
     group > 1 && `Median and range of every ${group} inferences.`,
     "Dashes divide launches.",

@@ -88,7 +88,7 @@ function rooflineChart({ gflops_per_s: best, gb_per_s: bandwidth, operators }) {
     svg(
       "circle",
       { cx: x.at(intensity(point)), cy: y.at(point.gflops_per_s), r: 3 + 14 * Math.sqrt(point.share) },
-      svg("title", {}, `${point.module ?? point.name}: ${significant(point.gflops_per_s)} GFLOP/s`),
+      svg("title", {}, `${point.module || point.name}: ${significant(point.gflops_per_s)} GFLOP/s`),
     );
   return svg(
     "svg",
@@ -107,18 +107,18 @@ function rooflineChart({ gflops_per_s: best, gb_per_s: bandwidth, operators }) {
   );
 }
 
-function rooflineTable(points) {
-  const name = (_, point) => [point.module ?? point.name, point.module && el("small", point.name)];
+function rooflineTable(points, key) {
+  const name = (_, point) => [point.module || point.name, point.module && el("small", point.name)];
   const limit = (share, point) => [percent(share), el("small", `of ${point.bound}`)];
   const share = { title: "Share", value: (point) => point.share, show: percent };
   const columns = [
-    { title: "Layer", text: true, value: (point) => point.module ?? point.name, show: name },
+    { title: "Layer", text: true, value: (point) => point.module || point.name, show: name },
     share,
     { title: "GFLOP/s", value: (point) => point.gflops_per_s, show: (rate) => significant(rate) },
     { title: "GB/s", value: (point) => point.gb_per_s, show: (rate) => significant(rate) },
     { title: "Of its limit", value: (point) => point.share_of_limit, show: limit },
   ];
-  return sortableTable(columns, points, share);
+  return sortableTable(columns, points, share, key);
 }
 
 function limitsCard(profile, title) {
@@ -129,7 +129,7 @@ function limitsCard(profile, title) {
     null,
     roofline && rooflineChart(roofline),
     profile.limits_text.map(note),
-    roofline && rooflineTable(roofline.operators),
+    roofline && rooflineTable(roofline.operators, stateKey(title)),
   );
 }
 

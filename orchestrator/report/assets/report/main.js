@@ -1,7 +1,12 @@
 // Lays the report out. Only the chosen result is unpacked and drawn, so a large run opens as fast as a small one.
 
 const detailBox = el(".stack");
-let shownIndex = 0;
+const detailTitle = el("h2");
+const detailButtons = el(".tools");
+const detailHead = el(".detail-head", { tabindex: -1 });
+const overviewBox = el(".stack", { tabindex: -1 });
+let picker = null;
+let shownId = null;
 
 async function unpack(detail) {
   if (typeof detail !== "string") return detail;
@@ -11,37 +16,48 @@ async function unpack(detail) {
 
 function markChosenCell() {
   for (const cell of document.querySelectorAll(".cell")) {
-    cell.ariaCurrent = cell.dataset.id === DATA.results[shownIndex].id ? "true" : null;
+    cell.ariaCurrent = cell.dataset.id === shownId ? "true" : null;
   }
 }
 
-async function showDetail() {
-  const linked = DATA.results.findIndex((result) => `#${result.id}` === location.hash);
-  const index =
-    linked >= 0
-      ? linked
-      : Math.max(
-          0,
-          DATA.results.findIndex((result) => result.status === "ok"),
-        );
-  shownIndex = index;
-  const result = await unpack(DATA.details[index]);
-  if (index !== shownIndex) return;
+function drawResult(result) {
   const status = el("p.note", { role: "status" });
-  const names = DATA.results.map((entry) => [entry.id, resultName(entry)]);
-  const picker = names.length > 1 && chooser("Result", names, (id) => (location.hash = id), result.id);
+  fill(detailTitle, resultName(result));
+  fill(detailButtons, perfettoButtons(result, status));
   fill(
     detailBox,
-    el(".detail-head", el("h2", resultName(result)), el(".tools", picker, perfettoButtons(result, status))),
     status,
     failedLaunchesCard(result),
     tiles(result),
-    names.length > 1 && warningsCard("Warnings for this result", result.warnings, Infinity),
+    DATA.results.length > 1 && warningsCard("Warnings for this result", result.warnings, Infinity),
     SECTIONS.map((section) => section(result)),
     el(".pair", conditionsCard(result), el(".stack", countersCard(result), filesCard(result))),
   );
-  markChosenCell();
-  releaseRemovedCharts();
+}
+
+function drawUnknown(id) {
+  fill(detailTitle, "No such result");
+  fill(detailButtons);
+  const links = DATA.results.map((result) => el("li", resultLink(result)));
+  const message = el("p", { role: "alert" }, "This run has no result ", el("code", id), ". It has these:");
+  fill(detailBox, el("section.card", el(".finding.bad", message, el("ul", links))));
+}
+
+/** An address without a result is the overview, with the first measured result beneath it. */
+async function showPlace(place) {
+  const id = place || (DATA.results.find((result) => result.status === "ok") ?? DATA.results[0])?.id;
+  if (id !== shownId && id != null) {
+    shownId = id;
+    const index = DATA.results.findIndex((result) => result.id === id);
+    const result = index >= 0 && (await unpack(DATA.details[index]));
+    if (id !== shownId) return null;
+    if (result) drawResult(result);
+    else drawUnknown(id);
+    if (picker) picker.selectedIndex = index;
+    markChosenCell();
+    releaseRemovedCharts();
+  }
+  return place ? detailHead : overviewBox;
 }
 
 function runTitle() {
@@ -49,7 +65,7 @@ function runTitle() {
     const names = [...new Set(DATA.results.map((result) => result[key]))];
     return names.length === 1 ? names[0] : plural(names.length, noun);
   };
-  return `${some("label", "model")} on ${some("device", "device")}`;
+  return `${some("model", "model")} on ${some("device", "device")}`;
 }
 
 function drawReport() {
@@ -59,27 +75,28 @@ function drawReport() {
     commit && [branch && `${branch} `, el("code", { title: subject }, commit.slice(0, 8))],
     ci && webLink(ci.url, `CI job ${ci.job ?? ci.run ?? ""}`),
   ];
+  const names = DATA.results.map((result) => [result.id, resultName(result)]);
+  picker = names.length > 1 && chooser("Result", names, (id) => go(id));
+  const back = names.length > 1 && placeLink("", "↑ Overview");
   fill(
     document.body,
     el(
       "main",
-      masthead(runTitle(), facts, showDetail),
+      masthead(runTitle(), facts),
+      answerCard(),
       badges(),
       failuresCard(),
       warningsCard("Before you compare", DATA.warnings.slice(0, DATA.leading_warnings)),
       comparisonsCard(),
-      overviewCard(markChosenCell),
+      fill(overviewBox, overviewCard(markChosenCell)),
       budgetsCard(),
-      warningsCard("Warnings", DATA.warnings.slice(DATA.leading_warnings)),
+      warningsCard("Warnings", DATA.warnings.slice(DATA.leading_warnings), 3, repeatedWarningsNote()),
+      fill(detailHead, detailTitle, el(".tools", back, picker, detailButtons)),
       detailBox,
       reproduceCard(),
     ),
   );
-  if (DATA.results.length) showDetail();
+  const go = followPlaces(showPlace);
 }
 
-addEventListener("hashchange", async () => {
-  await showDetail();
-  detailBox.firstChild.scrollIntoView({ behavior: "smooth" });
-});
 drawReport();

@@ -1,6 +1,12 @@
 // Where the memory goes: the timeline by category, its peak explained, and the plan.
 
-const categoryColor = (category) => color(category) || color("other");
+const categoryKey = (name) => [words(name), categoryBackground(name)];
+const categoryName = (name) => [swatch(categoryBackground(name)), words(name)];
+
+/** The peaks that the memory pass explained, each with its name. */
+function namedPeaks({ heap_peak: heap, rss_peak: rss }) {
+  return [heap && { ...heap, name: "heap" }, rss && { ...rss, name: "RSS" }].filter(Boolean);
+}
 
 /** The longest phases come first, since theirs are the names to keep where two would overlap. */
 function phaseMarks(phases) {
@@ -9,7 +15,7 @@ function phaseMarks(phases) {
     .sort((a, b) => b.end - b.x - (a.end - a.x));
 }
 
-function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } }) {
+function memoryTimelineCard({ memory, memory_chart: { times_ms: times, series, phases } }) {
   const categories = Object.keys(series).filter((name) => series[name].some(Boolean));
   if (!categories.length) return null;
   // Each layer is the sum of those beneath it, and the highest is painted first.
@@ -17,22 +23,29 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
     times.map((_, index) => sum(categories.slice(0, top + 1).map((name) => series[name][index]))),
   );
   const totals = layers.at(-1);
-  const peak = totals.indexOf(Math.max(...totals));
+  const highest = Math.max(...totals);
   const area = (name) => ({
-    fill: categoryColor(name),
+    fill: (plot) => categoryPattern(plot.ctx, name),
     width: 0,
     paths: uPlot.paths.stepped({ align: 1 }),
     points: { show: false },
   });
+  const peaks = namedPeaks(memory).filter((peak) => peak.time_ms != null);
   const marks = [
-    { x: times[peak], text: `peak ${size(totals[peak])}`, stroke: color("text") },
+    ...peaks.map(({ name, bytes, time_ms }, index) => ({
+      x: Math.min(Math.max(time_ms, times[0]), times.at(-1)),
+      text: `peak ${name} ${size(bytes)}`,
+      stroke: color("text"),
+      row: index + 1,
+    })),
     ...phaseMarks(phases),
   ];
   const options = {
     name: "Memory timeline",
-    height: 260,
+    height: 290,
+    padding: [18 + 15 * peaks.length, 22, 0, 0],
     series: [{}, ...categories.map(area).reverse()],
-    scales: { y: { range: () => [0, totals[peak] * 1.05] } },
+    scales: { y: { range: () => [0, highest * 1.05] } },
     axes: [xAxis("ms"), yAxis("bytes")],
     cursor: { y: false, points: { show: false } },
     hooks: { draw: [markers(marks)] },
@@ -43,7 +56,7 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
         times.findLastIndex((start) => start <= time),
       );
       const phase = phases.findLast(({ start_ms }) => start_ms <= time);
-      const line = (name) => [swatch(categoryColor(name)), `${name} ${size(series[name][index])}`];
+      const line = (name) => [categoryName(name), ` ${size(series[name][index])}`];
       return [
         el("strong", size(totals[index])),
         phase && words(phase.name),
@@ -51,36 +64,54 @@ function memoryTimelineCard({ memory_chart: { times_ms: times, series, phases } 
       ];
     },
   };
-  const keys = legend(categories.map((name) => [name, categoryColor(name)]));
   const drawn = chart(options, [times, ...[...layers].reverse()]);
-  return card("Memory timeline", keys, drawn, note("Drag to zoom, and double-click to zoom out."));
+  const mapped = memory.load_mode === "mmap" && highest > memory.peak_heap_bytes;
+  const caption = [
+    mapped
+      ? `The chart stacks the heap and the mapped files, which together reach ${size(highest)}.`
+      : "The chart stacks the heap: every byte that was asked for, touched or not.",
+    memory.rss_peak && "RSS counts the resident pages of the whole process, so only its peak's moment is marked.",
+    "Drag to zoom, and double-click to zoom out.",
+  ];
+  return card("Memory timeline", legend(categories.map(categoryKey)), drawn, note(caption.filter(Boolean).join(" ")));
+}
+
+/** One row for each category, and one column for each peak. */
+function peaksTable(peaks) {
+  const parts = (peak) => ({
+    ...peak.categories,
+    process_before_loading: peak.baseline_bytes,
+    unexplained: peak.unexplained_bytes,
+  });
+  const largest = (name) => Math.max(...peaks.map((peak) => Math.abs(parts(peak)[name] ?? 0)));
+  const onHeap = (name) => name in peaks[0].categories;
+  const names = [...new Set(peaks.flatMap((peak) => Object.keys(parts(peak))))]
+    .filter(largest)
+    .sort((a, b) => onHeap(b) - onHeap(a) || largest(b) - largest(a));
+  const column = (peak) => ({
+    title: `At peak ${peak.name}`,
+    value: (name) => (name ? parts(peak)[name] : peak.bytes),
+    show: (bytes, name) =>
+      bytes == null
+        ? el("span.muted", "not heap")
+        : [el(name ? "span" : "strong", size(bytes)), " ", shareBar(bytes / peak.bytes, categoryBackground(name ?? "other"))],
+  });
+  const category = { title: "Category", text: true, value: (name) => (name ? categoryName(name) : el("strong", "Total")) };
+  return plainTable([category, ...peaks.map(column)], [...names, null]);
+}
+
+function blocksCard(peak) {
+  const columns = [
+    { title: "Block", text: true, value: (block) => [block.name, el("small", categoryName(block.category))] },
+    { title: "Owner", text: true, value: (block) => block.owner ?? words(block.phase ?? "") },
+    { title: "Size", value: (block) => size(block.bytes) },
+  ];
+  return card(`Largest blocks at the ${peak.name} peak`, null, plainTable(columns, peak.blocks));
 }
 
 function peakCards({ memory, prefill, generation }) {
-  const peak = memory.rss_peak ?? memory.heap_peak;
-  if (!peak) return null;
-  const parts = [
-    ...Object.entries(peak.categories).sort((a, b) => b[1] - a[1]),
-    ["process before loading", peak.baseline_bytes],
-    ["unexplained", peak.unexplained_bytes],
-  ].filter(([, bytes]) => bytes);
-  const categories = plainTable(
-    [
-      { title: "Category", text: true, value: ([name]) => words(name) },
-      { title: "Size", value: ([, bytes]) => size(bytes) },
-      { title: "Share", value: ([name, bytes]) => shareBar(bytes / peak.bytes, categoryColor(name)) },
-    ],
-    parts,
-  );
-  const owner = (block) => block.owner ?? words(block.phase ?? "");
-  const blocks = plainTable(
-    [
-      { title: "Block", text: true, value: (block) => [swatch(categoryColor(block.category)), block.name] },
-      { title: "Owner", text: true, value: owner },
-      { title: "Size", value: (block) => size(block.bytes) },
-    ],
-    peak.blocks,
-  );
+  const peaks = namedPeaks(memory);
+  if (!peaks.length) return null;
   const state = memory.heap_peak?.categories.state;
   const lines = [
     state > 0 && `${generation?.kv_cache_bytes === state ? "KV cache" : "State"}: ${size(state)} allocated.`,
@@ -89,20 +120,21 @@ function peakCards({ memory, prefill, generation }) {
       `Heap at most: ${size(prefill.memory.inference.peak_heap_bytes)} in prefill, ` +
         `${size(memory.steady.peak_heap_bytes)} in decode.`,
   ];
-  const moment = `Reached in ${words(peak.phase)}${peak.owner ? `, in ${peak.owner}` : ""}.`;
-  const title = `Peak ${memory.rss_peak ? "RSS" : "heap"}: ${size(peak.bytes)}`;
-  return el(
-    ".pair",
-    card(title, null, categories, note(moment), lines.map(note)),
-    card("Largest blocks at the peak", null, blocks),
-  );
+  const moment = ({ name, time_ms, phase, owner }) =>
+    `Peak ${name} is reached ${time_ms == null ? "" : `at ${duration(time_ms)}, `}in ${words(phase ?? "start-up")}${owner ? `, in ${owner}` : ""}.`;
+  const difference = peaks.length > 1 && "The heap counts bytes that were asked for. RSS counts only the pages that were touched, and adds the rest of the process.";
+  const title = peaks.map(({ name, bytes }) => `Peak ${name}: ${size(bytes)}`).join(" · ");
+  return [
+    card(title, null, peaksTable(peaks), note(peaks.map(moment).join(" ")), [difference, ...lines].map(note)),
+    el(".pair", peaks.map(blocksCard)),
+  ];
 }
 
 function planChart(arena) {
   const drawTensors = (plot) => {
     const { ctx } = plot;
     const colors = Object.fromEntries(arena.tensors.map(({ category }) => [category, null]));
-    for (const category in colors) colors[category] = categoryColor(category);
+    for (const category in colors) colors[category] = categoryPattern(ctx, category);
     ctx.save();
     ctx.strokeStyle = color("card");
     for (const tensor of arena.tensors) {
@@ -157,7 +189,7 @@ function planCard({ memory, memory_chart: { plan } }) {
     return [planChart(arena), note(caption.filter(Boolean).join(" "))];
   };
   const categories = new Set(arenas.flatMap((arena) => arena.tensors.map(({ category }) => category)));
-  const keys = legend([...categories].map((name) => [name, categoryColor(name)]));
+  const keys = legend([...categories].map(categoryKey));
   return arenas.length > 0 && card("Memory plan", keys, arenas.map(section));
 }
 

@@ -16,39 +16,72 @@ function tensorList(tensors) {
   return tensors.map(({ dtype, shape }) => `${dtype}[${shape.join("×")}]`).join(", ");
 }
 
-function operatorName(name, row) {
+/** All the text of a row's first cell. */
+function operatorText(row) {
+  const origin = [row.id != null && `#${row.id}`, row.kind === "kernel" ? "CPU kernel" : row.backend];
   const details = [
     row.inputs && `${tensorList(row.inputs)} → ${tensorList(row.outputs)}`,
-    [row.module, row.torch_ops?.join(", "), row.source].filter(Boolean).join(" · "),
+    [row.module, row.torch_ops?.join(", "), row.source?.split("/").slice(-2).join("/")].filter(Boolean).join(" · "),
     row.refusal,
     row.kind === "unattributed" && row.counters && "its counters cover the whole delegate call",
-    row.children_omitted > 0 && `${plural(row.children_omitted, "smaller operator")} of this call not shown`,
   ];
-  const origin = row.id != null ? `#${row.id}` : row.kind === "delegate_operator" && row.backend;
-  return [
+  return [row.name, origin.filter((part) => part && !row.name.startsWith(part)).join(" "), ...details.filter(Boolean)];
+}
+
+function operatorName(_, row) {
+  const [name, origin, ...details] = operatorText(row);
+  return [name, origin && el("span.muted", ` ${origin}`), details.map((line) => el("small", { title: row.source }, line))];
+}
+
+/** Rows whose shares add up to the whole, as those of a call's children add up to the call's. */
+function instanceRows(profile) {
+  const rest = (name, ms) => ({
     name,
-    origin && el("span.muted", ` ${origin}`),
-    details.map((line) => (line ? el("small", line) : null)),
-  ];
+    kind: "unattributed",
+    self_ms: ms,
+    share: profile.inference_ms ? ms / profile.inference_ms : null,
+  });
+  const omitted = (count, wholeMs, shown) => {
+    const ms = wholeMs - sum(shown.map((row) => row.total_ms ?? row.self_ms));
+    return count > 0 ? [rest(`${plural(count, "smaller operator")}, not listed`, Math.max(0, ms))] : [];
+  };
+  const inOrder = (rows) => rows.map((row, index) => ({ order: index + 1, ...row }));
+  const withRest = (call) => {
+    if (!call.children?.length && !call.children_omitted) return call;
+    const inside = inOrder(call.children).map((child) => ({ ...child, within: call.order }));
+    const children = [...inside, rest("unattributed", call.self_ms)];
+    return { ...call, children: [...children, ...omitted(call.children_omitted, call.total_ms, children)] };
+  };
+  const between = rest("Runtime between instructions", profile.unattributed_ms);
+  const rows = [...inOrder(profile.operators).map(withRest), between];
+  return [...rows, ...omitted(profile.omitted, profile.inference_ms, rows)];
 }
 
-/** A delegate call's own time, beside its operators, is what they leave unattributed. */
-function withUnattributed(operator) {
-  if (!operator.children?.length) return operator;
-  const share = operator.total_ms ? (operator.share * operator.self_ms) / operator.total_ms : null;
-  const rest = { name: "unattributed", kind: "unattributed", self_ms: operator.self_ms, share };
-  return { ...operator, children: [...operator.children, rest] };
+/** The rows that show `text`, and their share. A call stays for the sake of an operator inside it. */
+function matchingOperators(rows, text) {
+  const plain = (words) => words.toLowerCase().replaceAll("×", "x").replace(/\s+/g, " ");
+  const matches = (row) => plain([...operatorText(row), row.source].join(" ")).includes(plain(text).trim());
+  const kept = rows
+    .map((row) => (matches(row) ? row : { ...row, children: row.children?.filter(matches) }))
+    .filter((row) => matches(row) || row.children?.length);
+  const counted = kept.flatMap((row) => (matches(row) ? [row] : row.children));
+  return { kept, count: counted.length, share: sum(counted.map((row) => row.share ?? 0)) };
 }
 
-function operatorTable(rows, byType) {
+function operatorTable(rows, byType, key) {
   const counted = (row) => Object.keys(row.counters ?? {}).filter((name) => row.counters[name] != null);
-  const bar = (share, row) => shareBar(share, `var(--${KIND_COLORS[row.kind] ?? "delegate"})`);
+  const bar = (share, row) => shareBar(share, categoryBackground(KIND_COLORS[row.kind] ?? "delegate"));
   const time = {
     title: byType ? "Self time" : "Time",
     value: (row) => row.total_ms ?? row.self_ms,
     show: duration,
   };
-  const order = { title: "Order", value: (row) => (row.id == null ? null : rows.indexOf(row) + 1) };
+  const order = {
+    title: "Order",
+    ascending: true,
+    value: (row) => row.order,
+    show: (place, row) => (row.within && place ? `${row.within} › ${place}` : place),
+  };
   const columns = [
     { title: "Operator", text: true, value: (row) => row.name, show: operatorName },
     time,
@@ -66,60 +99,46 @@ function operatorTable(rows, byType) {
       show: (value) => counterFigure(name, value),
     })),
   ];
-  return sortableTable(columns, rows, time);
+  return sortableTable(columns, rows, time, key);
 }
 
-function operatorsCard(result, title) {
+function operatorsCard(result, title, key) {
   const { profile } = result;
   if (!profile) return null;
   const box = el(".operators");
-  let byType = true;
-  const search = el("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": "Filter operators",
-    oninput: draw,
+  const [groupKey, filterKey] = [`${key}.by`, `${key}.filter`];
+  const found = el("p.note", { "aria-live": "polite" });
+  let grouped, rows;
+  watchState(box, [groupKey, filterKey], (group, text) => {
+    const byType = group !== "instance";
+    if (byType !== grouped) {
+      [grouped, rows] = [byType, byType ? profile.by_type : instanceRows(profile)];
+      fill(box, operatorTable(rows, byType, key));
+    }
+    const { kept, count, share } = matchingOperators(rows, text ?? "");
+    box.firstChild.showRows(kept);
+    const total = count ? `Found ${plural(count, "row")}, with ${percent(share)} of the time.` : "No row matches.";
+    const unlisted = !byType && profile.omitted > 0 && " The operators file lists every operator.";
+    fill(found, text && total, unlisted);
   });
-  function draw() {
-    const text = search.value.toLowerCase();
-    const matches = (row) => `${row.name} ${row.module ?? ""}`.toLowerCase().includes(text);
-    const rows = (byType ? profile.by_type : profile.operators.map(withUnattributed))
-      .map((row) => (matches(row) ? row : { ...row, children: row.children?.filter(matches) }))
-      .filter((row) => matches(row) || row.children?.length);
-    const omitted = !byType && profile.omitted > 0;
-    fill(
-      box,
-      operatorTable(rows, byType),
-      omitted &&
-        note(`${plural(profile.omitted, "smaller operator")} not shown; the operators file has them all.`),
-    );
-  }
-  const group = (chosen) => {
-    byType = chosen;
-    draw();
-  };
-  draw();
   const overhead =
     result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency`;
   const fallbacks = profile.fallbacks.map(({ name }) => name).join(", ");
   return card(
     title,
     [
-      search,
-      chooser(
-        "Grouping",
-        [
-          [true, "By type"],
-          [false, "By instance"],
-        ],
-        group,
-      ),
+      stateSearch("Filter operators", filterKey, "Filter"),
+      stateChooser("Grouping", groupKey, [
+        ["type", "By type"],
+        ["instance", "By instance"],
+      ]),
     ],
     legend([
-      [`delegated ${percent(profile.delegated_share)}`, "var(--delegate)"],
-      [`CPU kernels ${percent(profile.kernel_share)}`, "var(--parameter)"],
-      [`between operators ${percent(profile.unattributed_share)}`, "var(--other)"],
+      [`delegated ${percent(profile.delegated_share)}`, categoryBackground("delegate")],
+      [`CPU kernels ${percent(profile.kernel_share)}`, categoryBackground("parameter")],
+      [`between operators ${percent(profile.unattributed_share)}`, categoryBackground("other")],
     ]),
+    found,
     box,
     fallbacks ? note(`Fell back to CPU kernels: ${fallbacks}.`) : null,
     note([`Per inference, over ${profile.inferences} traced${overhead}.`, ...profile.notes].join(" ")),
@@ -149,6 +168,6 @@ function countersCard(result) {
 }
 
 SECTIONS.push(({ prefill, prefill_profile: profile }) =>
-  operatorsCard({ ...prefill, profile }, `Operators of a prefill of ${plural(prefill?.tokens ?? 0, "token")}`),
+  operatorsCard({ ...prefill, profile }, `Operators of a prefill of ${plural(prefill?.tokens ?? 0, "token")}`, "prefill"),
 );
-SECTIONS.push((result) => operatorsCard(result, result.step ? `Operators of a ${result.step.name} step` : "Operators"));
+SECTIONS.push((result) => operatorsCard(result, result.step ? `Operators of a ${result.step.name} step` : "Operators", "operators"));

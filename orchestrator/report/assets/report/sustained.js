@@ -12,8 +12,8 @@ function figureTiles(entries) {
 function sustainedChart({ windows, per, slowed_after_s: slowed }) {
   const lines = [
     { key: "throughput", title: "Throughput", unit: `${per}s/s`, stroke: color("accent"), width: 2 },
-    { key: "temperature_c", title: "Hottest sensor", unit: "°C", stroke: color("heat") },
-    { key: "clock_mhz", title: "Fastest clock", unit: "MHz", stroke: color("activation") },
+    { key: "temperature_c", title: "Hottest sensor", unit: "°C", stroke: color("heat"), dash: [2, 3] },
+    { key: "clock_mhz", title: "Fastest clock", unit: "MHz", stroke: color("activation"), dash: [10, 3] },
     { key: "clock_limit_mhz", title: "Clock limit", unit: "MHz", stroke: color("other"), dash: [4, 4] },
   ].filter(({ key }) => windows.some((one) => one[key] != null));
   const units = [...new Set(lines.map(({ unit }) => unit))];
@@ -49,7 +49,7 @@ function sustainedChart({ windows, per, slowed_after_s: slowed }) {
   const times = windows.map((one) => (one.start_s + one.end_s) / 2);
   return [
     chart(options, [times, ...lines.map(({ key }) => windows.map((one) => one[key]))]),
-    legend(lines.map(({ title, stroke }) => [title, stroke])),
+    legend(lines.map(({ title, stroke, dash = [] }) => [title, stroke, dash])),
   ];
 }
 
