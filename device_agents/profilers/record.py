@@ -10,7 +10,7 @@ CLOCK_EVENT = "cpu-clock"
 
 _FREQUENCY_HZ = 999  # not a round number, which could keep step with periodic work
 _LOWEST_FREQUENCY_HZ = 99
-_STACK_BYTES = 8192
+_STACK_BYTES, _DEEP_STACK_BYTES = 8192, 32768
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Recorder:
         return (self.program, "record", "-o", RECORDING_FILE, "-e", f"{event}:u", *self.options)
 
 
-def recorder_for(info: DeviceInfo, threads: int) -> Recorder:
+def recorder_for(info: DeviceInfo, threads: int, deep: bool = False) -> Recorder:
+    """`deep` copies more of each stack, half as often. It changes nothing where stacks are not copied so."""
     if info.platform == "android":
         dump = f"simpleperf report-sample --show-callchain -i {RECORDING_FILE} -o {SAMPLES_FILE}"
         options = ("-f", str(_FREQUENCY_HZ), "-g", "--clockid", "monotonic")
@@ -39,7 +40,8 @@ def recorder_for(info: DeviceInfo, threads: int) -> Recorder:
         unwinding, frequency = "fp", _FREQUENCY_HZ
     else:
         # Without frame pointers each sample copies the stack, so more threads must sample less often.
-        unwinding, frequency = f"dwarf,{_STACK_BYTES}", max(_LOWEST_FREQUENCY_HZ, _FREQUENCY_HZ // threads)
+        unwinding = f"dwarf,{_DEEP_STACK_BYTES if deep else _STACK_BYTES}"
+        frequency = max(_LOWEST_FREQUENCY_HZ, _FREQUENCY_HZ // (threads * 2 if deep else threads))
     fields = "tid,time,event,ip,sym,dso"
     dump = f"perf script -i {RECORDING_FILE} --ns --no-inline -F {fields} >{SAMPLES_FILE}"
     sampling = ("-F", str(frequency), "--call-graph", unwinding, "-k", "monotonic")

@@ -19,6 +19,11 @@ class Frame(NamedTuple):
     symbol: str | None
     file: str
 
+    @property
+    def library(self) -> str:
+        """Stands for the symbol where there is none."""
+        return f"[{self.file.rpartition('/')[2].strip('[]') or 'unknown'}]"
+
 
 @dataclass
 class Sample:

@@ -7,34 +7,45 @@ from device_agents.profilers.trial import complaint_about, is_installed
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
-from orchestrator.readings.stacks import NOTE, steady_samples
+from orchestrator.readings.stacks import NOTE, share_without_callers
+from orchestrator.runfolder import Launch
 
 BUDGET_SECONDS = 2.5
+_TOLERATED_LOSS = 0.02
 
 
 def collect(session: Session, case: Case) -> None:
     info, folder = session.info, session.folder(case)
-    recorder = recorder_for(info, case.settings.threads or len(info.cpus) or 1)
+    threads = case.settings.threads or len(info.cpus) or 1
+    recorder, deep = recorder_for(info, threads), recorder_for(info, threads, deep=True)
     allow_perf_events(session.shell, info)
     choice = folder.note(NOTE) or _choose_event(session.shell, recorder)
     folder.add_note(NOTE, choice)
     if choice["event"] is None:
         return
-    spec = steady_spec(case.settings, BUDGET_SECONDS)
     # Some boards and virtual machines accept cycles, and then never interrupt for a sample.
     for index, event in enumerate(dict.fromkeys((choice["event"], CLOCK_EVENT))):
-        request = LaunchRequest(
-            case,
-            "stacks",
-            index,
-            spec,
-            prefix=recorder.prefix(event),
-            prefix_is_parent=recorder.must_be_parent,
-            after=recorder.dump_script,
-        )
-        launch = session.launch(request)
-        if not launch.ok or next(steady_samples(launch, recorder.program), None):
+        launch = _record(session, case, index, recorder, event)
+        if not launch.ok:
             return
+        if (lost := share_without_callers(launch, recorder.program)) is not None:
+            # A kernel with large buffers on its stack pushes its callers out of the part that is copied.
+            if lost > _TOLERATED_LOSS and deep != recorder:
+                _record(session, case, index + 1, deep, event)
+            return
+
+
+def _record(session: Session, case: Case, index: int, recorder: Recorder, event: str) -> Launch:
+    request = LaunchRequest(
+        case,
+        "stacks",
+        index,
+        steady_spec(case.settings, BUDGET_SECONDS),
+        prefix=recorder.prefix(event),
+        prefix_is_parent=recorder.must_be_parent,
+        after=recorder.dump_script,
+    )
+    return session.launch(request)
 
 
 def _choose_event(shell: Shell | None, recorder: Recorder) -> Json:

@@ -1,5 +1,6 @@
 """Samples written here are synthetic; those from `samples` are recordings."""
 
+import platform
 import re
 import shutil
 import subprocess
@@ -98,6 +99,17 @@ def test_perf_samples_steady_inference_alone(measure, perf, tmp_path):
     assert re.findall(r"COMM exec: (\S+):", mapped) == ["ptebench-runner"]
     assert "warm_up" in recording.with_name("samples.txt").read_text()
     assert ElementTree.parse(artifact(tmp_path, result, "flame_graph")).getroot().tag == f"{SVG}svg"
+
+
+def test_stacks_that_outgrow_the_copy_are_recorded_again(measure, perf, program_on_path):
+    if platform.machine() == "aarch64":
+        pytest.skip("perf follows frame pointers here, and copies no stack")
+    copies_little = (
+        f'for word; do shift; set -- "$@" "$(echo "$word" | sed s/,8192$/,256/)"; done\nexec {perf} "$@"'
+    )
+    result = measure(*STACKS, "--time-budget", "0.2", env=program_on_path("perf", copies_little))
+    assert "stacks-001" in result["artifacts"]["stack_recording"]
+    assert result["stacks"]["lost_callers_share"] < 0.05
 
 
 def test_cycles_that_never_sample_give_way_to_the_clock(measure, perf, program_on_path):

@@ -33,5 +33,4 @@ def folded_text(stacks: Counter[Stack]) -> str:
 
 @lru_cache(maxsize=65536)
 def _name(frame: Frame) -> str:
-    library = frame.file.rpartition("/")[2].strip("[]") or "unknown"
-    return printable(demangle(frame.symbol) if frame.symbol else f"[{library}]").replace(";", ":")
+    return printable(demangle(frame.symbol) if frame.symbol else frame.library).replace(";", ":")
