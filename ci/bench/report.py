@@ -29,7 +29,10 @@ DRAWN = """new Promise((done) => {
 
 
 def hundred_results(scratch, models):
-    measured = api.benchmark(*models, passes=PASSES, threads=1, profile_details=True, out=scratch / "real")
+    brief = {"duration": 2, "energy_window": 0.5}  # the sustained pass alone would take five minutes a model
+    measured = api.benchmark(
+        *models, passes=PASSES, threads=1, profile_details=True, out=scratch / "real", **brief
+    )
     assert measured.ok, [result.error for result in measured.results]
     real = RunFolder.open(measured.path)
     sources = [real.plan.cases[number // DEVICES % len(models)] for number in range(RESULTS)]
