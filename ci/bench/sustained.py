@@ -1,0 +1,112 @@
+"""The energy pass against simulated meters, and the sustained pass against a process that takes half its core.
+
+Name the parts to run: rapl, ina3221, pmic, power-rails, battery-gauge, half-core, sampler. The default is all.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from common import ORCHESTRATE, report
+
+from orchestrator.demo import DEMO_MODEL
+from tests.support import simulated_meter
+from tests.support.lab.quirks import switched_on
+from tests.support.lab.shared import use_guest
+
+PHONE_CORE_WATTS = 2.0  # in tests/support/lab/shims/perfetto.c
+DURATION_S, RIVAL_AFTER_S = 30, 12.4
+
+
+def command(folder, *flags):
+    return [*ORCHESTRATE, str(DEMO_MODEL), "--threads=1", f"--out={folder / 'run'}", *flags]
+
+
+def result_of(folder):
+    return json.loads((folder / "run/result.json").read_text())["results"][0]
+
+
+def run(words, **options):
+    subprocess.run(words, check=True, stdout=subprocess.DEVNULL, **options)
+
+
+def joules_error(name, folder, core_watts):
+    result = result_of(folder)
+    measured = result["energy"]["joules_per_inference"]["per_launch"]
+    assert measured, result["unmeasured"]
+    launches = sorted(folder.glob("run/cases/*/raw/energy-*"))[-len(measured) :]
+    truths = [simulated_meter.true_joules(launch, core_watts) for launch in launches]
+    worst = max(abs(ours / truth - 1) for ours, truth in zip(measured, truths, strict=True))
+    what = f"{name}: the error in joules, of the worst of {len(measured)} launches"
+    return report(what, worst * 100, at_most=5, unit="%")
+
+
+def on_linux(kind, folder):
+    run(simulated_meter.under(kind, *command(folder, "--passes=energy", "--launches=3")))
+    return joules_error(kind, folder, simulated_meter.CORE_WATTS)
+
+
+def on_phone(quirk, folder):
+    """The emulated phone takes many seconds for each of its own, hence the short windows."""
+    with use_guest(folder) as guest, switched_on(quirk, guest):
+        flags = ("--passes=energy", "--launches=1", "--energy-window=1.5", "--device=phone")
+        run(command(folder, *flags), env={**os.environ, **guest.env})
+    return joules_error(quirk, folder, PHONE_CORE_WATTS)
+
+
+def half_core(folder):
+    core = max(os.sched_getaffinity(0))
+    inventory = {"devices": {"here": {"url": "local", "workdir": str(folder / "work")}}}
+    (folder / "devices.json").write_text(json.dumps(inventory))
+    flags = ("--passes=sustained", f"--duration={DURATION_S}", f"--cpus={core}", "--device=here")
+    with subprocess.Popen(command(folder, *flags, f"--devices={folder / 'devices.json'}")) as measuring:
+        while not any((folder / "work").rglob("windows.jsonl")):
+            assert measuring.poll() is None
+            time.sleep(0.02)
+        time.sleep(RIVAL_AFTER_S)
+        # In a session of its own, as the runner is: the kernel may share a core by sessions.
+        spin = ["taskset", "-c", str(core), sys.executable, "-c", "while True: pass"]
+        with subprocess.Popen(spin, start_new_session=True) as rival:
+            try:
+                measuring.wait()
+            finally:
+                rival.kill()
+    sustained = result_of(folder)["sustained"]
+    window_s = statistics.median(one["end_s"] - one["start_s"] for one in sustained["windows"])
+    late = abs(sustained["slowed_after_s"] - RIVAL_AFTER_S) / window_s
+    met = report("half a core: stability", sustained["stability"], at_least=0.45, at_most=0.55, unit="")
+    met &= report("half a core: the error of slowed_after_s", late, at_most=1, unit=" windows")
+    return met and sustained["cause"] == "other_load"
+
+
+def sampler(folder):
+    peaks = []
+    for seconds in (4, 40):
+        place = folder / str(seconds)
+        flags = ("--passes=sustained", f"--duration={seconds}")
+        run(simulated_meter.under("heating", *command(place, *flags)))
+        [launch] = place.glob("run/cases/*/raw/sustained-000/result.json")
+        peaks.append(json.loads(launch.read_text())["peak_rss_bytes"])
+    met = report("sampling", result_of(place)["sustained"]["sampler_cores"] * 100, at_most=1, unit="% of a core")
+    return report("the runner's peak RSS after 40 s over that after 4 s", peaks[1] / peaks[0], at_most=1.02) & met
+
+
+PARTS = {
+    **{kind: partial(on_linux, kind) for kind in ("rapl", "ina3221", "pmic")},
+    **{quirk: partial(on_phone, quirk) for quirk in ("power-rails", "battery-gauge")},
+    "half-core": half_core,
+    "sampler": sampler,
+}
+
+if __name__ == "__main__":
+    all_met = True
+    for part in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            all_met &= PARTS[part](Path(scratch))
+    sys.exit(not all_met)
