@@ -1,6 +1,6 @@
-"""The energy pass against simulated meters, and the sustained pass against a process that takes half its core.
+"""The energy pass against simulated meters, and the sustained pass against a rival for its core.
 
-Name the parts to run: rapl, ina3221, pmic, power-rails, battery-gauge, half-core, sampler. The default is all.
+Name any of the parts: rapl, ina3221, pmic, power-rails, battery-gauge, half-core, sampler.
 """
 
 import json
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from common import ORCHESTRATE, report
 
+from device_agents.state.samples import read_lines
 from orchestrator.demo import DEMO_MODEL
 from tests.support import simulated_meter
 from tests.support.lab.quirks import switched_on
@@ -65,7 +66,8 @@ def half_core(folder):
     inventory = {"devices": {"here": {"url": "local", "workdir": str(folder / "work")}}}
     (folder / "devices.json").write_text(json.dumps(inventory))
     flags = ("--passes=sustained", f"--duration={DURATION_S}", f"--cpus={core}", "--device=here")
-    with subprocess.Popen(command(folder, *flags, f"--devices={folder / 'devices.json'}")) as measuring:
+    words = command(folder, *flags, f"--devices={folder / 'devices.json'}")
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as measuring:
         while not any((folder / "work").rglob("windows.jsonl")):
             assert measuring.poll() is None
             time.sleep(0.02)
@@ -80,6 +82,9 @@ def half_core(folder):
     sustained = result_of(folder)["sustained"]
     window_s = statistics.median(one["end_s"] - one["start_s"] for one in sustained["windows"])
     late = abs(sustained["slowed_after_s"] - RIVAL_AFTER_S) / window_s
+    [log] = folder.glob("run/cases/*/raw/sustained-000/windows.jsonl")
+    speeds = [one["inferences"] / one["cpu_ns"] for one in read_lines(log)]
+    print(f"The machine's own speed, by CPU time, ended at {speeds[-1] / max(speeds):.3f} of its best.")
     met = report("half a core: stability", sustained["stability"], at_least=0.45, at_most=0.55, unit="")
     met &= report("half a core: the error of slowed_after_s", late, at_most=1, unit=" windows")
     return met and sustained["cause"] == "other_load"
@@ -93,8 +98,10 @@ def sampler(folder):
         run(simulated_meter.under("heating", *command(place, *flags)))
         [launch] = place.glob("run/cases/*/raw/sustained-000/result.json")
         peaks.append(json.loads(launch.read_text())["peak_rss_bytes"])
-    met = report("sampling", result_of(place)["sustained"]["sampler_cores"] * 100, at_most=1, unit="% of a core")
-    return report("the runner's peak RSS after 40 s over that after 4 s", peaks[1] / peaks[0], at_most=1.02) & met
+    met = report(
+        "sampling", result_of(place)["sustained"]["sampler_cores"] * 100, at_most=1, unit="% of a core"
+    )
+    return report("peak RSS after 40 s over that after 4 s", peaks[1] / peaks[0], at_most=1.02) & met
 
 
 PARTS = {

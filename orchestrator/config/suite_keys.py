@@ -28,7 +28,7 @@ LIMITS: dict[str, Schema] = {
     spelling: {
         "type": "number" if metric.unit in (COUNT, SHARE) else "string",
         "format": metric.unit.name,
-        "exclusiveMinimum": 0,
+        "minimum" if metric.unit is SHARE else "exclusiveMinimum": 0,
         "description": metric.description,
     }
     for metric in METRICS

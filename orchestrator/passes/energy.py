@@ -5,6 +5,7 @@ from itertools import count
 
 from device_agents.meters.choice import METERS, find_meters
 from device_agents.meters.meter import Unusable
+from orchestrator.catalogue.figures import lookup
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.prolonged import prolonged_spec
 from orchestrator.passes.turns import first_side
@@ -28,6 +29,8 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
 
 def _measure(session: Session, cases: Sequence[Case], wanted: int, rounds: int) -> None:
     settings = cases[-1].settings
+    if lookup(session.folder(cases[0]).note(NOTE), "problem"):
+        return  # a resumed run keeps to what it first found
     try:
         sources, recorder = find_meters(session.shell, session.info.platform)
     except Unusable as problem:

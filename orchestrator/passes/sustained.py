@@ -1,15 +1,13 @@
 """The sustained pass: one launch for the whole duration, with the device's sensors sampled meanwhile."""
 
-import math
-
 from device_agents.state import watch
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.prolonged import prolonged_spec
 from orchestrator.plan.model import Case
 from orchestrator.readings.sustained import PASS, duration_of
 
-_USUAL_WINDOWS, _FEWEST_WINDOWS, _MOST_WINDOWS = 30, 4, 360
-_SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 1.0, 10.0  # the best of many short windows would be mere luck
+# Each number of windows, and the length that they must reach for it. The best of many short ones is luck.
+_WINDOWS = ((4, 0.0), (10, 1.0), (30, 3.0), (360, 10.0))
 _SAMPLES_A_WINDOW = 4
 
 
@@ -28,5 +26,4 @@ def collect(session: Session, case: Case) -> None:
 
 
 def window_count(duration: float) -> int:
-    length = min(max(duration / _USUAL_WINDOWS, _SHORTEST_WINDOW_S), _LONGEST_WINDOW_S)
-    return min(max(math.floor(duration / length + 1e-9), _FEWEST_WINDOWS), _MOST_WINDOWS)
+    return max(min(most, int(duration / length)) if length else most for most, length in _WINDOWS)

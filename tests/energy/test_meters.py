@@ -2,6 +2,7 @@
 
 import json
 import random
+from functools import cache
 from itertools import accumulate
 
 import pytest
@@ -20,7 +21,12 @@ ASLEEP_NS = 77 * 10**9  # before the launch: what BOOTTIME has over the runner's
 UNPLUGGED = "  AC powered: false\n  USB powered: false\n  Max charging voltage: 5000000\n  voltage: 4000\n"
 
 
-def curve(seed, poll_s, update_s=0.1, extra=EXTRA):
+@cache
+def curve(*args, **shape):
+    return list(_polls(*args, **shape))
+
+
+def _polls(seed, poll_s, update_s=0.1, extra=EXTRA):
     """Polls of (seconds, watts, joules). The meter has 3% of noise, and lags 30 ms behind the work."""
     noise = random.Random(seed)
     phase, steps = noise.random() * update_s, range(int(5 * WINDOW * 1000))

@@ -3,14 +3,19 @@
 A busy machine holds a simulated meter up, so these allow more than the 5% that ci/bench/sustained.py shows.
 """
 
+from unittest.mock import Mock
+
 import pytest
 
 from device_agents.contract import Completed
 from device_agents.meters import rapl
-from device_agents.meters.meter import Unusable
+from device_agents.meters.meter import Recorder, Unusable
 from orchestrator.demo import DEMO_MODEL
+from orchestrator.passes import energy as collector
+from orchestrator.readings.energy import TooShort
 from tests.support.command import QUICK
 from tests.support.simulated_meter import true_joules
+from tests.support.synthetic_launches import case
 
 ONCE = ("--passes=energy", "--launches=1", "--threads=1")
 
@@ -22,7 +27,6 @@ def last_launch(tmp_path):
 @pytest.mark.parametrize(
     ("source", "window", "rails"),
     [
-        ("rapl", 0.8, {"package-0": True, "package-0/dram": True, "package-0/core": False, "psys": False}),
         ("ina3221", 1.3, {"VDD_IN": True, "VDD_CPU_GPU_CV": False}),
         ("pmic", 1.3, {"VDD_CORE": True, "3V3_SYS": True}),
     ],
@@ -42,7 +46,7 @@ def test_a_phones_rails_are_read_through_perfetto(measure, guest, quirk, zoo, tm
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
     quirk("power-rails")
-    result = measure(zoo("mlp"), *ONCE, "--energy-window=0.6", "--device=phone", env=guest.env)
+    result = measure(zoo("mlp"), *ONCE, "--energy-window=0.5", "--warmup=0", "--device=phone", env=guest.env)
     energy, launch = result["energy"], last_launch(tmp_path)
     assert energy["source"] == "power_rails", result["unmeasured"]
     assert energy["joules_per_inference"]["median"] == pytest.approx(true_joules(launch, 2.0), rel=0.2)
@@ -60,7 +64,7 @@ def test_without_a_meter_the_run_goes_on(metered):
     assert "no power meter" in result["unmeasured"]["energy"] and "no power meter" in summary
 
 
-def test_ab_alternates_the_sides(metered, tmp_path, zoo):
+def test_ab_reads_rapl_for_each_side(metered, tmp_path, zoo):
     flags = ("--passes=energy", "--launches=1", "--threads=1", "--energy-window=0.8")
     document, _ = metered("rapl", "ab", zoo("mlp"), DEMO_MODEL, *flags)
     [entry] = document["comparisons"]
@@ -68,6 +72,23 @@ def test_ab_alternates_the_sides(metered, tmp_path, zoo):
         true_joules(max(tmp_path.glob(f"run/cases/{one['id']}/raw/energy-*"))) for one in document["results"]
     )
     assert entry["metric"] == "energy" and entry["ratio"] == pytest.approx(new / base, rel=0.3)
+    energy = document["results"][1]["energy"]
+    assert energy["joules_per_inference"]["median"] == pytest.approx(new, rel=0.2)
+    rails = {rail["name"]: rail["counted"] for rail in energy["rails"]}
+    assert rails == {"package-0": True, "package-0/dram": True, "package-0/core": False, "psys": False}
+
+
+@pytest.mark.parametrize(("needed_s", "asked"), [(5, [1.5, 5, 5]), (90, [1.5])])
+def test_windows_grow_to_what_the_meter_needs(monkeypatch, needed_s, asked):
+    def read(launch, *_):
+        if launch.window_s < needed_s:
+            raise TooShort(rapl.METER, launch.window_s, needed_s)
+
+    session = Mock(launch=Mock(side_effect=lambda request: Mock(ok=True, window_s=request.spec["window_s"])))
+    monkeypatch.setattr(collector, "find_meters", lambda *_: (["rapl"], Recorder()))
+    monkeypatch.setattr(collector, "read_launch", read)
+    collector.collect(session, case(launches=2))
+    assert [call.args[0].spec["window_s"] for call in session.launch.mock_calls] == asked
 
 
 def test_counters_that_only_root_may_read_get_their_remedy():

@@ -77,10 +77,6 @@ def pmic(watts, _):
     yield "pmic_read_adc", "\n".join(lines)
 
 
-def frozen(*_):
-    return rapl(0, 3)
-
-
 def absent(*_):
     return ()
 
@@ -112,7 +108,7 @@ def _runners_cpu_seconds():
 
 
 def main(outer_namespace, kind, *command):
-    meter = {one.__name__: one for one in (rapl, ina3221, pmic, frozen, absent, heating)}[kind]
+    meter = {one.__name__: one for one in (rapl, ina3221, pmic, absent, heating)}[kind]
     assert os.readlink("/proc/self/ns/mnt") != outer_namespace, "this must not touch the real /sys"
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", CLASS], check=True)
     _publish(meter(IDLE_WATTS, 0))

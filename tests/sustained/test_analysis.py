@@ -93,7 +93,7 @@ def test_one_window_gives_no_stability(tmp_path):
 
 
 def test_the_windows_are_bounded_whatever_the_duration():
-    assert [window_count(seconds) for seconds in (1, 20, 300, 900, 7 * 86400)] == [4, 20, 30, 90, 360]
+    assert [window_count(seconds) for seconds in (1, 20, 300, 900, 7 * 86400)] == [4, 10, 30, 90, 360]
 
 
 def test_budgets_compare_and_the_trace_take_the_figures(orchestrate, tmp_path):

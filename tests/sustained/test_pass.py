@@ -12,11 +12,11 @@ SUSTAINED = ("--passes=sustained", "--threads=1")
 
 
 def test_one_launch_outlasts_the_timeout_and_samples_the_sensors(metered, tmp_path):
-    document, summary = metered("heating", DEMO_MODEL, *SUSTAINED, "--duration=2.5", "--timeout=2")
+    document, summary = metered("heating", DEMO_MODEL, *SUSTAINED, "--duration=2", "--timeout=1.7")
     sustained = document["results"][0]["sustained"]
     rates = [window["throughput"] for window in sustained["windows"]]
     assert sustained["stability"] == rates[-1] / max(rates)
-    assert sustained["duration_s"] > 2 and sustained["complete"]
+    assert sustained["duration_s"] > 1.7 and sustained["complete"]
     assert 40 <= sustained["windows"][0]["temperature_c"] < sustained["windows"][-1]["temperature_c"]
     assert len(list(tmp_path.glob("run/cases/*/raw/sustained-*"))) == 1 and "Stability" in summary
 
@@ -44,7 +44,7 @@ def test_a_language_model_generates(measure, zoo, tmp_path):
 def test_an_interrupted_run_keeps_its_windows_and_resumes_afresh(orchestrate, tmp_path):
     inventory = {"devices": {"here": {"url": "local", "workdir": str(tmp_path / "work")}}}
     (tmp_path / "devices.json").write_text(json.dumps(inventory))
-    flags = ("--duration=3", "--devices=devices.json", "--device=here", "--out=run")
+    flags = ("--duration=2", "--devices=devices.json", "--device=here", "--out=run")
     with started(DEMO_MODEL, *SUSTAINED, *flags, cwd=tmp_path) as process:
         wait_until(lambda: any(log.stat().st_size for log in (tmp_path / "work").rglob("windows.jsonl")))
         process.send_signal(signal.SIGINT)
@@ -55,7 +55,7 @@ def test_an_interrupted_run_keeps_its_windows_and_resumes_afresh(orchestrate, tm
 
     assert not stored()["complete"] and stored()["windows"][0]["throughput"] > 0
     orchestrate("--resume=run")
-    assert stored()["complete"] and stored()["duration_s"] > 2.5
+    assert stored()["complete"] and stored()["duration_s"] > 1.7
 
 
 @pytest.mark.parametrize(("flag", "said"), [("--rate=fast", "like 30/s"), ("--duration=0", "at least 1")])
