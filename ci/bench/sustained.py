@@ -1,6 +1,6 @@
 """The energy pass against simulated meters, and the sustained pass against a rival for its core.
 
-Name any of the parts: rapl, ina3221, pmic, power-rails, battery-gauge, half-core, sampler.
+Name any of the parts: rapl, ina3221, pmic, power-rails, battery-gauge, half-core, half-lab-core, sampler.
 """
 
 import json
@@ -23,6 +23,7 @@ from tests.support.lab.shared import use_guest
 
 PHONE_CORE_WATTS = 2.0  # in tests/support/lab/shims/perfetto.c
 DURATION_S, RIVAL_AFTER_S = 30, 12.4
+LAB_DURATION_S, LAB_RIVAL_AFTER_S = 12, 5.2
 
 
 def command(folder, *flags):
@@ -79,14 +80,30 @@ def half_core(folder):
                 measuring.wait()
             finally:
                 rival.kill()
+    return judge_fall("half a core", folder, RIVAL_AFTER_S)
+
+
+def half_core_in_lab(folder):
+    """The guest's clock counts instructions, so its speed cannot wander as a shared host's does."""
+    begun = 'until [ -n "$(find /data/local/tmp -name windows.jsonl)" ]; do sleep 0.1; done'
+    rival = f"{begun}; sleep {LAB_RIVAL_AFTER_S}; timeout {LAB_DURATION_S} sh -c 'while :; do :; done'"
+    with use_guest(folder) as guest:
+        guest.board.run(f"({rival}) </dev/null >/dev/null 2>&1 &")
+        flags = ("--passes=sustained", f"--duration={LAB_DURATION_S}", "--device=phone")
+        run(command(folder, *flags), env={**os.environ, **guest.env})
+    return judge_fall("half of the lab's core", folder, LAB_RIVAL_AFTER_S)
+
+
+def judge_fall(name, folder, rival_after_s):
     sustained = result_of(folder)["sustained"]
     window_s = statistics.median(one["end_s"] - one["start_s"] for one in sustained["windows"])
-    late = abs(sustained["slowed_after_s"] - RIVAL_AFTER_S) / window_s
+    late = abs(sustained["slowed_after_s"] - rival_after_s) / window_s
     [log] = folder.glob("run/cases/*/raw/sustained-000/windows.jsonl")
     speeds = [one["inferences"] / one["cpu_ns"] for one in read_lines(log)]
     print(f"The machine's own speed, by CPU time, ended at {speeds[-1] / max(speeds):.3f} of its best.")
-    met = report("half a core: stability", sustained["stability"], at_least=0.45, at_most=0.55, unit="")
-    met &= report("half a core: the error of slowed_after_s", late, at_most=1, unit=" windows")
+    print(f"The cause: {sustained['cause']}. Sampling took {sustained['sampler_cores']:.2%} of a core.")
+    met = report(f"{name}: stability", sustained["stability"], at_least=0.45, at_most=0.55, unit="")
+    met &= report(f"{name}: the error of slowed_after_s", late, at_most=1, unit=" windows")
     return met and sustained["cause"] == "other_load"
 
 
@@ -108,6 +125,7 @@ PARTS = {
     **{kind: partial(on_linux, kind) for kind in ("rapl", "ina3221", "pmic")},
     **{quirk: partial(on_phone, quirk) for quirk in ("power-rails", "battery-gauge")},
     "half-core": half_core,
+    "half-lab-core": half_core_in_lab,
     "sampler": sampler,
 }
 

@@ -194,6 +194,8 @@ def test_ab_judges_joules(tmp_path, extra, verdict):
     [entry] = document["comparisons"]
     assert (entry["metric"], entry["verdict"], entry["design"]) == ("energy", verdict, "alternating")
     assert entry["ratio"] == pytest.approx(extra, rel=0.02)
+    assert entry["new"]["value"] / entry["base"]["value"] == pytest.approx(entry["ratio"])
+    assert "RAPL" in document["results"][1]["caveats"][0]
 
 
 def test_compare_judges_joules_only_from_one_meter(tmp_path):

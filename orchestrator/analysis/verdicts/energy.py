@@ -17,6 +17,8 @@ def compare_energy(sides: Sides, base: Draft, new: Draft) -> Comparison:
     ratios = [other.total.joules / one.total.joules for one, other in pairs if one.meter == other.meter]
     if not ratios:
         return sides.unjudged(ENERGY)
+    meter = pairs[0][0].meter
+    new.result["caveats"].append(f"The energy is from {meter.title}; that leaves out {meter.leaves_out}.")
     estimate = paired_estimate(ratios, sides.alpha, sequential=False)
     advice = "ask for more --launches, or a longer --energy-window"
     return sides.judged(ENERGY, estimate, (len(ratios), len(ratios)), advice)
