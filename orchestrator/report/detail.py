@@ -14,7 +14,7 @@ from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Operator, Profile
 from orchestrator.report import layers, samples
-from orchestrator.report.findings import inputs, operator_types, output_check
+from orchestrator.report.findings import export, inputs, operator_types, output_check
 from orchestrator.report.page import embed
 from orchestrator.runfolder import CaseFolder, read_json
 from orchestrator.statistics.summaries import heaviest
@@ -49,6 +49,7 @@ def _read(folder: CaseFolder, result: Result) -> Json:
         "prefill_profile": lookup(result, "prefill.profile"),
         "prefill": result.get("prefill") and {**result["prefill"], "profile": None},
         "figures": measured(result),
+        "export_text": export(result),
         "inputs_text": inputs(result),
         "output_check": output_check(result),
         "histogram": samples.histogram(launches) if launches else None,

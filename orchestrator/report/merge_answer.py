@@ -57,6 +57,8 @@ def _of_comparison(comparison: findings.Described) -> Iterator[tuple[Kind, str]]
     title, verdict, bounds = comparison["title"], comparison["verdict"], comparison["ci95"]
     if lookup(comparison, "outputs.agree") is False:
         yield "outputs", "the outputs differ"
+    elif comparison.get("outputs") and lookup(comparison, "outputs.agree") is None:
+        yield "aside", "the outputs could not be compared"
     if (token := comparison.get("first_differing_token")) is not None:
         yield "outputs", f"the generated text differs from token {token + 1}"
     if verdict in ("slower", "faster"):

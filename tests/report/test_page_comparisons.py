@@ -66,6 +66,11 @@ def test_only_the_new_sides_faults_forbid_a_merge(pair, fault, tones):
         assert answer(document).tone == tone
 
 
+def test_a_safe_answer_says_that_the_outputs_went_unchecked(pair):
+    found = answer(changed(pair, {"outputs": {**DIFFER, "agree": None}}))
+    assert (found.tone, found.reasons[-1]) == ("good", "The outputs could not be compared.")
+
+
 def test_an_inconclusive_run_is_not_green_and_its_interval_is_to_scale(page, pair):
     html.write_report(pair[0], changed(pair, UNDECIDED))
     show(page, pair[0])

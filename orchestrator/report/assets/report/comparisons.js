@@ -76,7 +76,8 @@ function comparisonsCard() {
     levels.length > 1 ? `${text} for ${[...new Set(those.map((c) => c.title))].join(", ")}` : text;
   const key = [
     levels.length > 0 && `The confidence of each interval is ${levels.map(named).join("; ")}.`,
-    levels.some(([text]) => text !== "95%") && "That is high enough for all of them to hold together at 95%.",
+    levels.some(([text]) => text !== "95%") &&
+      "That is high enough for all those of one pair to hold together at 95%.",
     "The grey band is the threshold: a change inside it is too small to matter.",
     all.some((c) => c.medians_text) &&
       "The figure after the arrow is the base's times the paired change, so it can differ from that side's own median.",

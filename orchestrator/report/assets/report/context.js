@@ -35,6 +35,7 @@ function conditionsCard(result) {
       ["OS", device?.os],
       ["Memory", known(device?.memory_bytes, size)],
       ["ExecuTorch", runner && `${runner.executorch}, ${runner.flavour} runner`],
+      ["Export", result.export_text],
       ["Method", result.method],
       ["Inputs", result.inputs_text],
       ["Threads", result.threads],

@@ -24,13 +24,13 @@ function frameColor(name) {
 
 /** Without parameters, long template arguments and outer namespaces, which many names share. */
 function shortName(name) {
-  if (name.startsWith("[")) return name;
+  if (name.startsWith("[")) return name.replace(/\.so[.\d]*\]$/, "]");
   let short = name.replaceAll("(anonymous namespace)::", "").replace(/@.*/, "").replaceAll("operator()", "operator\0");
   for (let before; before !== short; ) {
     before = short;
     short = short.replace(/\([^()]*\)( const)?/g, "").replace(/<([^<>]*)>/g, (_, inside) => `\x01${inside.length > 12 || inside.includes("::") ? "…" : inside}\x02`);
   }
-  const end = short.split("::").slice(-2).join("::");
+  const end = short.replace(/(::\{lambda[^}]*\})::operator\0/g, "$1").split("::").slice(-2).join("::");
   return end.replaceAll("\0", "()").replaceAll("\x01", "<").replaceAll("\x02", ">") || name;
 }
 

@@ -55,11 +55,7 @@ function overviewTable(metric) {
     columns.map(heading),
   );
   const rows = groups(entries, ({ result }) => result.label).map(row);
-  return el(
-    head.children.length > 2 ? "table.matrix.wide" : "table.matrix",
-    el("thead", head),
-    el("tbody", rows),
-  );
+  return el("table.matrix.wide", el("thead", head), el("tbody", rows));
 }
 
 function overviewCard(afterDraw) {
