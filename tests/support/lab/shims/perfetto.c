@@ -1,5 +1,5 @@
-// Stand-in for `perfetto -c - --txt -o FILE --background[-wait]` with the source android.power. Its readings are
-// synthetic: 0.6 W, and 2 W for each core that the runner keeps busy, with 2% of noise, every 100 ms.
+// Stand-in for `perfetto -c - --txt -o FILE --background[-wait]` with the source android.power. Its readings
+// are synthetic: 0.6 W, and 2 W for each core that the runner keeps busy, with 2% of noise, every 100 ms.
 // With the property lab.old_perfetto it refuses what Android 12's does, and has a battery gauge but no rails.
 #define _GNU_SOURCE
 #include <signal.h>
