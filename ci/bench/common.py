@@ -1,10 +1,14 @@
 """What the benchmarks share. Run one with `.venv/bin/python ci/bench/NAME.py`."""
 
+import io
+import json
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,6 +27,20 @@ def report(what, value, *, at_most=None, at_least=None, unit="x"):
     target = " and ".join(f"{word} {bound:g}{unit}" for word, bound in bounds if bound is not None)
     print(f"{'met   ' if met else 'MISSED'} {what}: {value:.4g}{unit} (target: {target})", flush=True)
     return met
+
+
+def command(*words, passes="timing"):
+    """The real command's result document, from this process. `passes=None` leaves the default ones."""
+    from orchestrator.cli.main import attempt
+
+    output, errors, chosen = io.StringIO(), io.StringIO(), ["--passes", passes] if passes else []
+    with tempfile.TemporaryDirectory() as out, redirect_stdout(output), redirect_stderr(errors):
+        status, problem = attempt([*map(str, words), *chosen, "--out", out, "--json"])
+    if status not in (0, 3):
+        sys.exit(
+            f"orchestrate exited with {status}: {problem}\n{errors.getvalue()}{output.getvalue()[:3000]}"
+        )
+    return json.loads(output.getvalue())
 
 
 def timed(command, **options):

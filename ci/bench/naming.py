@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from common import report
-from verdicts import command, neighbours
+from common import command, report
+from neighbours import neighbours
 
 from tests.support.zoo import model_path
 
@@ -19,10 +19,10 @@ def main():
     parser.add_argument("--trials", type=int, default=100, help="in each condition")
     trials, met = parser.parse_args().trials, []
     sides = model_path("twenty_layers_even"), model_path("twenty_layers_one_wider")
-    for load, count in (("idle", 0), ("beside bursty neighbours", 2)):
+    for load in ("idle", "bursty"):
         first = innocent = 0
         for seed in range(trials):
-            with neighbours(count, seed):
+            with neighbours(load, seed):
                 document = command("ab", *sides, *FLAGS, "--seed", seed, passes="timing,trace")
             named = [row["module"] for row in document["comparisons"][0]["modules"]]
             first += named[:1] == [WIDENED]

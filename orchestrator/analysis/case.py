@@ -9,7 +9,7 @@ from typing import cast
 from device_agents.errors import Problem
 from device_agents.outcome import LOG
 from device_agents.redaction import without_secrets
-from orchestrator.analysis import budgets, conditions, inputs, outputs
+from orchestrator.analysis import budgets, conditions, inputs, outputs, speech
 from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.analysis.steps import analyse_steps
 from orchestrator.catalogue.figures import lookup
@@ -42,6 +42,7 @@ def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: 
         "outputs": outputs.analyse,
         **{f"{name} pass": analyser for name, analyser in asked.items()},
         **({"steps": partial(analyse_steps, analysers=by_step)} if by_step else {}),
+        "speech": speech.analyse,
         "budgets": budgets.analyse,
         "trace": _write_trace,
     }

@@ -11,6 +11,7 @@ from orchestrator.catalogue.text import folded, suggestion
 from orchestrator.catalogue.units import (
     BYTES,
     COUNT,
+    FACTOR,
     JOULES,
     MILLISECONDS,
     PER_SECOND,
@@ -271,6 +272,15 @@ METRICS = (
         "The size of the KV cache.",
         {"generate": "generation.kv_cache_bytes"},
         budget="kv_cache",
+        shown_as="row",
+    ),
+    Metric(
+        "real_time_factor",
+        "real-time factor",
+        FACTOR,
+        "A speech model's median time over the length of its sound, such as 0.1.",
+        {"timing": "speech.real_time_factor.median"},
+        budget="real_time_factor",
         shown_as="row",
     ),
     ENERGY,

@@ -94,8 +94,20 @@ SECONDS = Unit("s", ((1, "s"),), quantities.parse_duration, _NUMBER + r"[^0-9. ]
 SHARE = Unit("share", ((0.01, "%"),), quantities.parse_share, _NUMBER + r"%?$")
 JOULES = Unit("J", ((1, "J"), (1e-3, "mJ"), (1e-6, "µJ")), quantities.parse_joules, _NUMBER + r"[muµμ]?[jJ]$")
 WATTS = Unit("W", ((1, "W"), (1e-3, "mW")), quantities.parse_watts, _NUMBER + r"m?[wW]$")
+FACTOR = Unit("factor", ((1, ""),), quantities.parse_number, _NUMBER + "$")
 
 UNITS = {
     unit.name: unit
-    for unit in (MILLISECONDS, BYTES, COUNT, TOKENS_PER_SECOND, PER_SECOND, SECONDS, SHARE, JOULES, WATTS)
+    for unit in (
+        MILLISECONDS,
+        BYTES,
+        COUNT,
+        TOKENS_PER_SECOND,
+        PER_SECOND,
+        SECONDS,
+        SHARE,
+        JOULES,
+        WATTS,
+        FACTOR,
+    )
 }

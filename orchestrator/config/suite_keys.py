@@ -2,7 +2,7 @@
 
 from orchestrator.catalogue.metrics import METRICS
 from orchestrator.catalogue.settings import SETTINGS, SWEPT, Schema, several
-from orchestrator.catalogue.units import COUNT, SHARE
+from orchestrator.catalogue.units import COUNT, FACTOR, SHARE
 from orchestrator.config.setting_values import setting_schema
 from orchestrator.export.request import BACKENDS, PRECISIONS, SPEC_FORMS
 
@@ -23,10 +23,10 @@ SELECTORS: dict[str, Schema] = {
     **{name: several(SETTINGS[name].one_value, SETTINGS[name].description) for name in SWEPT},
     "device": several(_TEXT, "Devices' names or tags, or patterns of them."),
 }
-# By every spelling. Only a count or a share may stand without a unit.
+# By every spelling. Only a count, a share or a factor may stand without a unit.
 LIMITS: dict[str, Schema] = {
     spelling: {
-        "type": "number" if metric.unit in (COUNT, SHARE) else "string",
+        "type": "number" if metric.unit in (COUNT, SHARE, FACTOR) else "string",
         "format": metric.unit.name,
         "minimum" if metric.unit is SHARE else "exclusiveMinimum": 0,
         "description": metric.description,

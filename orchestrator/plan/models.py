@@ -11,7 +11,7 @@ from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import nearest
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
-from orchestrator.formats.language_model import DECODER, LanguageModel, Undrivable, recognise
+from orchestrator.formats.language_model import DECODER, ENCODER, LanguageModel, Undrivable, recognise
 from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys, read_program
 from orchestrator.storage.derived import keep
 from orchestrator.tensors.attach import Attached, attach_for_decoder, attach_inputs
@@ -60,6 +60,7 @@ class CheckedModel:
         methods = self.summary.methods
         if not wanted:
             computing = [method for method in methods if method not in self.summary.getters]
+            computing.sort(key=lambda method: method != ENCODER)  # ahead of its decoder
             return ["forward"] if "forward" in methods else computing or list(methods)
         selected: list[str] = []
         for pattern in wanted:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.result.ranking import Best, Bisect
-from orchestrator.catalogue.units import NOT_MEASURED
-from orchestrator.report.figures import plural, sentence
+from orchestrator.catalogue.units import NOT_MEASURED, significant
+from orchestrator.report.figures import name_of, plural, sentence
 
 _NAMED = 4
 
@@ -14,6 +14,7 @@ _NAMED = 4
 def conclusions(document: Document) -> list[str]:
     labels = {result["id"]: result["label"] for result in document["results"]}
     said = [_best(best, labels) for best in document.get("best", ())]
+    said += _real_time_factors(document["results"])
     return [*said, *(_search(document["bisect"]) if "bisect" in document else ())]
 
 
@@ -44,6 +45,22 @@ def _best(best: Best, labels: dict[str, str]) -> str:
     ties = f" It ties with {_some([labels[name] for name in best['ties']])}." if best["ties"] else ""
     out = f" {plural(len(best['excluded']), 'result')} could not win: {reasons}." if reasons else ""
     return f"{title}: {labels[best['winner']]}.{ties}{out}"
+
+
+def _real_time_factors(results: Sequence[Result]) -> Iterator[str]:
+    """An encoder-decoder's two results add up."""
+    parts: dict[object, list[Result]] = {}
+    for result in filter(lambda result: "speech" in result, results):
+        parts.setdefault((result["model"], result["device"], *result["variant"].items()), []).append(result)
+    for both in (both for both in parts.values() if len(both) == 2):
+        decoder = max(both, key=lambda result: bool(result.get("generation")))
+        if generation := decoder.get("generation"):
+            total = sum(one["speech"]["real_time_factor"]["median"] or 0 for one in both)
+            work = (
+                f"{decoder['speech']['audio_seconds']:g} s of sound and {len(generation['token_ids'])} tokens"
+            )
+            name = name_of(decoder).replace(f".{decoder['method']}", "", 1)
+            yield f"{name}: real-time factor {significant(total)} in all, for {work}."
 
 
 def _search(search: Bisect) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
+from orchestrator.export import progress
+from orchestrator.export.cache import RECIPE
 
 pytestmark = pytest.mark.xdist_group("export_command")
 
@@ -81,7 +85,7 @@ def test_a_second_run_exports_nothing_and_imports_no_torch(project, orchestrate,
     (tmp_path / "suite.yaml").write_text("models: net.py:build")
     orchestrate(*QUICK, "again.pte")  # builds the runner in the shared cache, unless it is there
     shared = Path(os.environ["ORCHESTRATE_CACHE"])
-    for kept in set(os.listdir(shared)) - {"exports"}:
+    for kept in set(os.listdir(shared)) - {"exports", ".users"}:
         (tmp_path / "cache" / kept).symlink_to(shared / kept)
     done = orchestrate(*QUICK, env=project)
     assert json.loads(done.stdout)["results"][0]["correctness"]["status"] == "passed"
@@ -158,3 +162,53 @@ def test_without_the_extra_the_install_command_is_shown(tmp_path):
 )
 def test_bad_usage(orchestrate, arguments, message):
     assert message in orchestrate("export", *arguments.split(), status=2).stderr
+
+
+def test_a_spec_runs_by_itself_and_as_a_side(orchestrate, project, tmp_path):
+    runners = Path(os.environ["ORCHESTRATE_CACHE"]) / "runners"
+    orchestrate(tmp_path / "out/net.pte", *QUICK)
+    (tmp_path / "cache/runners").symlink_to(runners)
+    [result] = json.loads(orchestrate("net.py:build", "--backend=XNNPACK", *QUICK, env=project).stdout)[
+        "results"
+    ]
+    assert (result["label"], result["correctness"]["status"]) == ("net-build (backend=xnnpack)", "passed")
+    assert result["export"]["recipe"]["version"] == RECIPE
+    done = orchestrate("ab", "out/net.pte", "net.py:build", *QUICK, env=project)
+    assert json.loads(done.stdout)["comparisons"][0]["outputs"]["agree"]
+
+
+def test_a_specs_axes_multiply(orchestrate, project):
+    flags = (
+        "--backend=xnnpack,portable",
+        "--quantize=none,int8",
+        "--shape=1x8",
+        "--shape=2x8,3x8",
+        "--threads=1,2",
+    )
+    plan = json.loads(orchestrate("net.py:build", *flags, "--dry-run", "--json", env=project).stdout)["plan"]
+    assert len(plan) == 24
+    assert plan[-1]["variant"] == {"backend": "portable", "precision": "int8", "threads": "2", "shape": "3x8"}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("net.py",), "names no function"),
+        (("net.py:build", "--shape=1x0"), "is not a shape"),
+        (("net.py:build", "--precision=int9"), "int8"),
+        (("net.py:build", "--dtype=fp16", "--quantize=int8"), "cannot be combined"),
+        (("net.py:build", "--calibration=absent.npz"), "is not a file"),
+        (("out/net.pte", "--shape=2x8"), "it takes 1x8"),
+        (("ab", "net.py:build", "--base-precision=fp32", "--new-precision=fp32"), "are the same"),
+    ],
+)
+def test_a_mistake_shows_before_any_export(orchestrate, project, words, cause):
+    assert cause in orchestrate(*words, env=project, status=2).stderr
+
+
+def test_a_long_export_tells_its_step_and_its_time(tmp_path):
+    (tmp_path / progress.STEP).write_text("lowering")
+    said = []
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as worker:
+        progress.follow(worker, tmp_path, lambda line: (said.append(line), worker.kill()))
+    assert re.fullmatch(r"  0:\d\d lowering", said[0])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from device_agents.errors import UsageError
+from orchestrator.formats.pte import read_program
 from orchestrator.plan.request import Request
 
 
@@ -106,3 +107,17 @@ def test_a_file_that_holds_no_arrays(zoo, tmp_path, content):
     (tmp_path / "in.npy").write_bytes(content)
     with pytest.raises(UsageError, match=r"numpy\.save"):
         Request([str(zoo("mlp"))], {"inputs": str(tmp_path / "in.npy")}).plan([])
+
+
+def test_a_dynamic_model_takes_each_shape_without_a_new_export(orchestrate, zoo, tmp_path):
+    [rows, columns] = read_program(zoo("dynamic_rows")).methods["forward"].tensor(0).shape
+    (tmp_path / "suite.yaml").write_text(
+        f"models: [{zoo('dynamic_rows')}]\nshapes: [2x{columns}, 3X{columns}]"
+    )
+    flags = ("--passes=timing", "--launches=1", "--iterations=2", "--json")
+    results = json.loads(orchestrate(*flags).stdout)["results"]
+    assert [(one["variant"]["shape"], one["inputs"]) for one in results] == [
+        (f"{count}x{columns}", [{"dtype": "float32", "shape": [count, columns], "source": "generated"}])
+        for count in (2, 3)
+    ]
+    assert f"it takes up to {rows}x{columns}" in orchestrate(f"--shape={rows + 1}x{columns}", status=2).stderr

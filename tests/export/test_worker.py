@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer
 
+from orchestrator.catalogue.settings import Settings
 from orchestrator.export.exporter import REPORT, REQUEST
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.formats.language_model import recognise
@@ -81,6 +82,18 @@ class Refused(nn.Linear):
 
 def refused():
     return nn.Sequential(Refused(8, 8)), torch.randn(2, 8)
+
+class Attending(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.positions = nn.Parameter(torch.randn(1, 2, 9, 8))
+
+    def forward(self, x):
+        x = x + nn.functional.interpolate(self.positions, x.shape[2:], mode="bicubic")
+        return nn.functional.scaled_dot_product_attention(x, x * 2, x + 1, is_causal=True)
+
+def attending(shape=(1, 2, 9, 8)):
+    return Attending(), torch.randn(shape)
 """
 # One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
 WORKER = """
@@ -102,6 +115,17 @@ RUN_HERE = [
 ]
 # With the least SQNR of their first logits.
 LANGUAGE_MODELS = {"hf:llama xnnpack fp32": 80, "hf:gpt2 xnnpack int8": 20, "hf:llama xnnpack 8da4w": 5}
+# With the class and the input that each must get.
+HUB_KINDS = {
+    "hf:backbone xnnpack fp32": ("Dinov2Model", [1, 3, 28, 28]),
+    "hf:detector xnnpack fp32": ("DetrForObjectDetection", [1, 3, 24, 32]),
+    "hf:wav2vec2 xnnpack fp32 1x2000": ("Wav2Vec2ForCTC", [1, 2000]),
+    "hf:whisper xnnpack fp32": ("WhisperForConditionalGeneration", [1, 80, 100]),
+    "hf:t5 xnnpack fp32 1x9": ("T5ForConditionalGeneration", [1, 9]),
+    "hf:headless portable fp32 1x3x16x16": ("ResNetForImageClassification", [1, 3, 16, 16]),
+}
+ATTENDING = "nets.py:attending xnnpack fp32 1x2x5x8"
+CALIBRATED = "nets.py:wide xnnpack int8 - samples.npz"
 FOUR_BITS = "nets.py:wide xnnpack 8da4w"
 REFUSED = "nets.py:refused xnnpack fp32"
 OTHER_PLATFORMS = {
@@ -117,6 +141,10 @@ FAILURES = {
     "nets.py:linear xnnpack 8da4w": "a multiple of 32",
     "hf:bloom xnnpack fp32": "a bloom model needs more than causal attention",
     "hf:capped xnnpack fp32": "a gemma2 model needs more than causal attention",
+    "hf:clip xnnpack fp32": r"(?s)CLIPModel takes text together with images.*def build\(\)",
+    "hf:backbone xnnpack fp32 3x28": "Its usual one is 1x3x28x28",
+    "nets.py:linear xnnpack fp32 4x8": r"linear\(\) takes no `shape`",
+    "nets.py:linear xnnpack int8 - samples.npz": "`input` in .* has shape 6x64.* takes float32 2x8",
     "hf:llama xnnpack fp16": "in fp32, int8 or 8da4w",
 }
 
@@ -132,17 +160,38 @@ def exports(tmp_path_factory, zoo):
         shutil.copytree(zoo("hub_folders").with_name(name), folder / name)
     for name in ("llama", "gpt2", "bloom"):
         shutil.copytree(zoo("hub_language_model").with_name(name), folder / name)
+    for name in ("backbone", "detector", "wav2vec2", "whisper", "t5", "headless", "clip"):
+        shutil.copytree(zoo("hub_kinds").with_name(name), folder / name)
+    # The later samples are far larger than the function's example, and than the first sample.
+    samples = np.random.default_rng(0).normal(size=(6, 64)) * np.array([[1], [1], [9], [9], [9], [9]])
+    np.savez(folder / "samples.npz", input=samples.astype(np.float32))
     config = shutil.copytree(folder / "llama", folder / "capped") / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "gemma2"}))
-    cases = [*RUN_HERE, *LANGUAGE_MODELS, FOUR_BITS, REFUSED, *OTHER_PLATFORMS, *FAILURES]
+    cases = [
+        *RUN_HERE,
+        *LANGUAGE_MODELS,
+        *HUB_KINDS,
+        ATTENDING,
+        CALIBRATED,
+        FOUR_BITS,
+        REFUSED,
+        *OTHER_PLATFORMS,
+        *FAILURES,
+    ]
     works = {case: folder / str(index) for index, case in enumerate(cases)}
     for case, work in works.items():
-        spec, backend, precision = case.split()
-        request = ExportRequest.in_precision(Source.parse(spec, folder), backend, precision)
+        spec, backend, precision, shape, samples = [*case.split(), "-", "-"][:5]
+        asked = Settings(shape=shape.strip("-") or None, calibration=samples.strip("-") or None)
+        request = ExportRequest.in_precision(Source.parse(spec, folder), backend, precision, asked)
         work.mkdir()
         (work / REQUEST).write_text(json.dumps(asdict(request)))
     command = [sys.executable, "-c", WORKER, *works.values()]
-    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2]), "HF_HUB_OFFLINE": "1"}
+    env = {
+        **os.environ,
+        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "HF_HUB_OFFLINE": "1",
+        "OMP_NUM_THREADS": "1",
+    }
     subprocess.run(command, cwd=folder, env=env, check=True)
     return works
 
@@ -172,6 +221,59 @@ def test_the_export_gives_eager_pytorchs_outputs(case, exports, orchestrate):
     assert (export["delegated_share"] > 0) == (backend == "xnnpack")
     assert (correctness["status"], correctness["inputs"]) == ("passed", "export")
     assert (correctness["max_abs_error"] > 1e-5) == (precision != "fp32")
+
+
+def results_of(orchestrate, work, *flags, **options):
+    flags = ("--passes=timing,generate", "--launches=2", "--iterations=2", "--warmup=1", "--json", *flags)
+    return json.loads(orchestrate(work / "model.pte", *flags, **options).stdout)["results"]
+
+
+@pytest.mark.parametrize("case", HUB_KINDS)
+def test_a_checkpoint_is_its_own_class_at_its_processors_size(case, exports, orchestrate):
+    export = metadata(exports[case])
+    assert (export["architecture"], export["input_shapes"][0]) == HUB_KINDS[case]
+    assert bool(export["missing_weights"]) == ("headless" in case)
+    if "xnnpack" in case:
+        assert export["recipe"]["constants_folded"] and export["delegated_share"] > 0.75
+        assert not [name for name in export["undelegated"] if re.search("where|any|upsample|expand", name)]
+    results = results_of(orchestrate, exports[case])
+    assert {result["correctness"]["status"] for result in results} == {"passed"}
+    assert ("missing_weights" in [one["code"] for one in results[0]["warnings"]]) == ("headless" in case)
+    if "audio_seconds" in export:
+        speech, seconds = results[0]["speech"], 1 if "whisper" in case else 10
+        assert speech["real_time_factor"]["median"] == pytest.approx(
+            results[0]["latency_ms"]["median"] / 1000 / seconds
+        )
+
+
+@pytest.mark.parametrize("case", ["hf:whisper xnnpack fp32", "hf:t5 xnnpack fp32 1x9"])
+def test_a_decoder_generates_from_its_encoders_output_in_every_pass(case, exports, orchestrate):
+    flags = ("--passes=timing,generate,trace,memory", "--generate-tokens=12", "--out=run")
+    encoder, decoder = results_of(orchestrate, exports[case], *flags)
+    eager = metadata(exports[case])["generation"]["token_ids"]
+    assert (encoder["method"], encoder.get("generation"), decoder["method"]) == ("encoder", None, "decoder")
+    assert decoder["generation"]["token_ids"] == eager[:12] and decoder["correctness"]["sqnr_db"] > 80
+    assert decoder["profile"]["by_module"] and decoder["memory"]["peak_heap_bytes"] > 0
+    assert ("real-time factor" in orchestrate("report", "run").stdout) == ("whisper" in case)
+
+
+def test_a_functions_attention_and_constants_leave_nothing_to_cpu_kernels(exports, orchestrate):
+    export = metadata(exports[ATTENDING])
+    assert (export["input_shapes"], export["undelegated"], export["delegate_calls"]) == (
+        [[1, 2, 5, 8]],
+        {},
+        1,
+    )
+    assert results_of(orchestrate, exports[ATTENDING])[0]["correctness"]["status"] == "passed"
+
+
+def test_every_calibration_sample_counts_and_the_first_is_the_input(exports, run_job):
+    work = exports[CALIBRATED]
+    samples = np.load(work.parent / "samples.npz")["input"]
+    assert metadata(work)["calibration_samples"] == 3
+    assert np.array_equal(np.load(work / "model.inputs.npz")["arr_0"], samples[:2])
+    small, large = (run_job(work / "model.pte", tensors=[samples[:2] * scale]).output() for scale in (1, 6))
+    assert large.std() > 5 * small.std()  # ranges that were set by the first sample alone would clip it
 
 
 def profile_without_the_etrecord(orchestrate, work, folder):

@@ -16,7 +16,7 @@ from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
 from orchestrator.catalogue.result.ranking import Best, Bisect, Relative
 from orchestrator.catalogue.result.sustained import Sustained
-from orchestrator.catalogue.result.timing import Latency, Load, TimingPeak
+from orchestrator.catalogue.result.timing import Latency, Load, Speech, TimingPeak
 
 __all__ = ["Alert", "Budget", "CiJob", "Comparison", "Document", "Failure", "FarmRun", "Provenance", "Result"]
 
@@ -75,6 +75,7 @@ class Result(TypedDict):
         Annotated[Literal["on", "off"] | None, "Whether the latency includes XNNPACK's own timing."]
     ]
     generation: NotRequired[Generation | None]
+    speech: NotRequired[Speech]
     step: NotRequired[Step]
     prefill: NotRequired[Prefill]
     trace_overhead: Annotated[float | None, "Traced latency over untraced latency."]

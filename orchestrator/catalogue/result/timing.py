@@ -30,3 +30,8 @@ class TimingPeak(TypedDict):
 
     median: int
     per_launch: list[int]
+
+
+class Speech(TypedDict):
+    audio_seconds: float
+    real_time_factor: Annotated[OverLaunches, "Time over audio_seconds. A decoder's is for all its tokens."]

@@ -36,29 +36,33 @@ class _Attention:
     def __call__(
         self, layer: Any, query: Any, key: Any, value: Any, *_: Any, **options: Any
     ) -> tuple[Any, None]:
-        bias, key = options.get("position_bias"), key.transpose(2, 3)
+        # Without the batch's axis, since the delegate would copy each tensor to take it away.
+        query, key, value = query.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1)
+        bias = options.get("position_bias")
         if id(layer) in self._cross:
             if self.step is None:
-                self.memory += [key.contiguous(), value.contiguous()]
+                self.memory += [key.mT.contiguous(), value.contiguous()]
             first = 2 * self._cross.index(id(layer))
-            (key, value), bias = self.memory[first : first + 2], None
+            (transposed, value), bias = self.memory[first : first + 2], None
         elif id(layer) in self._in_decoder and self.step:
             start, bias = self.step
-            key = _cached(layer, "k_cache", key.transpose(2, 3), start, bias.shape[-1]).transpose(2, 3)
+            transposed = _cached(layer, "k_cache", key, start, bias.shape[-1]).mT
             value = _cached(layer, "v_cache", value, start, bias.shape[-1])
+        else:
+            transposed = key.mT
         scaling = options.get("scaling") or query.shape[-1] ** -0.5
-        scores = (query if scaling == 1 else query * scaling) @ key
-        weights = (scores if bias is None else scores + bias).softmax(-1)
-        return (weights @ value).transpose(1, 2).contiguous(), None
+        scores = torch.bmm(query if scaling == 1 else query * scaling, transposed)
+        weights = (scores if bias is None else scores + bias.flatten(0, 1)).softmax(-1)
+        return torch.bmm(weights, value).transpose(0, 1).contiguous().unsqueeze(0), None
 
 
 def _cached(layer: Any, name: str, state: Any, start: Any, context: int) -> Any:
     """The kernel takes the heads for a batch, which keeps each head's positions together."""
-    _, heads, _, size = state.shape
+    heads, _, size = state.shape
     if not hasattr(layer, name):
         layer.register_buffer(name, torch.zeros(heads, context, 1, size))
     torch.ops.llama.update_cache(state.reshape(heads, 1, 1, size), getattr(layer, name), start)
-    return getattr(layer, name).view(1, heads, context, size)
+    return getattr(layer, name).view(heads, context, size)
 
 
 class _Method(torch.nn.Module):  # type: ignore[misc]

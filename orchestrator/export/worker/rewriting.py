@@ -25,7 +25,16 @@ def with_constants_folded(program: Any) -> Any:
     from executorch.exir.passes.constant_prop_pass import constant_prop_pass
 
     # Without its in-place operators, which would otherwise change the weights as they are folded.
-    return constant_prop_pass(program.run_decompositions({}))
+    program = program.run_decompositions({})
+    earlier = set(program.constants)
+    program = constant_prop_pass(program)
+    # A folded permutation keeps its strides, which XNNPACK would take for a layout of images.
+    targets = program.graph_signature.inputs_to_lifted_tensor_constants
+    for node in program.graph.find_nodes(op="placeholder"):
+        if (target := targets.get(node.name)) and target not in earlier:
+            program.constants[target] = program.constants[target].clone(memory_format=torch.contiguous_format)
+            node.meta["val"] = node.meta["val"].clone(memory_format=torch.contiguous_format)
+    return program
 
 
 def _is_unmasked(attn_mask: Any = None, dropout_p: float = 0.0, *_: Any, **options: Any) -> bool:
