@@ -51,11 +51,12 @@ target_compile_definitions(
 )
 target_compile_options(ptebench_core PUBLIC -O2 -fno-omit-frame-pointer -Wall -Wextra)
 target_link_libraries(ptebench_core PUBLIC ptebench_executorch Threads::Threads ${CMAKE_DL_LIBS})
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER) # A compiler cache does better without.
-  target_precompile_headers(
-    ptebench_core PRIVATE <algorithm> <functional> <map> <memory> <optional> <string> <vector>
-    <executorch/runtime/executor/program.h>
-  )
+# Reading the headers takes most of a file's time, so several files share that. Names in anonymous
+# namespaces must then differ between files, which only the Linux builds test. The hooks replace
+# functions that the other files call.
+if(NOT APPLE)
+  set_target_properties(ptebench_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  set_source_files_properties(src/xnnpack/hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 function(ptebench_program target)
