@@ -92,7 +92,7 @@ def _check_flags(args: argparse.Namespace) -> None:
     if args.executorch_prefix is None and args.target == "android":
         raise UsageError(
             "--target android needs --executorch-prefix: ExecuTorch publishes no C++ SDK for Android",
-            "Build one with the NDK as docs/android.md shows. CPU models need only --target portable.",
+            "Build one with the NDK as docs/runner.md shows. CPU models need only --target portable.",
         )
     if args.executorch_prefix is None and args.library:
         raise UsageError("--library needs --executorch-prefix", "The published SDK opens no other libraries.")

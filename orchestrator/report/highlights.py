@@ -34,12 +34,15 @@ def _findings(result: Result) -> list[tuple[str, str, float, str]]:
     found = [("Advice", one["code"], one["share"], one["message"]) for one in result.get("advice", ())]
     if not (profile := result.get("profile")):
         return found
+    if groups := profile.get("top_modules", [])[:_NAMED]:
+        named = ", ".join(f"{layers.group_name(one)} {percent(one['share'])}" for one in groups)
+        found.append(("Slowest layers", result["id"], 1, named))
     share = sum(entry["share"] or 0 for entry in profile["fallbacks"])
     if result["backends"] and share >= _NOTABLE:
         causes = [one for one in profile.get("fallback_causes", []) if one["torch_op"]]
         kernels = ", ".join(entry["name"] for entry in profile["fallbacks"][:_NAMED])
         most = f"mostly {layers.fallback(causes[0])}" if causes else kernels
-        # Ahead of any advice, since it is a fact.
+        # Facts come ahead of advice, whose shares are under 1.
         found.append(
             (
                 "Fell back",
