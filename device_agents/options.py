@@ -1,6 +1,5 @@
 """The keys of a device's inventory entry, and the checks that need no device."""
 
-import difflib
 import math
 import re
 from dataclasses import dataclass
@@ -152,6 +151,8 @@ def check_spec(spec: DeviceSpec) -> None:
     allowed = (*_OPTIONS_OF_SCHEME[spec.scheme], "host")
     for key, value in spec.options.items():
         if key not in allowed:
+            import difflib
+
             close = difflib.get_close_matches(str(key), allowed, n=1)
             remedy = f"Did you mean `{close[0]}`?" if close else f"Its options are {', '.join(allowed)}."
             raise UsageError(f"Device {spec.name!r} ({spec.scheme}) has no option {key!r}", remedy)

@@ -14,14 +14,14 @@ _PEAK = metric_named("peak_memory")
 
 
 def rank(document: Document) -> None:
-    groups: dict[str, list[Result]] = defaultdict(list)
+    groups: dict[object, list[Result]] = defaultdict(list)
     contests: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in document["results"]:
         result.pop("relative", None)
         if "interleaved_group" in result and result["status"] == "ok" and LATENCY.of(result):
-            groups[result["interleaved_group"]].append(result)
+            groups[result["interleaved_group"], _device(result)].append(result)
         if name := result["settings"].get("best"):
-            contests[result["device"], name].append(result)
+            contests[_device(result), name].append(result)
     for group in (group for group in groups.values() if len(group) > 1):
         fastest = min(group, key=lambda result: _figure(LATENCY, result))
         for result in group:
@@ -32,6 +32,11 @@ def rank(document: Document) -> None:
         document["best"] = [
             _best(device, metric_named(name), all_) for (device, name), all_ in contests.items()
         ]
+
+
+def _device(result: Result) -> str:
+    """A Device Farm pool stands for several phones."""
+    return ", ".join(filter(None, (result["device"], result["variant"].get("phone"))))
 
 
 def _against(metric: Metric, base: Result, other: Result) -> tuple[float, Interval | None]:

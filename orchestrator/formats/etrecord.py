@@ -5,13 +5,15 @@ An ETRecord is a zip archive. Only its JSON is read, so this needs no torch and 
 
 import json
 import re
-import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from device_agents.errors import UsageError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 _GRAPH = "edge_dialect_exported_program"
 _LARGEST_MEMBER_BYTES = 1 << 30
@@ -44,6 +46,8 @@ def find_etrecord(model: Path) -> Path | None:
 
 def read_etrecord(path: Path) -> dict[str, MethodOrigins]:
     """By method. Raises `UsageError`."""
+    import zipfile
+
     try:
         with zipfile.ZipFile(path) as archive:
             return {
@@ -64,13 +68,13 @@ def operator_name(target: str) -> str:
     return "::".join(target.rpartition("ops.")[2].split(".")[:2])
 
 
-def _member(archive: zipfile.ZipFile, name: str) -> Any:
+def _member(archive: "ZipFile", name: str) -> Any:
     if archive.getinfo(name).file_size > _LARGEST_MEMBER_BYTES:
         raise ValueError(f"{name} is too large")
     return json.loads(archive.read(name))
 
 
-def _graph(archive: zipfile.ZipFile, method: str) -> Any:
+def _graph(archive: "ZipFile", method: str) -> Any:
     """A record of one method files it as `forward`, whatever its name, or in older versions as nothing."""
     names = (f"{_GRAPH}/{method}", _GRAPH)
     return _member(archive, next((name for name in names if name in archive.namelist()), f"{_GRAPH}/forward"))

@@ -85,7 +85,8 @@ def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inven
         if any(rule.selects(cell) for rule in model.options.excludes):
             continue
         variant = {"backend": cell.backend, "precision": cell.precision}
-        variant |= variant_of(cell.swept, values, named=own)
+        # A suite that sets one `cpus` keeps the labels that its history has.
+        variant |= variant_of(cell.swept, values, named=own.keys() - {"cpus"})
         yield replace(
             _supplied(model.source, cell, replace(settings, **cell.swept)),
             devices=(cell.device,),

@@ -1,0 +1,50 @@
+"""The tutorial's commands run, and the manual's links lead somewhere."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import ANY_VERDICT
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+HUB_NAME = "hf:sentence-transformers/all-MiniLM-L6-v2"
+
+
+def test_the_tutorials_commands_run_on_a_tiny_model(orchestrate, zoo, tmp_path):
+    shutil.copytree(zoo("hub_folders").with_name("text"), tmp_path / "tiny")
+    (tmp_path / "devices.yaml").write_text("devices: {pixel8: local}")
+    env = {"ORCHESTRATE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    orchestrate("--passes=timing", "--launches=1", "--iterations=1")  # builds the runner in the shared cache
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/runners").symlink_to(Path(os.environ["ORCHESTRATE_CACHE"], "runners"))
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    said = []
+    for line in "".join(blocks).replace(HUB_NAME, "hf:./tiny").splitlines():
+        program, *words = shlex.split(line)
+        assert program == "orchestrate"
+        brief = ["--time-budget=0.2"] if "--out" in words else []
+        said.append(orchestrate(*words, *brief, env=env, status=ANY_VERDICT if "ab" in words else 0).stdout)
+    first, verbose, sweep, fp32, int8, verdict, devices, phone, markdown = said
+    assert "Output check: passed" in first and "Slowest layers: " in first and "Top modules" in verbose
+    assert "Best latency on local" in sweep and "SQNR" in sweep
+    assert "from the cache" in fp32 and "from the cache" in int8
+    assert "The outputs agree" in verdict and "### Comparisons" in markdown
+    assert "pixel8" in devices and "int8 on pixel8" in phone
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)$", page.read_text())
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{name}#{anchor}"
+    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
