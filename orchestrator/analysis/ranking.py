@@ -19,7 +19,7 @@ def rank(document: Document) -> None:
     for result in document["results"]:
         result.pop("relative", None)
         if "interleaved_group" in result and result["status"] == "ok" and LATENCY.of(result):
-            groups[result["interleaved_group"], _device(result)].append(result)
+            groups[result["interleaved_group"], _device(result), result["method"]].append(result)
         if name := result["settings"].get("best"):
             contests[_device(result), name].append(result)
     for group in (group for group in groups.values() if len(group) > 1):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from orchestrator.catalogue.figures import lookup, why_unmeasured
+from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import printable
 from orchestrator.report import layers, overview
@@ -18,7 +20,8 @@ def render(results: Sequence[Result], most_lines: int) -> list[str]:
     """The largest share of the time first. What several results have in common is said once."""
     found: dict[tuple[str, str], tuple[float, str, list[Result]]] = {}
     for result in results:
-        for kind, key, share, text in _findings(result):
+        # A lone result's own sections say why a pass gave nothing.
+        for kind, key, share, text in [*_findings(result), *(_gaps(result) if len(results) > 1 else ())]:
             largest, said, having = found.get((kind, key), (-1.0, "", []))
             found[kind, key] = (*max((largest, said), (share, text)), [*having, result])
     lines: list[str] = []
@@ -52,6 +55,18 @@ def _findings(result: Result) -> list[tuple[str, str, float, str]]:
             )
         )
     return found
+
+
+def _gaps(result: Result) -> list[tuple[str, str, float, str]]:
+    """Of the passes that run only when the user asks for them."""
+    asked = (PASSES_BY_NAME.get(name) for name in result["settings"]["passes"] if result["status"] == "ok")
+    wanted = (one for one in asked if one and not one.default and not one.for_language_models)
+    reasons = {
+        one.name: why_unmeasured(result, one.evidence[0])
+        for one in wanted
+        if lookup(result, one.evidence[0]) is None
+    }
+    return [(f"No {name}", reason, 2, reason) for name, reason in reasons.items()]
 
 
 def _places(having: Sequence[Result], results: Sequence[Result]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from orchestrator.catalogue.metrics import DECODE_RATE, LATENCY, METRICS, Metric
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.text import printable
+from orchestrator.catalogue.units import NOT_MEASURED
 from orchestrator.report import overview, ranking
 from orchestrator.report.figures import heading
 from orchestrator.report.layout import WIDTH, columns, table, wrap
@@ -31,7 +32,9 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     if not results:
         return []
     title, names = _names(results)
-    generating = not figures_apart and all(result.get("generation") for result in results)
+    untimed = all(LATENCY.of(result) is None for result in results)
+    generating = all(result.get("generation") for result in results)
+    others_lead = not figures_apart and (untimed or generating)
     own = [] if figures_apart else [one for one in METRICS if one.shown_as == "row"]
     checks = [
         _Column(name, cells, spare=1 if name == overview.SQNR else 0)
@@ -40,8 +43,8 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     if standings := ranking.standings(document):
         marks = ("".join(map(_MARKS.__getitem__, standings.get(result["id"], ()))) for result in results)
         checks.append(_Column("", list(marks), is_name=True))
-    tables = [_table(title, names, [*_figures(results, own if generating else []), *checks])]
-    further = [] if generating else [one for one in own if any(one.of(each) is not None for each in results)]
+    tables = [_table(title, names, [*_figures(results, own if others_lead else []), *checks])]
+    further = [] if others_lead else [one for one in own if any(one.of(each) is not None for each in results)]
     if further:
         tables.append(["", *_table("", names, [_figure(results, one, spare=1) for one in further])])
     return [line for lines in tables for line in lines] + ([_KEY] if standings else [])
@@ -89,7 +92,9 @@ def _figure(results: Sequence[Result], metric: Metric, spare: int) -> _Column:
 
 
 def _table(title: str, names: Sequence[_Column], figures: Sequence[_Column]) -> list[str]:
-    kept = list(figures)
+    kept = [one for one in figures if set(one.cells) != {NOT_MEASURED}]
+    if not kept:
+        return []
 
     def fits(longest_name: int) -> bool:
         widths = [*(min(one.width, longest_name) for one in names), *(one.width for one in kept)]

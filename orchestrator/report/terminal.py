@@ -34,7 +34,7 @@ def render(
     opening = [
         leading,
         [line for text in ranking.conclusions(document) for line in wrap(printable(text))],
-        results_table.render(document, results, figures_apart=verbose or few),
+        results_table.render(document, results, figures_apart=verbose or (few and not comparisons)),
         *_comparisons(comparisons, verbose),
         _budgets(results),
         *([] if comparisons and not verbose else breakdowns),
@@ -81,7 +81,7 @@ def _breakdown(
     facts = {"Inputs": findings.inputs(result), "Output check": findings.output_check(result)}
     facts = {"Export": findings.export(result), **facts}
     lines = (
-        table([("", "Median", overview.INTERVAL), *rows], "<>>", "  ")
+        table([("", "Figure", overview.INTERVAL), *rows], "<>>", "  ")
         if (rows := overview.rows(result))
         else []
     )
