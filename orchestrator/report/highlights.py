@@ -26,7 +26,7 @@ def render(results: Sequence[Result], most_lines: int) -> list[str]:
             found[kind, key] = (*max((largest, said), (share, text)), [*having, result])
     lines: list[str] = []
     for (kind, _), (_, text, having) in sorted(found.items(), key=lambda entry: -entry[1][0]):
-        where = f" ({_places(having, results)})" if len(results) > 1 else ""
+        where = f" in {_places(having, results)}" if len(results) > 1 else ""
         more = wrap(shorten(printable(f"{kind}{where}: {text}"), _LONGEST), "", "  ")
         lines += more if len(lines) + len(more) <= most_lines else []
     return lines
@@ -75,6 +75,9 @@ def _places(having: Sequence[Result], results: Sequence[Result]) -> str:
     model = having[0]["model"]
     if having == [result for result in results if result["model"] == model]:
         return shorten(overview.model_name(having[0]), _LONGEST_NAME)
-    devices = {result["device"] for result in results}
-    first = name_of(having[0]) if len(devices) > 1 else having[0]["label"]
+    first = having[0]["label"]
+    if len({result["device"] for result in results}) > 1:
+        first = name_of(having[0])
+    elif len(set(map(overview.model_name, results))) == 1:
+        first = first.removeprefix(overview.model_name(having[0])).strip(" ()")
     return shorten(first, _LONGEST_NAME) + (f" and {len(having) - 1} more" if len(having) > 1 else "")
