@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, metric_named
-from orchestrator.catalogue.result import Comparison, Document
+from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.result.ranking import Bisect
 from orchestrator.catalogue.thresholds import threshold_of
 from orchestrator.plan.model import Bisection, Pair
@@ -51,16 +52,19 @@ class Search:
             confirming = new["variant"]["step"].startswith(CONFIRMING)
             comparison = by_case.get(pair.new)
             measured = comparison is not None and comparison["ratio"] is not None
-            # A side that only lost its partner is not at fault.
-            failed = [one for one in (base, new) if one["error"] and "other side" not in one["error"]]
+            error = base["error"] or new["error"]
+            failed = [one for one in (base, new) if _is_at_fault(one)]
+            if not failed and new["error"] and lookup(comparison, "outputs.agree") is False:
+                failed = [new]  # by the user's tolerance
             if failed and not (confirming and measured):
                 self._failures |= {key_of[one["model"]]: one["error"] or "" for one in failed}
-            elif comparison and measured:
-                self._answers.setdefault(
-                    (key_of[base["model"]], key_of[new["model"]], confirming), []
-                ).append(comparison)
+            elif comparison and measured and (failed or not error):
+                asked = key_of[base["model"]], key_of[new["model"]], confirming
+                self._answers.setdefault(asked, []).append(comparison)
             else:
-                self._obstacle = f"{new['model']} gave no figure for {metric_named(self.metric).title}"
+                self._obstacle = (
+                    error or f"{new['model']} gave no figure for {metric_named(self.metric).title}"
+                )
         self._usable = [place for place, key in enumerate(self._keys) if key not in self._failures]
 
     def question(self) -> Question | None:
@@ -137,3 +141,9 @@ class Search:
             return "same"
         answers = self._answers.get((self._keys[base], self._keys[new], confirming))
         return answers[-1]["verdict"] if answers and answers[-1]["verdict"] != "inconclusive" else None
+
+
+def _is_at_fault(result: Result) -> bool:
+    """A build is not to blame for an interruption, a lost device or a partner that crashed."""
+    crashed = any("other side" not in (failure["error"] or "") for failure in result["failures"])
+    return crashed or lookup(result, "correctness.status") == "failed"

@@ -14,7 +14,7 @@ from orchestrator.runfolder import CaseFolder, Launch
 from orchestrator.tensors.attach import DECODER_REFERENCE, METADATA, REFERENCE, read_metadata
 
 if TYPE_CHECKING:
-    from orchestrator.tensors.arrays import Array
+    from orchestrator.formats.arrays import Array
 
 
 def analyse(draft: Draft) -> None:
@@ -127,7 +127,7 @@ def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Differenc
 def _against_reference(
     folder: CaseFolder, actual: "Sequence[Array]", precision: str, name: str = REFERENCE
 ) -> Difference:
-    from orchestrator.tensors.arrays import read_arrays
+    from orchestrator.formats.arrays import read_arrays
     from orchestrator.tensors.difference import compare_outputs
 
     expected = list(read_arrays(folder.attachment(name)).values())

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from device_agents import cache_use
 from device_agents.errors import Cancelled, Problem, UsageError
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.text import nearest, printable
@@ -61,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
     """Runs a command line. Returns its exit status, and the problem that ended it, if one did."""
+    from device_agents import cache_use  # not on Windows
+
     tolerate_absent_readers()
     try:
         stop_on_signals()

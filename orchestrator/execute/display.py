@@ -27,6 +27,9 @@ class Display:
 
     def redraw(self, monitors: Sequence[DeviceMonitor]) -> None: ...
 
+    def open(self) -> None:
+        """After `close`, for one more stretch of measuring."""
+
     def close(self) -> None: ...
 
 
@@ -73,6 +76,10 @@ class LiveDisplay(PlainDisplay):
                 self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
                 self._live.start()
             self._live.update(table, refresh=True)
+
+    def open(self) -> None:
+        with self._lock:
+            self._closed, self._live = False, None
 
     def close(self) -> None:
         with self._lock:

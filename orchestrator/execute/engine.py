@@ -53,6 +53,7 @@ class _Engine:
         self._host_error: OSError | None = None
 
     def run(self) -> bool:
+        self._display.open()
         with interrupts_reported(lambda: self._news.put("interrupted")):
             try:
                 for name, units in pending_units(self._run).items():

@@ -8,19 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.catalogue.settings import Settings
+from orchestrator.export.description import describe_export
 from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import ExportRequest, Source
-from orchestrator.plan.workload import Supply, Workload
+from orchestrator.export.sidecars import Sidecars
+from orchestrator.plan.workload import Say, Supply, Workload
+from orchestrator.tensors.attach import read_metadata
 
 
 def exported_workload(source: Source, backend: str, precision: str, settings: Settings) -> Workload:
     request = ExportRequest.in_precision(source, backend, precision, settings)
     supply = Supply(
-        request, str(source), partial(cached_export, request), partial(export, request), request.check
+        request, str(source), partial(cached_export, request), partial(_export, request), request.check
     )
     # The export has that shape, so the run needs to be told none.
     settings = replace(settings, shape=None) if request.shape else settings
     return Workload(source.name, Path(str(request)), settings, supply=supply, exists=False)
+
+
+def _export(request: ExportRequest, say: Say) -> Path:
+    model = export(request, say)
+    say(f"  {describe_export(read_metadata(Sidecars(model).metadata))}")
+    return model
 
 
 def each_export(source: Source, like: Workload, overrides: Mapping[str, Any]) -> list[Workload]:

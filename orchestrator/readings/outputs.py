@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from device_agents.contract import Json
+from orchestrator.formats.arrays import Array, decode
 from orchestrator.runfolder import DamagedFile, Launch
-from orchestrator.tensors.arrays import Array, decode
 
 
 def read_outputs(launch: Launch) -> list[Array]:

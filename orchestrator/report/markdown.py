@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
-from orchestrator.report import findings, overview, ranking
+from orchestrator.report import findings, merge_answer, overview, ranking
 from orchestrator.report.figures import (
     change,
     change_range,
@@ -59,10 +59,11 @@ def _render(document: Document, rows: int) -> str:
         lines.append(f"- {escape(alert.where)}: {_prose(alert.message)} {_prose(alert.remedy)}")
     blocks = [
         f"## ptebench: {_headline(results, comparisons)}",
-        _base(document),
+        _section("", [], leading, rows),
+        f"**{answer.headline}.**" if (answer := merge_answer.answer(document)) else "",
         *(f"**{_prose(text)}**" for text in ranking.conclusions(document)[:1]),
         *map(_prose, ranking.conclusions(document)[1:rows]),
-        _section("", [], leading, rows),
+        _base(document),
         _section("Failures", [], failures, rows),
         *_comparisons(comparisons, rows),
         _budgets(results, rows),

@@ -1,4 +1,4 @@
-"""Answers "can I merge?" from a run's comparisons, for the top of its page."""
+"""Answers "can I merge?" from a run's comparisons, for the top of its page and of its Markdown."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args

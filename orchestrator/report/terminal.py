@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.catalogue.passes import DEFAULT_PASSES
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
 from orchestrator.report import findings, highlights, overview, ranking, results_table
@@ -25,7 +26,8 @@ def render(
     results, comparisons = _shown(document, verbose)
     few = len(results) <= _MOST_DETAILED
     leading, warnings = _warnings(results, comparisons, verbose)
-    if verbose:
+    in_full = verbose or (len(results) == 1 and _chose_passes(results[0]))
+    if in_full:
         outlines = sections if len(results) <= _MOST_OUTLINED else None
         breakdowns = [_breakdown(result, outlines, few and not comparisons, True) for result in results]
     else:
@@ -48,8 +50,16 @@ def render(
         return _join(*opening, *ending[:-2], _fitted(warnings, None), *ending[-2:])
     room = _SHORT_LINES[len(results) > 1] - len(_join(*opening, *ending).splitlines()) - 2
     told = _fitted(warnings, max(room // 2, _LEAST_ROOM))
-    found = [] if comparisons else highlights.render(results, max(room - len(told), _LEAST_ROOM // 2))
+    found = (
+        [] if comparisons or in_full else highlights.render(results, max(room - len(told), _LEAST_ROOM // 2))
+    )
     return _join(*opening, found, *ending[:-2], told, *ending[-2:])
+
+
+def _chose_passes(result: Result) -> bool:
+    """Someone who names passes or counters wants to see what those measured."""
+    settings = result["settings"]
+    return bool(settings.get("counters")) or not set(DEFAULT_PASSES) <= set(settings["passes"])
 
 
 def _shown(document: Document, verbose: bool) -> tuple[list[Result], list[Comparison]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.catalogue.result.outputs import Difference, OutputDifference, Tolerances
 from orchestrator.catalogue.settings import Settings
-from orchestrator.tensors.arrays import Array
+from orchestrator.formats.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from orchestrator.export.sidecars import DECODER_LOGITS, Sidecars
+from orchestrator.formats.arrays import Array, decode, encode, numpy_dtype, read_arrays
+from orchestrator.formats.binding import bind, by_number
 from orchestrator.formats.bundled import BundledTensor, is_bundled, read_test_case
 from orchestrator.formats.program import Method, Tensor
 from orchestrator.storage.derived import keep
-from orchestrator.tensors.arrays import Array, decode, encode, numpy_dtype, read_arrays
-from orchestrator.tensors.binding import bind, by_number
 
 _OUTPUT_NAME = re.compile(r"output(_?[0-9]+)?")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from orchestrator.catalogue.settings import Settings
-from orchestrator.tensors.arrays import decode, encode
+from orchestrator.formats.arrays import decode, encode
 from orchestrator.tensors.difference import compare_outputs
 
 REFERENCE = np.array([3.0, -4.0, 0.0])

@@ -8,8 +8,8 @@ import pytest
 
 from device_agents.errors import UsageError
 from orchestrator.demo import DEMO_MODEL
+from orchestrator.formats.binding import bind
 from orchestrator.formats.pte import read_program
-from orchestrator.tensors.binding import bind
 from tests.support.command import QUICK
 from tests.support.synthetic_launches import analysed, case, codes, steady
 

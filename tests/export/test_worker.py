@@ -90,7 +90,7 @@ class Attending(nn.Module):
 
     def forward(self, x):
         x = x + nn.functional.interpolate(self.positions, x.shape[2:], mode="bicubic")
-        return nn.functional.scaled_dot_product_attention(x, x * 2, x + 1, is_causal=True)
+        return nn.functional.scaled_dot_product_attention(x, x * 2.0, x + 1.0, is_causal=True)
 
 def attending(shape=(1, 2, 9, 8)):
     return Attending(), torch.randn(shape)

@@ -80,7 +80,7 @@ def test_every_format_has_the_figures(generated, orchestrate):
         return orchestrate("report", generated.path, "--format", form).stdout
 
     rate = generated.results[0].metric("decode_rate")
-    said = summary(RunFolder.open(generated.path), generated.document)
+    said = summary(RunFolder.open(generated.path), generated.document, verbose=True)
     for text in (said, report("markdown")):
         assert all(
             title in text for title in ("Time to first token", "Prefill rate", "Decode rate", "KV cache")

@@ -5,7 +5,7 @@ from orchestrator.catalogue.settings import Settings
 from orchestrator.plan.model import Bisection, Build, Pair
 
 
-def search(count, answer, identities=None, failing=()):
+def search(count, answer, identities=None, failing=(), interrupted=()):
     """`answer(base, new, threshold, attempt)` gives a ratio and a verdict. Also returns the questions."""
     builds = tuple(
         Build(str(place), identity=str((identities or range(count))[place])) for place in range(count)
@@ -16,10 +16,10 @@ def search(count, answer, identities=None, failing=()):
         asked.append(question)
         pairs.append(Pair(f"base {len(asked)}", f"new {len(asked)}"))
         for name, place in ((pairs[-1].base, question.base), (pairs[-1].new, question.new)):
-            error, step = "it crashed" if place in failing else None, CONFIRMING * question.confirming
-            document["results"].append(
-                {"id": name, "model": str(place), "variant": {"step": step}, "error": error}
-            )
+            failures = [{"error": "it crashed"}] if place in failing else []
+            error = "it crashed" if failures else "it was interrupted" if place in interrupted else None
+            named = {"id": name, "model": str(place), "variant": {"step": CONFIRMING * question.confirming}}
+            document["results"].append({**named, "error": error, "failures": failures})
         ratio, verdict = answer(question.base, question.new, question.threshold, question.attempt)
         sides = {"base": {"value": 1}, "new": {"case": pairs[-1].new}}
         document["comparisons"].append({"metric": "latency", "ratio": ratio, "verdict": verdict, **sides})

@@ -59,6 +59,11 @@ def test_an_inconclusive_step_is_measured_longer_and_never_guessed(needed, state
     assert "3" in found["candidates"]
 
 
+def test_an_interrupted_comparison_blames_no_build_and_gives_no_answer():
+    found, _ = search(8, exactly([1] * 3 + [2] * 5), interrupted={4})
+    assert (found["state"], found["skipped"], found["first_bad"]) == ("unfinished", {}, None)
+
+
 def test_a_slowdown_that_crept_in_is_not_confirmed():
     found, _ = search(20, exactly([1 + 0.004 * place for place in range(20)]))
     assert (found["state"], found["confirmed"]) == ("found", False)

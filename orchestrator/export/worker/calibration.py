@@ -12,8 +12,8 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.shapes import show_shapes
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.worker.sources import Example
-from orchestrator.tensors.arrays import read_arrays
-from orchestrator.tensors.binding import bind
+from orchestrator.formats.arrays import read_arrays
+from orchestrator.formats.binding import bind
 
 
 def calibrated(example: Example, request: ExportRequest, names: Sequence[str]) -> Example:
