@@ -17,6 +17,7 @@ from tests.support.zoo import model_path
 
 SECONDS_ALLOWED = 30
 TIME_BUDGET = 26  # of launches, which leaves room for the rest of the command
+NULL_BUDGET = 6  # a model against itself uses all the time that it gets, and the interval holds at any look
 # By load: the model with more work, how much more, and a threshold of half of that.
 CHANGES = {"bursty": ("millisecond_100_5", "0.5%", "0.25%"), "busy": ("millisecond_103", "3%", "1.5%")}
 
@@ -29,23 +30,14 @@ class Condition:
 
     def trial(self, seed, questions):
         model, (heavier, _, threshold) = model_path("millisecond_100"), CHANGES[self.load]
-        flags = (
-            "--threads",
-            self.threads,
-            "--seed",
-            seed,
-            "--threshold",
-            threshold,
-            "--time-budget",
-            TIME_BUDGET,
-        )
+        flags = ("--threads", self.threads, "--seed", seed, "--threshold", threshold, "--time-budget")
         with neighbours(self.load, seed):
             if "false" in questions:
-                comparisons = command("ab", model, model, *flags, passes=None)["comparisons"]
+                comparisons = command("ab", model, model, *flags, NULL_BUDGET, passes=None)["comparisons"]
                 self.false.append(any(one["verdict"] in ("faster", "slower") for one in comparisons))
             if "found" in questions:
                 start = time.monotonic()
-                latency = command("ab", model, model_path(heavier), *flags)["comparisons"][0]
+                latency = command("ab", model, model_path(heavier), *flags, TIME_BUDGET)["comparisons"][0]
                 self.seconds.append(time.monotonic() - start)
                 self.found.append(latency["verdict"] == "slower" and self.seconds[-1] <= SECONDS_ALLOWED)
                 low, high = latency["ci95"]
