@@ -26,6 +26,7 @@ def render(results: Sequence[Result], most_lines: int) -> list[str]:
             found[kind, key] = (*max((largest, said), (share, text)), [*having, result])
     lines: list[str] = []
     for (kind, _), (_, text, having) in sorted(found.items(), key=lambda entry: -entry[1][0]):
+        text = f"at most {text}" if len(having) > 1 and kind in ("Fell back", "Advice") else text
         where = f" in {_places(having, results)}" if len(results) > 1 else ""
         more = wrap(shorten(printable(f"{kind}{where}: {text}"), _LONGEST), "", "  ")
         lines += more if len(lines) + len(more) <= most_lines else []

@@ -39,7 +39,7 @@ def transform_passes(backend: str) -> list[Any]:
     return list(get_transform_passes())
 
 
-def int8_quantizer(backend: str, graph: Any) -> tuple[Any, str]:
+def int8_quantizer(backend: str, graph: Any, for_transformer: bool) -> tuple[Any, str]:
     """The quantizer, and the name of its scheme."""
     if backend == "coreml":
         return _coreml_quantizer(), "static"
@@ -54,7 +54,7 @@ def int8_quantizer(backend: str, graph: Any) -> tuple[Any, str]:
     if _has_integer_arithmetic(graph):
         # This step turns every added or multiplied constant into a float, even in an index.
         quantizer.transform_for_annotation = lambda module: module
-    if not _is_transformer(graph):
+    if not for_transformer:
         return quantizer.set_global(xnnpack.get_symmetric_quantization_config(is_per_channel=True)), "static"
     # No fixed 8-bit range holds a transformer's activations, with their outliers and masks.
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=True)
@@ -67,7 +67,7 @@ def _has_integer_arithmetic(graph: Any) -> bool:
     return any(isinstance(result, torch.Tensor) and not result.is_floating_point() for result in results)
 
 
-def _is_transformer(graph: Any) -> bool:
+def is_transformer(graph: Any) -> bool:
     operators = " ".join(str(node.target) for node in graph.nodes if node.op == "call_function")
     return any(name in operators for name in ("attention", "layer_norm", "rms_norm"))
 

@@ -144,6 +144,7 @@ def encoder_decoder_example(
     for part in model.modules():  # T5's stacks have configurations of their own
         if isinstance(part, transformers.PreTrainedModel):
             part.config._attn_implementation = _ATTENTION
+    _fix_relative_biases(model.get_encoder(), hidden.shape[1])
     encoder, decoder = Encoder(model, attention).eval(), Decoder(model, attention, context).eval()
     _, *memory = encoder(source)
     for position, token in enumerate([*prompt, prompt[0]]):
@@ -166,6 +167,14 @@ def encoder_decoder_example(
             Example(decoder, (torch.tensor([prompt[:1]]), torch.tensor([0]), *memory), outputs=expected),
         ),
     )
+
+
+def _fix_relative_biases(encoder: Any, length: int) -> None:
+    """They depend on the length alone, and a quantized model's constants are not folded."""
+    for layer in encoder.modules():
+        if getattr(layer, "has_relative_attention_bias", False):
+            layer.register_buffer("fixed_bias", layer.compute_bias(length, length).contiguous())
+            layer.compute_bias = lambda *_, layer=layer, **__: layer.fixed_bias
 
 
 def _context(config: Any, asked: int | None) -> int:

@@ -31,11 +31,11 @@ def quantize_layers(example: Example, quantization: str) -> str:
     return "dynamic"
 
 
-def quantize_graph(program: Any, example: Example, backend: str) -> tuple[Any, str]:
+def quantize_graph(program: Any, example: Example, backend: str, is_transformer: bool) -> tuple[Any, str]:
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
     module = program.module()
-    quantizer, scheme = backends.int8_quantizer(backend, module.graph)
+    quantizer, scheme = backends.int8_quantizer(backend, module.graph, is_transformer)
     buffers = list(module.buffers())
     observed = prepare_pt2e(module, quantizer)
     initial = [buffer.clone() for buffer in buffers]

@@ -130,16 +130,18 @@ def _capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict
             program = one.program or torch.export.export(
                 one.module, one.args, one.kwargs, dynamic_shapes=one.dynamic_shapes
             )
-        if request.quantize == "int8" and not example.is_language_model:
-            with step(work, "quantizing"):
-                program, scheme = quantizing.quantize_graph(program, one, request.backend)
+        is_transformer = backends.is_transformer(program.graph)
         # Other backends have attention of their own, and a causal model has no constants to speak of.
         if request.backend == "xnnpack" and (example.partner or not example.is_language_model):
             with step(work, "folding constants"), torch.no_grad():
                 program, is_rewritten = rewriting.with_plain_attention(program)
                 attention = "matrix products" if is_rewritten else attention
-                if folds := request.quantize == "none":  # folding would undo the weights' quantization
+                # Folding would undo quantized layers, and hide a batch norm from the static quantizer.
+                if folds := request.quantize == "none" or (scheme is None and is_transformer):
                     program = rewriting.with_constants_folded(program)
+        if request.quantize == "int8" and not example.is_language_model:
+            with step(work, "quantizing"):
+                program, scheme = quantizing.quantize_graph(program, one, request.backend, is_transformer)
         programs[name] = program
     recipe = {"version": cache.RECIPE, "attention": attention, "constants_folded": folds}
     quantization = None if scheme is None else request.quantize
