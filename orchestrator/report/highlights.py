@@ -75,7 +75,7 @@ def _places(having: Sequence[Result], results: Sequence[Result]) -> str:
         return "all"
     model = having[0]["model"]
     if having == [result for result in results if result["model"] == model]:
-        return shorten(overview.model_name(having[0]), _LONGEST_NAME)
+        return shorten(model, _LONGEST_NAME)
     first = having[0]["label"]
     if len({result["device"] for result in results}) > 1:
         first = name_of(having[0])

@@ -1,6 +1,7 @@
 """The terminal's table: one row for each result, with as many columns as there is room for."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from orchestrator.catalogue.metrics import DECODE_RATE, LATENCY, METRICS, Metric
@@ -46,7 +47,10 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     tables = [_table(title, names, [*_figures(results, own if others_lead else []), *checks])]
     further = [] if others_lead else [one for one in own if any(one.of(each) is not None for each in results)]
     if further:
-        tables.append(["", *_table("", names, [_figure(results, one, spare=1) for one in further])])
+        having = [any(one.of(result) is not None for one in further) for result in results]
+        shown = [*names, *(_figure(results, one, spare=1) for one in further)]
+        shown = [one._replace(cells=list(compress(one.cells, having))) for one in shown]
+        tables.append(["", *_table("", shown[: len(names)], shown[len(names) :])])
     return [line for lines in tables for line in lines] + ([_KEY] if standings else [])
 
 
