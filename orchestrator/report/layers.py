@@ -6,7 +6,7 @@ from orchestrator.catalogue.result import Comparison
 from orchestrator.catalogue.result.comparison import ModuleChange, Programs
 from orchestrator.catalogue.result.profile import FallbackCause, Layer, ModuleGroup, Profile, RooflinePoint
 from orchestrator.catalogue.units import significant
-from orchestrator.report.figures import duration, percent, quantity
+from orchestrator.report.figures import duration, percent, plural, quantity
 
 FAR_FROM_LIMIT = 0.4
 _NAMED = 3
@@ -44,7 +44,7 @@ def limits(profile: Profile) -> Iterator[str]:
 def changes(comparison: Comparison) -> Iterator[str]:
     modules = comparison.get("modules", [])
     if modules:
-        yield f"Layers that changed: {_some(list(map(_module_change, modules)))}."
+        yield f"Layers that changed: {_some(list(map(_module_change, modules, [None, *modules])))}."
     if programs := comparison.get("programs"):
         yield from _programs(programs, {row["module"] for row in modules[:_NAMED]})
 
@@ -53,9 +53,11 @@ def signed(milliseconds: float) -> str:
     return "+" * (milliseconds > 0) + duration(milliseconds)
 
 
-def _module_change(row: ModuleChange) -> str:
+def _module_change(row: ModuleChange, previous: ModuleChange | None) -> str:
     change = f"{signed(row['change_ms'])} ({' to '.join(map(signed, row['ci95']))})"
-    return ", ".join(filter(None, (module_name(row["module"]), row["difference"], change)))
+    repeats = previous and row["difference"] and row["difference"] == previous["difference"]
+    difference = "likewise" if repeats else row["difference"]
+    return ", ".join(filter(None, (module_name(row["module"]), difference, change)))
 
 
 def _programs(programs: Programs, told: set[str]) -> Iterator[str]:
@@ -66,14 +68,23 @@ def _programs(programs: Programs, told: set[str]) -> Iterator[str]:
         for noun, pair in totals.items()
         if pair and pair[0] != pair[1]
     ]
-    rows = [row for row in programs["differences"] if row["module"] not in told]
-    listed = [
-        row["difference"] if row["module"] is None else f"{module_name(row['module'])}, {row['difference']}"
-        for row in rows
-    ]
-    facts += [_some(listed, more=programs["omitted"])] if listed else []
+    places: dict[str, list[str | None]] = {}
+    for row in programs["differences"]:
+        if row["module"] not in told:
+            places.setdefault(row["difference"], []).append(row["module"])
+    facts += [_shared_difference(*entry) for entry in list(places.items())[:_NAMED]]
+    if more := programs["omitted"] + sum(map(len, list(places.values())[_NAMED:])):
+        facts.append(f"and {plural(more, 'more layer')}")
     if facts:
         yield f"The programs differ: {'; '.join(facts)}."
+
+
+def _shared_difference(difference: str, modules: Sequence[str | None]) -> str:
+    first, *others = modules
+    if first is None:
+        return difference
+    more = f" and {plural(len(others), 'other layer')}" if others else ""
+    return f"{module_name(first)}{more}, {difference}"
 
 
 def _rate(point: RooflinePoint) -> str:
@@ -95,6 +106,6 @@ def _share(layers: Sequence[Layer]) -> float:
     return sum(layer["share"] or 0 for layer in layers)
 
 
-def _some(items: Sequence[str], separator: str = "; ", more: int = 0) -> str:
-    more += max(len(items) - _NAMED, 0)
+def _some(items: Sequence[str], separator: str = "; ") -> str:
+    more = max(len(items) - _NAMED, 0)
     return separator.join(items[:_NAMED]) + (f"{separator}and {more} more" if more else "")

@@ -157,15 +157,20 @@ def _comparisons(comparisons: Sequence[Comparison], rows: int) -> list[str]:
     ordered = sorted(
         map(findings.described, comparisons), key=lambda c: _VERDICTS_WORST_FIRST.index(c["verdict"])
     )
-    lines, remarks = [], []
+    lines = []
     for c in ordered:
         name, device = escape(c["name"]), escape(c["device"])
         verdict = f"**{c['verdict_text']}**" if c["verdict"] in ("slower", "faster") else c["verdict"]
         figures = (c["base_text"], c["new_text"], change(c["ratio"]), change_range(c["ci95"]))
         lines.append(_row(name, device, escape(c["title"]), verdict, *figures))
-        remarks += [
-            f"- {name} on {device}: {_prose(one)}" for one in (*findings.own_medians([c]), *c["remarks"])
-        ]
+    pairs: dict[str, list[findings.Described]] = {}
+    for c in ordered:
+        pairs.setdefault(f"{escape(c['name'])} on {escape(c['device'])}", []).append(c)
+    remarks = [
+        f"- {name}: {_prose(remark)}"
+        for name, pair in pairs.items()
+        for remark in (*findings.own_medians(pair), *(one for c in pair for one in c["remarks"]))
+    ]
     header = _header(("Model", "Device", "Metric", "Verdict"), ("Base", "New", "Change", "95% interval"))
     return [_section("Comparisons", header, lines, rows), _section("", [], remarks, rows)]
 

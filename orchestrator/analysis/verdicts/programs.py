@@ -95,8 +95,10 @@ def _difference(before: Sequence[_Operator], after: Sequence[_Operator]) -> str 
     kernels = [name for name, delegated in gained if not delegated]
     if kernels and any(delegated for _, delegated in lost):
         return f"left the delegate for {_listed(kernels)}"
-    parts = (("adds", gained), ("drops", lost))
-    return "; ".join(f"{verb} {_listed([name for name, _ in names])}" for verb, names in parts if names)
+    added, dropped = (_listed([name for name, _ in names]) for names in (gained, lost))
+    if added and dropped:
+        return f"{dropped} -> {added}"
+    return f"adds {added}" if added else f"drops {dropped}"
 
 
 def _reshaped(before: _Operator, after: _Operator) -> str | None:

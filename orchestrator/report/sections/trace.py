@@ -20,7 +20,9 @@ def section(result: Result, detailed: bool) -> list[str]:
         return []
     count = _TOP if detailed else _TOP_IN_BRIEF
     step = result.get("step")
-    own = top_operators(profile, count, f"Top operators, {step['name']}" if step else "Top operators")
+    # The trace has a launch of its own, and the device may have changed its pace since the timing.
+    of = f", {step['name']}" if step else f" (of {duration(profile['inference_ms'])} traced)"
+    own = top_operators(profile, count, f"Top operators{of}")
     prefill = lookup(result, "prefill.profile")
     tokens = plural(lookup(result, "prefill.tokens") or 0, "token")
     earlier = top_operators(prefill, count, f"Top operators, prefill of {tokens}") if prefill else []

@@ -122,7 +122,8 @@ function operatorsCard(result, title, key) {
     fill(found, text && total, unlisted);
   });
   const overhead =
-    result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency`;
+    result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency of that launch`;
+  const traced = `${profile.inferences} traced ones of ${duration(profile.inference_ms)}`;
   const fallbacks = profile.fallbacks.map(({ name }) => name).join(", ");
   return card(
     title,
@@ -141,7 +142,7 @@ function operatorsCard(result, title, key) {
     found,
     box,
     fallbacks ? note(`Fell back to CPU kernels: ${fallbacks}.`) : null,
-    note([`Per inference, over ${profile.inferences} traced${overhead}.`, ...profile.notes].join(" ")),
+    note([`Per inference, over ${traced}${overhead}.`, ...profile.notes].join(" ")),
   );
 }
 
