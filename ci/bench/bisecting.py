@@ -33,8 +33,10 @@ def trial(seed, threads):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100, help="for each number of threads")
-    trials, met = parser.parse_args().trials, []
-    for threads in (1, 2):
+    parser.add_argument("--threads", nargs="+", type=int, default=(1, 2))
+    args, met = parser.parse_args(), []
+    trials = args.trials
+    for threads in args.threads:
         right, seconds = zip(
             *(trial(seed + threads * trials, threads) for seed in range(trials)), strict=True
         )

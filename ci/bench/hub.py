@@ -101,7 +101,7 @@ def main():
             ratio = median_ratio(own_timer(result, file, times), eager_timer(name, result, file), args.rounds)
             print(
                 f"{result['label']}: {export['architecture']} on {export['input_shapes'][0]}, "
-                f"{median(times):.3g} ms, output check {check['status']} at {check['sqnr_db']:.0f} dB"
+                f"{median(times):.4g} ms, output check {check['status']} at {check['sqnr_db']:.0f} dB"
             )
             met += [
                 check["status"] == "passed",

@@ -55,7 +55,7 @@ class Sides:
             reason = "an interval needs at least two launches of each side"
         elif verdict == "inconclusive":
             amount = entry.get("threshold_amount")
-            size = f"{entry['threshold'] * 100:g}%" if amount is None else metric.unit.show(amount)
+            size = f"{entry['threshold'] * 100:.3g}%" if amount is None else metric.unit.show(amount)
             low, high = (f"{bound - 1:+.1%}" for bound in estimate.interval)
             reason = f"the interval neither shows nor rules out a change of {size}; {advice}"
             reason += f". It rules out a change below {low} or above {high}"
