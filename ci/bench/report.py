@@ -1,4 +1,4 @@
-"""Builds and draws the report of 100 results: copies of two real results that have all five passes."""
+"""Builds and draws the report of 100 results: copies of two real results that have all the passes."""
 
 import argparse
 import os
