@@ -12,7 +12,7 @@ _NEIGHBOURS = 4  # on each side of an inference's own place
 _LOST_ITS_CORE = 0.6  # of its time; with half, one of two threads has run undisturbed
 _LIKE_LOSS = 0.04
 _LIKE_TIMES = math.log(1.25)
-_TRIMMED = 0.2  # at each end
+_TRIMMED = 0.4  # at each end; on a noisy host, trimming less leaves the pairs further apart
 
 
 class Paired(NamedTuple):
