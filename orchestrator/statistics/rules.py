@@ -65,7 +65,13 @@ def paired_estimate(
     # Before there are enough for the first interval, no look at the ratios can have ended the sampling.
     if sequential and (anytime := _anytime_estimate(ratios, alpha, by_sizes)).interval:
         return anytime
-    return Estimate(median(ratios), median_interval(ratios, alpha))
+    return Estimate(_middle_ratio(ratios) if by_sizes else median(ratios), median_interval(ratios, alpha))
+
+
+def _middle_ratio(ratios: Sequence[float]) -> float:
+    """A median that turns over with its ratios, so that a time and its rate tell the same change."""
+    ordered = sorted(ratios)
+    return math.sqrt(ordered[len(ordered) // 2] * ordered[(len(ordered) - 1) // 2])
 
 
 def _anytime_estimate(ratios: Sequence[float], alpha: float, by_sizes: bool) -> Estimate:

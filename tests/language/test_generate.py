@@ -216,7 +216,7 @@ def test_ab_takes_turns_inside_generation_and_says_where_the_tokens_part(orchest
     comparisons = {one["metric"]: one for one in document["comparisons"]}
     assert list(comparisons) == ["ttft", "prefill_rate", "decode_rate", "load", "peak_memory"]
     assert all(one["design"] == "turns" and one["ci95"] for one in comparisons.values())
-    assert comparisons["prefill_rate"]["ratio"] == pytest.approx(1 / comparisons["ttft"]["ratio"], rel=0.2)
+    assert comparisons["prefill_rate"]["ratio"] == pytest.approx(1 / comparisons["ttft"]["ratio"])
     tokens = zip(*(eager(side)["token_ids"] for side in sides), strict=True)
     parting = next(place for place, (one, other) in enumerate(tokens) if one != other)
     assert comparisons["decode_rate"]["first_differing_token"] == parting

@@ -13,7 +13,7 @@ from orchestrator.statistics.intervals import (
     student_quantile,
     unpaired_ratio_interval,
 )
-from orchestrator.statistics.rules import Estimate, alpha_each, is_decided
+from orchestrator.statistics.rules import Estimate, alpha_each, is_decided, paired_estimate
 from tests.support.noisy_device import covers, simulate_ab, simulate_compare
 
 
@@ -144,3 +144,9 @@ def test_the_ranks_are_those_of_exact_arithmetic(alpha):
 
 def test_the_interval_of_a_million_values_is_the_normal_approximations():
     assert median_interval(range(10**6)) == pytest.approx((499_019, 500_980), abs=1)
+
+
+def test_a_time_and_its_rate_tell_the_same_change():
+    times = [4.0, 16.0]
+    assert paired_estimate(times, 0.05, sequential=False).ratio == 8
+    assert paired_estimate([1 / time for time in times], 0.05, sequential=False).ratio == 1 / 8

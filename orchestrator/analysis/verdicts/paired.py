@@ -138,7 +138,9 @@ def _instructions(sides: Sides, base: CaseFolder, new: CaseFolder) -> Comparison
     counts = [pair for pair in zip(per_launch(base), per_launch(new), strict=False) if all(pair)]
     if not counts:
         return {**sides.unjudged(INSTRUCTIONS), "verdict": "missing"}
-    estimate = paired_estimate([after / before for before, after in counts], sides.alpha, sequential=False)
+    estimate = paired_estimate(
+        [after / before for before, after in counts], sides.alpha, sequential=False, by_sizes=False
+    )
     advice = "threads that spin add instructions, so try --threads 1"
     before, after = (median(side) for side in zip(*counts, strict=True))
     return sides.judged(INSTRUCTIONS, estimate, (len(counts), len(counts)), advice, (before, after))
