@@ -71,6 +71,11 @@ class Event:
         """One name for all the spellings of this event."""
         return self.base if self.modes == _usual_modes(self.base) else f"{self.base}:{self.modes}"
 
+    @property
+    def is_rare(self) -> bool:
+        """Faults and switches, of which an inference may well have none."""
+        return self.type == SOFTWARE and self.base not in CLOCKS
+
     def suits(self, arch: str) -> bool:
         """On another processor, the number of an Arm event would count something else."""
         return not self.base.startswith("raw-") or arch.startswith(("arm", "aarch"))

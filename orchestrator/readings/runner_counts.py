@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean, median
 
 from device_agents.contract import Json
-from orchestrator.catalogue.events import CLOCKS, SOFTWARE, Event, parse_event
+from orchestrator.catalogue.events import CLOCKS, Event, parse_event
 from orchestrator.readings.counts import Count, Figure, Gap, dead_counter
 from orchestrator.runfolder import CaseFolder, Launch
 
 # The launches of `count_launch`. They are not the counters pass, so their failure fails no result.
 EXTRA_PASS = "instructions"
+CHEAPER_READS = "Reading costs least with --threads 1 and one core in --cpus; or count a larger model."
+_NEVER_ZERO = (*CLOCKS, "cycles", "instructions")
 _WHERE_TO_LOOK = {
     "android": "`simpleperf list` shows those that it has.",
     "linux": "`perf list` shows those that it has; a virtual machine often has no hardware counters.",
@@ -29,15 +31,18 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
     samples = counted["per_inference"]
     if not any(samples) and (gap := dead_counter(event)):
         return gap
+    typical, read_cost = _typical(samples, event), _typical(counted["read_cost"], event)
+    zero_is_unknown = event.base in _NEVER_ZERO or (read_cost > 0 and not event.is_rare)
+    if typical == 0 and zero_is_unknown:
+        return Gap("an inference counts too little to tell it from reading the counter", CHEAPER_READS)
     operators = {
         (row["chain"], row["instruction"]): _typical(row["counts"][event.name], event)
         for row in result["operators"] or ()
     }
-    read_cost = _typical(counted["read_cost"], event)
     index = launch.outcome["index"]
     raw = result.get("counted_as_raw", {}).get(event.name)
     return Count(
-        _typical(samples, event),
+        typical,
         result["source"],
         index,
         len(samples),
@@ -48,6 +53,7 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
             (row["instruction"], row["name"]): _typical(row["counts"][event.name], event)
             for row in result.get("inner_operators") or ()
         },
+        zero_is_unknown=zero_is_unknown,
     )
 
 
@@ -60,8 +66,7 @@ def per_launch(folder: CaseFolder, event: str = "instructions") -> list[float]:
 
 def _typical(samples: Sequence[int], event: Event) -> float:
     """The median ignores interruptions. Faults and switches are too rare for it, and get the mean."""
-    rare = event.type == SOFTWARE and event.base not in CLOCKS
-    return max(0, round(fmean(samples), 3) if rare else median(samples))
+    return max(0, round(fmean(samples), 3) if event.is_rare else median(samples))
 
 
 def _explain(refusal: Json, event: Event, platform: str) -> Gap:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from device_agents.contract import Json
 from device_agents.outcome import LOG
 from device_agents.profilers.stat import STAT_FILE
-from orchestrator.catalogue.events import CLOCKS, SOFTWARE, Event
+from orchestrator.catalogue.events import CLOCKS, Event
 from orchestrator.formats.simpleperf_stat import StatCount, parse_stat
 from orchestrator.readings.counts import Count, Figure, Gap, dead_counter
 from orchestrator.runfolder import Launch
@@ -57,7 +57,7 @@ def _difference(baseline: Launch, full: Launch, event: Event) -> Figure | None:
             "one of its two launches had to start over", "Include the timing pass, which settles that."
         )
     inferences = full.result["steady"]["inferences"]
-    if whole.count < loading.count and event.type != SOFTWARE:
+    if whole.count < loading.count and not event.is_rare:
         return Gap("the inferences counted less than the noise in loading", "Raise --time-budget.")
     return Count(
         round(max(0, whole.count - loading.count) / inferences, 3),

@@ -36,7 +36,7 @@ def test_the_pools_threads_are_counted(measure, zoo, tmp_path):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a processor that is not Arm's")
 def test_an_arm_event_is_not_tried_on_another_processor(measure):
-    result = measure("--passes", "counters", "--counters", "raw-l1d-cache,task-clock", *FEW)
+    result = measure("--passes", "counters", "--counters", "raw-l1d-cache,task-clock", "--threads=1", *FEW)
     assert result["counters"]["raw-l1d-cache"] is None and result["counters"]["task-clock"] > 0
     assert "Arm event" in result["unmeasured"]["counters.raw-l1d-cache"]
 

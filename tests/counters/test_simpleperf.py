@@ -2,8 +2,12 @@
 
 import pytest
 
+from device_agents.profilers.stat import STAT_FILE
+from orchestrator.catalogue.events import parse_event
 from orchestrator.formats.simpleperf_stat import StatCount, parse_stat
+from orchestrator.readings.simpleperf_counts import simpleperf_figure
 from tests.support.fake_simpleperf import per_inference
+from tests.support.synthetic_launches import stored_launch
 
 SEVEN = ("cpu-cycles", "instructions", "cache-references", "cache-misses", "branch-misses", "r1b", "r24")
 UNDER_SIMPLEPERF = ("--passes", "counters", "--counter-source", "simpleperf", "--time-budget", "0.01")
@@ -73,6 +77,20 @@ def test_an_event_multiplexed_even_alone_is_null(measure, fake_simpleperf):
     result = measure(*UNDER_SIMPLEPERF, "--counters", "instructions", env=env)
     assert result["counters"] == {"instructions": None}
     assert "multiplexed" in result["unmeasured"]["counters.instructions"]
+
+
+@pytest.mark.parametrize(
+    ("event", "row", "expected"),
+    [("task-clock", "{}.5(ms),task-clock,,", None), ("page-faults", "{},page-faults:u,,", 0)],
+)
+def test_a_count_below_loadings_is_zero_only_for_a_rare_event(tmp_path, event, row, expected):
+    reported = {"adapted": {}, "steady": {"inferences": 5}}
+    launches = [stored_launch(tmp_path / name, "counters", **reported) for name in ("baseline", "full")]
+    for launch, count in zip(launches, (30, 29), strict=True):
+        (launch.path / STAT_FILE).write_text(f"Performance counter statistics,\n{row.format(count)}\n")
+    figure = simpleperf_figure(launches, {"installed": True, "refused": {}}, parse_event(event))
+    assert getattr(figure, "per_inference", None) == expected
+    assert expected == 0 or "noise in loading" in figure.reason
 
 
 def test_a_killed_runner_fails_the_result_though_simpleperf_succeeds(measure, fake_simpleperf):

@@ -67,8 +67,8 @@ def test_an_operator_has_its_shapes_origin_and_counts(result):
     ]
     assert row["bytes"] == 4 * (32 * 32 * 48 + 32 * 9 * 16 + 32) and row["inputs"][0]["dtype"] == "float32"
     assert row["torch_ops"] == ["conv2d"] and "layer_models.py:" in row["source"]
-    assert row["counters"]["task-clock"] >= 0 and row["speedup"] > 0
-    assert sum(one["counters"]["task-clock"] for one in inner(result)) > 0
+    counts = [one["counters"]["task-clock"] for one in inner(result)]
+    assert any(counts) and 0 not in counts and row["speedup"] > 0
     assert inner(result)[0]["type"].startswith("Transpose") and inner(result)[0]["module"] is None
 
 

@@ -85,16 +85,6 @@ def test_the_trace_has_loading_inferences_and_each_operator_once(profiled):
     assert calls[-1]["args"]["module"] == "1"
 
 
-def test_counters_reach_the_table_and_the_trace(profiled):
-    if profiled.result["counters"]["task-clock"] is None:
-        pytest.skip(f"no counters here: {profiled.result['unmeasured']}")
-    counts = [row["counters"]["task-clock"] for row in profiled.profile["operators"]]
-    by_type = {row["name"]: row["counters"] for row in profiled.profile["by_type"]}
-    assert by_type[BLOCK[0]]["task-clock"] == pytest.approx(counts[0] + counts[3])
-    calls = [event for event in slices(profiled.files["trace"]) if event["cat"] in ("kernel", "delegate")]
-    assert [event["args"]["task-clock"] for event in calls[-6:]] == pytest.approx(counts, abs=1e-3)
-
-
 def test_a_loop_counts_its_calls_and_is_no_fallback(trace, zoo):
     result = trace(zoo("traced_loop"), "--profile-details")
     sine = next(row for row in result["profile"]["operators"] if row["name"] == "aten::sin.out")

@@ -7,13 +7,20 @@ from device_agents.files import HostFile, write_atomically
 from orchestrator.catalogue.settings import Settings
 from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.model import Case, Pair, Plan
-from orchestrator.runfolder import RunFolder, dump_json
+from orchestrator.runfolder import Launch, RunFolder, dump_json
 
 
 def launch(latency_ns, before=None, after=None, **result):
     defaults = {"threads": 1, "load_ns": 10**6, "first_inference_ns": 10**6, "peak_rss_bytes": 10**7}
     defaults |= {"outputs": [], "inputs_hash": "0", "waiting_ns": 1, "waiting_cpu_ns": 0}
     return {**defaults, "latency_ns": latency_ns, **result}, {"before": before or {}, "after": after or {}}
+
+
+def stored_launch(path, pass_name, **result):
+    outcome = {"status": "ok", "pass": pass_name, "index": 0, "started": 0, "seconds": 1}
+    write_atomically(path / "outcome.json", dump_json(outcome))
+    write_atomically(path / "result.json", dump_json(result))
+    return Launch(path)
 
 
 def steady(milliseconds, count=10, **result):

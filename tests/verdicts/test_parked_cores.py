@@ -62,7 +62,7 @@ def test_a_parked_core_that_refuses_is_woken_or_named(run_job, demo_model, park,
 @pytest.mark.parametrize("kernel", [{}, REFUSING], ids=["hiding", "refusing"])
 def test_big_cores_and_the_default_counters_work(measure, zoo, parked, cores, kernel, tmp_path):
     options = ("--cpus", "big", "--passes", "timing,counters", *BRIEF)
-    result = measure(zoo("mlp"), *options, env={**parked, **kernel})
+    result = measure(zoo("work_200"), *options, env={**parked, **kernel})
     assert result["status"] == "ok" and result["counters"]["task-clock"] > 0
     is_short = cores[-1] in result["cpus"] and result["threads"] > 1
     assert ("parked_cores" in codes(result)) == is_short

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from device_agents.contract import Json
 from orchestrator.analysis.counters.ratios import derive, ratio_events
 from orchestrator.analysis.draft import Draft
-from orchestrator.catalogue.events import CLOCKS, DEFAULT_EVENTS, SOFTWARE, Event, parse_event
+from orchestrator.catalogue.events import CLOCKS, DEFAULT_EVENTS, Event, parse_event
 from orchestrator.catalogue.result.profile import CounterDetails
 from orchestrator.readings.counts import Count, Figure, Gap
-from orchestrator.readings.runner_counts import runner_figure
+from orchestrator.readings.runner_counts import CHEAPER_READS, runner_figure
 from orchestrator.readings.simpleperf_counts import FIRST_INDEX, NOTE, simpleperf_figure
 from orchestrator.runfolder import CaseFolder, Launch
 
@@ -35,7 +35,7 @@ def analyse(draft: Draft) -> None:
         if ratios[ratio] is None:
             cause = gaps.get(dividend) or gaps.get(divisor) or f"its divisor, {divisor}, counted 0"
             draft.unmeasured(f"counters.{ratio}", str(cause))
-    _warn_of_loading(draft, {name: count for name, count in counts.items() if events[name].type != SOFTWARE})
+    _warn_of_overhead(draft, {name: count for name, count in counts.items() if not events[name].is_rare})
     _share_operators(draft, counts)
 
 
@@ -85,10 +85,13 @@ def _explain_gaps(draft: Draft, gaps: Mapping[str, Gap]) -> None:
         draft.warn("counter_unavailable", f"No count of {', '.join(names)}: {gap.reason}", gap.remedy)
 
 
-def _warn_of_loading(draft: Draft, counts: Mapping[str, Count]) -> None:
+def _warn_of_overhead(draft: Draft, counts: Mapping[str, Count]) -> None:
     if swamped := [name for name, count in counts.items() if (count.loading_share or 0) > MOST_LOADING_SHARE]:
         message = f"Loading outweighed the inferences in simpleperf's count of {', '.join(swamped)}"
         draft.warn("counter_imprecise", message, "Raise --time-budget.")
+    if slight := [name for name, count in counts.items() if (count.read_cost or 0) > count.per_inference]:
+        message = f"Reading the counter outweighed an inference in the count of {', '.join(slight)}"
+        draft.warn("counter_imprecise", message, CHEAPER_READS)
 
 
 def _share_operators(draft: Draft, counts: Mapping[str, Count]) -> None:
@@ -99,6 +102,7 @@ def _share_operators(draft: Draft, counts: Mapping[str, Count]) -> None:
             instruction: {name: operators.get(instruction) for name, operators in by_event.items()}
             for instruction in instructions
         }
+        draft.unknown_at_zero = [name for name, count in counts.items() if count.zero_is_unknown]
         for name, count in counts.items():
             for operator, value in count.inner_operators.items():
                 draft.inner_counters.setdefault(operator, {})[name] = value

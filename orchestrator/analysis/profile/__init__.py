@@ -97,6 +97,11 @@ def _salvage_track(draft: Draft, launch: Launch) -> None:
 def _facts(draft: Draft) -> Facts:
     facts = Facts.read(draft.folder)
     facts.counters, facts.inner_counters = draft.operator_counters, draft.inner_counters
+    facts.unknown_at_zero = draft.unknown_at_zero
+    for event in facts.unknown_at_zero:
+        if any(row.get(event) == 0 for row in (*facts.counters.values(), *facts.inner_counters.values())):
+            reason = "some operators count too little to tell them from reading the counter"
+            draft.unmeasured(f"profile.operators.counters.{event}", reason)
     note = facts.note
     if "reason" in note:
         for figure in ("module", "source"):

@@ -1,6 +1,6 @@
 """What is known of each operator apart from its time: its origin, its work and its counts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -22,6 +22,7 @@ class Facts:
     inner: dict[Inner, OperatorDetails]
     counters: Mapping[Place, Counts] = field(default_factory=dict)
     inner_counters: Mapping[Inner, Counts] = field(default_factory=dict)
+    unknown_at_zero: Collection[str] = ()
 
     @classmethod
     def read(cls, folder: CaseFolder) -> "Facts":

@@ -132,7 +132,7 @@ def _instance(place: Place, row: Row, facts: Facts, typical: _Typical) -> Operat
         "total_ms": typical.ms(whole_ns),
         "self_ms": typical.ms(typical.self_ns(row)),
         "share": typical.share(whole_ns),
-        "counters": _with_ratios([facts.counters.get(place)]),
+        "counters": _with_ratios([facts.counters.get(place)], facts),
         "children": [
             {**_child(place, child, facts, typical), "order": order}
             for order, child in enumerate(row.children.values(), start=1)
@@ -154,7 +154,7 @@ def _child(place: Place, row: Row, facts: Facts, typical: _Typical) -> InnerOper
         "share": typical.share(ns),
     }
     if facts.by_layer:
-        child["counters"] = _with_ratios([facts.inner_counters.get((place[1], row.name))])
+        child["counters"] = _with_ratios([facts.inner_counters.get((place[1], row.name))], facts)
     return {**child, **facts.of(place, row.name)}
 
 
@@ -180,13 +180,13 @@ def _by_type(tally: Tally, facts: Facts, typical: _Typical) -> list[OperatorType
                 "calls": typical.calls(*(row for row, _ in members)),
                 "self_ms": typical.ms(self_ns),
                 "share": typical.share(self_ns),
-                "counters": _with_ratios([counts for _, counts in members]),
+                "counters": _with_ratios([counts for _, counts in members], facts),
             }
 
     return sorted(rows(), key=lambda row: -row["self_ms"])
 
 
-def _with_ratios(parts: Sequence[Counts | None]) -> Counters | None:
+def _with_ratios(parts: Sequence[Counts | None], facts: Facts) -> Counters | None:
     """The parts' sum, with IPC and miss rates. An event that any part lacks has no sum."""
     events = dict.fromkeys(event for counts in parts for event in counts or ())
     if not events:
@@ -196,5 +196,6 @@ def _with_ratios(parts: Sequence[Counts | None]) -> Counters | None:
     total: dict[str, float | None] = {}
     for event in events:
         known = [value for counts in parts if counts and (value := counts.get(event)) is not None]
-        total[event] = sum(known) if len(known) == len(parts) else None
+        is_known = len(known) == len(parts) and (any(known) or event not in facts.unknown_at_zero)
+        total[event] = sum(known) if is_known else None
     return {**total, **derive(total)}
