@@ -197,4 +197,7 @@ def test_ab_says_what_differs_in_the_programs(orchestrate, zoo):
     before, after = latency["programs"]["flops"]
     assert after - before == 2 * 32 * 32 * 32 * (9 * 16 + 9 + 16) and "modules" in latency
     assert document["results"][0]["profile"]["inferences"] == 4 * 6
-    assert "blocks.2.conv1, 32 -> 64 channels" in " ".join(orchestrate("report", "run").stdout.split())
+    # Which sentence names a layer depends on whether its time was found to change.
+    summary = " ".join(orchestrate("report", "run").stdout.split())
+    assert "blocks.2.conv1" in summary and "32 -> 64 channels" in summary
+    assert "The programs differ: 35.9 M -> 47.0 M FLOPs" in summary
