@@ -83,10 +83,11 @@ def test_an_inconclusive_verdict_says_what_it_excludes_and_how_long_a_decision_t
 
 
 def test_the_runner_tells_the_time_that_a_busy_process_took(orchestrate, zoo, tmp_path):
+    """The inferences are long, because between short ones the kernel may do all its switching."""
     core = min(os.sched_getaffinity(0))
-    flags = ("--passes=timing", "--launches=1", "--iterations=1500", f"--cpus={core}", "--out=run", "--json")
+    flags = ("--passes=timing", "--launches=1", "--iterations=12", f"--cpus={core}", "--out=run", "--json")
     with subprocess.Popen([sys.executable, "-c", SPIN, str(core)], stdin=subprocess.PIPE):
-        done = orchestrate("ab", zoo("slow_doubling"), zoo("slow_doubling"), *flags, status=ANY_VERDICT)
+        done = orchestrate("ab", zoo("long_sines"), zoo("long_sines"), *flags, status=ANY_VERDICT)
     run = RunFolder.open(tmp_path / "run")
     assert run.of(run.plan.cases[1]).note(DESIGN_NOTE)[BY_SIZES]
     results = [run.of(one).launches("timing")[0].result for one in run.plan.cases]

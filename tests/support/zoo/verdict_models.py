@@ -19,6 +19,12 @@ def slow_doubling(folder):
 
 
 @model
+def long_sines(folder):
+    """One inference outlasts several of the kernel's time slices."""
+    return lower(Function(lambda x: x.sin().sin().sin()), torch.rand(1536, 1536))
+
+
+@model
 def tripling(folder):
     return lower(Function(lambda x: x * 3), torch.rand(SHAPE))
 
