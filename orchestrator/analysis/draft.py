@@ -31,7 +31,6 @@ class Draft:
     # From the counters' analyser to the operator table: by each instruction's chain and index.
     operator_counters: dict[tuple[int, int], Counters] = field(default_factory=dict)
     inner_counters: dict[tuple[int, str], Counters] = field(default_factory=dict)  # by index and name
-    unknown_at_zero: list[str] = field(default_factory=list)  # events whose 0 there means too little to tell
 
     def warn(self, code: str, message: str, remedy: str) -> None:
         warning: Alert = {"code": code, "message": message, "remedy": remedy}

@@ -15,6 +15,7 @@ DEFAULT_EVENTS = (
     *("task-clock", "page-faults"),
 )
 CLOCKS = ("cpu-clock", "task-clock")
+_NEVER_ZERO = (*CLOCKS, "cycles", "instructions")
 
 # In the order of their numbers.
 _HARDWARE = """cycles instructions cache-references cache-misses branch-instructions branch-misses bus-cycles
@@ -75,6 +76,10 @@ class Event:
     def is_rare(self) -> bool:
         """Faults and switches, of which an inference may well have none."""
         return self.type == SOFTWARE and self.base not in CLOCKS
+
+    def is_unknown_at_zero(self, read_cost: float | None) -> bool:
+        """Whether 0, after `read_cost` was subtracted, means too little to tell rather than nothing."""
+        return self.base in _NEVER_ZERO or (bool(read_cost) and not self.is_rare)
 
     def suits(self, arch: str) -> bool:
         """On another processor, the number of an Arm event would count something else."""

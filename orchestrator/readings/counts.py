@@ -19,7 +19,6 @@ class Count:
     loading_share: float | None = None  # of a whole process's count, where loading had to be subtracted
     counted_as: str | None = None  # the raw event that stood in for it
     inner_operators: dict[tuple[int, str], float] = field(default_factory=dict)  # by instruction and name
-    zero_is_unknown: bool = False  # an operator at 0 counted too little to tell, which is not nothing
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from statistics import fmean, median
 
 from device_agents.contract import Json
-from orchestrator.catalogue.events import CLOCKS, Event, parse_event
+from orchestrator.catalogue.events import Event, parse_event
 from orchestrator.readings.counts import Count, Figure, Gap, dead_counter
 from orchestrator.runfolder import CaseFolder, Launch
 
 # The launches of `count_launch`. They are not the counters pass, so their failure fails no result.
 EXTRA_PASS = "instructions"
 CHEAPER_READS = "Reading costs least with --threads 1 and one core in --cpus; or count a larger model."
-_NEVER_ZERO = (*CLOCKS, "cycles", "instructions")
 _WHERE_TO_LOOK = {
     "android": "`simpleperf list` shows those that it has.",
     "linux": "`perf list` shows those that it has; a virtual machine often has no hardware counters.",
@@ -32,8 +31,7 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
     if not any(samples) and (gap := dead_counter(event)):
         return gap
     typical, read_cost = _typical(samples, event), _typical(counted["read_cost"], event)
-    zero_is_unknown = event.base in _NEVER_ZERO or (read_cost > 0 and not event.is_rare)
-    if typical == 0 and zero_is_unknown:
+    if typical == 0 and event.is_unknown_at_zero(read_cost):
         return Gap("an inference counts too little to tell it from reading the counter", CHEAPER_READS)
     operators = {
         (row["chain"], row["instruction"]): _typical(row["counts"][event.name], event)
@@ -53,7 +51,6 @@ def runner_figure(launch: Launch, event: Event, platform: str) -> Figure | None:
             (row["instruction"], row["name"]): _typical(row["counts"][event.name], event)
             for row in result.get("inner_operators") or ()
         },
-        zero_is_unknown=zero_is_unknown,
     )
 
 

@@ -76,5 +76,5 @@ def test_counts_reach_the_table_and_the_trace_and_hidden_ones_are_null(counted, 
 def test_a_count_is_zero_only_where_the_event_can_be_absent(tmp_path, event, samples, read_cost, expected):
     counts = {event: {"per_inference": samples, "read_cost": read_cost}}
     reported = {"source": "perf_event", "refused": {}, "counts": counts, "fault": None, "operators": None}
-    figure = runner_figure(stored_launch(tmp_path, "counters", **reported), parse_event(event), "linux")
+    figure = runner_figure(stored_launch(tmp_path, "counters", reported), parse_event(event), "linux")
     assert getattr(figure, "per_inference", None) == expected

@@ -85,7 +85,7 @@ def test_an_event_multiplexed_even_alone_is_null(measure, fake_simpleperf):
 )
 def test_a_count_below_loadings_is_zero_only_for_a_rare_event(tmp_path, event, row, expected):
     reported = {"adapted": {}, "steady": {"inferences": 5}}
-    launches = [stored_launch(tmp_path / name, "counters", **reported) for name in ("baseline", "full")]
+    launches = [stored_launch(tmp_path / name, "counters", reported) for name in ("baseline", "full")]
     for launch, count in zip(launches, (30, 29), strict=True):
         (launch.path / STAT_FILE).write_text(f"Performance counter statistics,\n{row.format(count)}\n")
     figure = simpleperf_figure(launches, {"installed": True, "refused": {}}, parse_event(event))

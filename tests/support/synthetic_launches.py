@@ -16,8 +16,8 @@ def launch(latency_ns, before=None, after=None, **result):
     return {**defaults, "latency_ns": latency_ns, **result}, {"before": before or {}, "after": after or {}}
 
 
-def stored_launch(path, pass_name, **result):
-    outcome = {"status": "ok", "pass": pass_name, "index": 0, "started": 0, "seconds": 1}
+def stored_launch(path, pass_name, result, index=0, **more):
+    outcome = {"status": "ok", "pass": pass_name, "index": index, "started": index, "seconds": 1, **more}
     write_atomically(path / "outcome.json", dump_json(outcome))
     write_atomically(path / "result.json", dump_json(result))
     return Launch(path)
@@ -46,10 +46,7 @@ def analysed(path, *measured, paired=False, device=None):
         folder.add_note("device", {"platform": "android", "soc": "Synthetic", **(device or {})})
         for index, (result, state) in enumerate(launches):
             state = {side: {"time": index + (side == "after"), **reading} for side, reading in state.items()}
-            outcome = {"status": "ok", "pass": "timing", "index": index, "started": index, "seconds": 1}
-            place = folder.launch_path("timing", index)
-            write_atomically(place / "outcome.json", dump_json({**outcome, "state": state}))
-            write_atomically(place / "result.json", dump_json(result))
+            stored_launch(folder.launch_path("timing", index), "timing", result, index, state=state)
         folder.mark_done()
     return analyse(run)
 

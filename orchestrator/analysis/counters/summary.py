@@ -102,7 +102,6 @@ def _share_operators(draft: Draft, counts: Mapping[str, Count]) -> None:
             instruction: {name: operators.get(instruction) for name, operators in by_event.items()}
             for instruction in instructions
         }
-        draft.unknown_at_zero = [name for name, count in counts.items() if count.zero_is_unknown]
         for name, count in counts.items():
             for operator, value in count.inner_operators.items():
                 draft.inner_counters.setdefault(operator, {})[name] = value

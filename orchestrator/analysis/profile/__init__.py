@@ -14,6 +14,7 @@ from orchestrator.analysis.profile.table import abridge, operator_table
 from orchestrator.analysis.profile.tally import Tally
 from orchestrator.analysis.profile.track import operator_track
 from orchestrator.analysis.trace_file import OPERATOR_TRACK
+from orchestrator.catalogue.events import parse_event
 from orchestrator.catalogue.result.profile import Profile
 from orchestrator.formats.chrome import encode
 from orchestrator.readings.traces import ETDUMP, FEWEST_FLOPS, LIMITS_PASS, ONE_THREAD_ETDUMP, traced_turns
@@ -97,7 +98,11 @@ def _salvage_track(draft: Draft, launch: Launch) -> None:
 def _facts(draft: Draft) -> Facts:
     facts = Facts.read(draft.folder)
     facts.counters, facts.inner_counters = draft.operator_counters, draft.inner_counters
-    facts.unknown_at_zero = draft.unknown_at_zero
+    facts.unknown_at_zero = [
+        event
+        for event, details in draft.result.get("counter_details", {}).items()
+        if parse_event(event).is_unknown_at_zero(details["read_cost"])
+    ]
     for event in facts.unknown_at_zero:
         if any(row.get(event) == 0 for row in (*facts.counters.values(), *facts.inner_counters.values())):
             reason = "some operators count too little to tell them from reading the counter"
