@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from device_agents.ownership import move, remove
+
 USERS = ".users"  # holds a locked file for each process that uses the cache, dated at its first use
 
 added: set[Path] = set()  # by this process
@@ -17,28 +19,36 @@ def mark_used(entry: Path, is_new: bool = False) -> None:
     if is_new:
         added.add(entry)
     with suppress(OSError):
-        _register(entry.parents[1])
+        register(entry.parents[1])
         os.utime(entry)
 
 
 def in_use_since(root: Path) -> float:
     """When the longest-running user began. Any entry that was used later may still be needed."""
-    earliest = float("inf")
-    for path in (root / USERS).glob("[0-9]*"):
-        with suppress(OSError), path.open() as stream:
-            try:
-                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                path.unlink()
-            except BlockingIOError:
-                earliest = min(earliest, path.stat().st_mtime)
-    return earliest
+    return min((start for _, start in _users(root) if start is not None), default=float("inf"))
 
 
 @cache
-def _register(root: Path) -> None:
+def register(root: Path) -> None:
     """The file stays open, and so locked, until the process ends."""
     (root / USERS).mkdir(exist_ok=True)
-    in_use_since(root)  # clears away those of ended processes
+    for path, start in _users(root):
+        if start is None:
+            with suppress(OSError):
+                remove(path, inside=root)
     name = f"{time.time_ns()}-{os.getpid()}"
     fcntl.flock(os.open(root / USERS / f".{name}", os.O_CREAT | os.O_RDONLY, 0o666), fcntl.LOCK_SH)
-    (root / USERS / f".{name}").rename(root / USERS / name)
+    move(root / USERS / f".{name}", root / USERS / name, inside=root)
+
+
+def _users(root: Path) -> list[tuple[Path, float | None]]:
+    """Each one's file, and its start unless it has ended."""
+    found: list[tuple[Path, float | None]] = []
+    for path in (root / USERS).glob("[0-9]*-[0-9]*"):
+        with suppress(OSError), path.open() as stream:
+            try:
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                found.append((path, None))
+            except BlockingIOError:
+                found.append((path, path.stat().st_mtime))
+    return found

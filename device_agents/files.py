@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-import threading
 from dataclasses import dataclass
 from pathlib import Path
+
+from device_agents.ownership import replacing
 
 
 @dataclass(frozen=True)
@@ -21,19 +22,15 @@ class HostFile:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Readers see the old file or the whole new one, even after a kill or a full disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
-    try:
+    """For a file in a folder of ptebench's. A path that the user names needs `ownership.outputs`."""
+    with replacing(path) as partial:
         partial.write_bytes(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def cache_dir() -> Path:
+    """May hold the user's files too: ptebench writes only to `ownership.cache.store()`, inside it."""
     if chosen := os.environ.get("ORCHESTRATE_CACHE"):
         return Path(chosen).expanduser().absolute()
     import platformdirs
