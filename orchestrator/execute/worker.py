@@ -14,7 +14,7 @@ from orchestrator.execute.interleaving import groups, take_turns
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
-from orchestrator.formats.pte import check_program
+from orchestrator.formats.pte import check_program, without_weights
 from orchestrator.plan.model import Case
 from orchestrator.runfolder import MAX_PROGRAM_BYTES, PROGRAM, CaseFolder, RunFolder
 
@@ -159,5 +159,4 @@ def _record_setup(session: Session, spec: DeviceSpec, folder: CaseFolder) -> Non
         program = check_program(model)
         folder.add_note("model", {"backends": list(program.backends)})
         if case.settings.passes != ("timing",) and program.program_size <= MAX_PROGRAM_BYTES:
-            with model.open("rb") as stream:
-                write_atomically(folder.raw / PROGRAM, stream.read(program.program_size))
+            write_atomically(folder.raw / PROGRAM, without_weights(model))

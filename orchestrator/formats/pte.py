@@ -67,6 +67,12 @@ def read_program(path: Path) -> Program:
         return file.decode()
 
 
+def without_weights(path: Path) -> bytes:
+    """What `read_program` needs of a `.pte`. Raises `UsageError`."""
+    with _opened(path) as file:
+        return file.without_weights()
+
+
 def read_xnnpack_graphs(path: Path, method: str) -> dict[int, xnnpack.Graph]:
     """By the index of the delegate, from a whole `.pte`. Raises `UsageError`."""
     with _opened(path) as file:
@@ -147,6 +153,21 @@ class _ProgramFile:
             named_data=self._named_data,
         )
 
+    def without_weights(self) -> bytes:
+        """Segments, which hold all named data, are cut off. Inline data is zeroed, so that offsets hold."""
+        kept = bytearray(self._data[: self.program_size])
+        constants = [buffer.vector(0) for buffer in self.root.tables(_CONSTANT_BUFFERS)]
+        for start, size in (*constants, *self._inline_blobs):
+            self.root.buffer.spend(size)
+            kept[start : start + size] = bytes(size)
+        for plan in self.root.tables(_PLANS):
+            for table in plan.tables(pte_methods.PLAN_DELEGATES):
+                (start, size), outputs = self._blob(table), self._delegate(table).output_count
+                if outputs is not None and start + size <= len(kept):
+                    blob = _empty_xnnpack_blob(outputs)[:size]
+                    kept[start : start + len(blob)] = blob
+        return bytes(kept)
+
     def external_keys(self, plan: Table) -> Iterator[str]:
         yield from pte_methods.external_tensor_names(plan)
         for delegate in plan.tables(pte_methods.PLAN_DELEGATES):
@@ -183,6 +204,13 @@ class _ProgramFile:
             return None
         offset, length = struct.unpack_from("<II", header, 10)
         return Buffer(self._data, start + offset, start + min(offset + length, size)).root()
+
+
+def _empty_xnnpack_blob(outputs: int) -> bytes:
+    """It states only how many of the call's arguments are outputs."""
+    layout = struct.pack("<8H", 16, 8, *[0] * _XNNPACK_OUTPUTS, 4)
+    graph = struct.pack("<I", 20) + layout + struct.pack("<iII", 16, 4, outputs) + bytes(4 * outputs)
+    return struct.pack("<4x4sHII2x", b"XH00", 20, 20, len(graph)) + graph
 
 
 def _segments(root: Table, slot: int) -> list[tuple[int, int]]:
