@@ -48,7 +48,7 @@ def trial(out, number, delay, live):
     """Returns the exit status, the seconds from the signal or else from the start, and what went wrong."""
     ours, theirs = pty.openpty() if live else os.pipe()
     log, mark = bytearray(), os.urandom(8).hex()
-    env = {**os.environ, "TERM": "xterm", "STOPPING_TRIAL": mark}
+    env = {**os.environ, "TERM": "xterm", "STOPPING_TRIAL": mark, "ORCHESTRATE_RUNNER_ENV": "STOPPING_TRIAL"}
     command = [*ORCHESTRATE, *FLAGS, f"--out={out}"]
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=theirs) as process:
         os.close(theirs)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from device_agents.contract import Completed
+from device_agents.environment import for_apple_tools
 from device_agents.errors import Cancelled, DeviceError, TransportError
 from device_agents.ios.failures import REMEDIES, UNAVAILABLE
 
@@ -58,6 +59,7 @@ class Commands:
         try:
             process = subprocess.Popen(
                 command,
+                env=for_apple_tools(),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -9,6 +9,7 @@ from shlex import quote
 from typing import TypeVar
 
 from device_agents.contract import Batch, Completed, DeviceInfo, DeviceSpec, Job, Monitor, Outcome
+from device_agents.environment import asked_for
 from device_agents.errors import Cancelled, DeviceError
 from device_agents.options import check_spec, size_option
 from device_agents.shell.cache import DeviceCache
@@ -38,6 +39,7 @@ class _Holding:
 
 def open_shell_agent(spec: DeviceSpec, monitor: Monitor | None = None) -> "ShellAgent":
     check_spec(spec)
+    asked_for()  # a mistake in it shows before the device is touched
     return ShellAgent(spec, open_transport(spec), monitor or Monitor())
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from shlex import join, quote
 
 from device_agents.contract import Job
+from device_agents.environment import restart_script
 from device_agents.errors import Cancelled, DeviceError
 from device_agents.outcome import LOG
 from device_agents.shell.lease import Lease
@@ -124,8 +125,9 @@ class Launch:
         return f"[ -e {folder}/started ] || {{ {' && '.join(steps)}; }} || exit"
 
     def _launch_script(self, staged: Sequence[Staged]) -> str:
+        lines = [restart_script("launch.sh")]
         # adbd's children are exempt from the kernel's kills for memory, which would then hit the system.
-        lines = ["echo 500 >/proc/self/oom_score_adj", f"record() {{ {RECORD}; }}"]
+        lines += ["echo 500 >/proc/self/oom_score_adj", f"record() {{ {RECORD}; }}"]
         for index, job, places in zip(self._indices, self._jobs, staged, strict=True):
             runner = [*job.runner.command(places.runner, job.program), f"{self._folder}/{index}/job.json"]
             if job.prefix and not job.prefix_is_parent:

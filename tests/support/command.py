@@ -16,7 +16,8 @@ ANY_VERDICT = (0, 3)  # exit statuses: two pairs of launches can already show `s
 def started(*args, cwd, env=None, prefix=(), **options):
     command = [*prefix, sys.executable, "-m", "orchestrator", *map(str, args)]
     mark = os.urandom(8).hex()
-    env = {**os.environ, "PYTHONPATH": str(ROOT), "PTEBENCH_TEST_MARK": mark, **(env or {})}
+    marks = {"PTEBENCH_TEST_MARK": mark, "ORCHESTRATE_RUNNER_ENV": "PTEBENCH_TEST_MARK,TEST_MARKER"}
+    env = {**os.environ, "PYTHONPATH": str(ROOT), **marks, **(env or {})}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     with subprocess.Popen(command, cwd=cwd, env=env, text=True, **streams) as process:
         process.mark = mark

@@ -36,4 +36,5 @@ def program_on_path(tmp_path):
 def fake_simpleperf(program_on_path):
     script = Path(__file__).with_name("fake_simpleperf.py")
     env = program_on_path("simpleperf", f'exec "{sys.executable}" -S -I "{script}" "$@"')
+    env["ORCHESTRATE_RUNNER_ENV"] = "FAKE_SIMPLEPERF"
     return lambda **device: {**env, "FAKE_SIMPLEPERF": json.dumps(device)}

@@ -19,7 +19,9 @@ REFUSING = {"LAB_PARKED_REFUSES": "always"}
 @pytest.fixture(scope="module")
 def parked(tmp_path_factory):
     try:
-        return parked_cores(tmp_path_factory.mktemp("shim"))
+        return parked_cores(tmp_path_factory.mktemp("shim")) | {
+            "ORCHESTRATE_RUNNER_ENV": "LAB_PARKED_REFUSES"
+        }
     except Unavailable as reason:
         unavailable(str(reason))
 
