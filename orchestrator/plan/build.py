@@ -17,6 +17,7 @@ from orchestrator.plan import devices, provenance
 from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
+from orchestrator.plan.origin import origin_of
 from orchestrator.plan.workload import Workload
 
 
@@ -107,6 +108,7 @@ class Expander:
                     cannot_generate=generating.obstacle,
                     budgets=dict(workload.budgets),
                     family_size=family_size(settings.passes),
+                    origin=origin_of(workload),
                 )
                 if self.cases.setdefault(case.id, case) != case:
                     raise UsageError(

@@ -43,6 +43,7 @@ class Case:
     family_size: int = SMALLEST_FAMILY
     language: Language | None = None
     cannot_generate: str | None = None  # why not, for a language model that the runner cannot drive
+    origin: Json = field(default_factory=dict)  # where its model came from, for `--resume`
 
     @property
     def steps(self) -> tuple[str, ...]:
