@@ -4,6 +4,7 @@ import shutil
 from contextlib import suppress
 
 from device_agents.contract import DeviceSpec
+from device_agents.developer_tools import find_tool
 from device_agents.errors import DeviceError, UsageError
 from device_agents.ios import failures
 from device_agents.ios.commands import INSTALL_REMEDY, Commands
@@ -57,7 +58,11 @@ def diagnose() -> list[tuple[str, bool, str]]:
 
 
 def _installed_tools() -> list[str]:
-    return [name for name in TOOLS if shutil.which(PROGRAM if name == PROGRAM else "xcrun")]
+    return [
+        name
+        for name in TOOLS
+        if (shutil.which(name) if name == PROGRAM else find_tool("xcrun", "--find", name))
+    ]
 
 
 def _plain(udid: str) -> str:
