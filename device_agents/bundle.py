@@ -14,7 +14,6 @@ from device_agents.files import HostFile
 from device_agents.on_demand import LISTING, Part, read_parts
 
 MANIFEST = "bundle.json"
-FORMAT = 1  # of the manifest, and of the job and result files that the bundle's programs read and write
 _REBUILD = "Write one with `orchestrate runner build`."
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "flavour": (str,),
@@ -46,8 +45,6 @@ class RunnerBundle:
         root = root.absolute()
         try:
             manifest = json.loads((root / MANIFEST).read_bytes())
-            if manifest.get("format", FORMAT) != FORMAT:
-                raise UsageError(f"The runner bundle {root} is from another version of ptebench", _REBUILD)
             files = {
                 name: HostFile(root / name, entry["sha256"], entry["size"])
                 for name, entry in manifest["files"].items()

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from device_agents.contract import Job, Json, Outcome, Platform
+from device_agents.ownership import remove
 
 RESULT, PHASE, LOG = "result.json", "phase", "runner.log"
 DEADLINE_STATUS = 124  # the runner's exit status when its own deadline passes
@@ -80,7 +81,7 @@ def _own_result(job: Job) -> Json | None:
         return None
     if isinstance(result, dict) and result.get("id") == job.id:
         return result
-    path.unlink()
+    remove(path, inside=job.out_dir)
     return None
 
 

@@ -27,7 +27,7 @@ def first_result(mirror, guest, programs):
         env = {**os.environ, **mirror.environment(Path(folder, "cache"), programs), **guest.env}
         command = [*ORCHESTRATE, "--device=phone", *BRIEFEST]
         seconds, _ = timed(command, cwd=folder, env=env, stderr=subprocess.DEVNULL)
-        is_fetched = Path(folder, "cache/toolchain").exists()
+        is_fetched = Path(folder, "cache/ptebench-store/toolchain").exists()
     assert is_fetched != (CROSS_COMPILER in programs)
     print(f"{'fetched toolchain' if is_fetched else CROSS_COMPILER}: {seconds:.1f} s", flush=True)
     return seconds

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from device_agents.build.sources import RUNNER_SOURCES
-from device_agents.build.tools import build_tool, host_arch, host_system, run_tool
+from device_agents.build.tools import WITHOUT_HOST_SETTINGS, build_tool, host_arch, host_system, run_tool
 from device_agents.contract import Monitor
 
 
@@ -19,7 +19,7 @@ def compiler_options(system: str, arch: str, compiler: Sequence[str]) -> dict[st
 
 
 def compile_runner(
-    options: Mapping[str, str], folder: Path, scratch: Path, remedy: str, monitor: Monitor
+    options: Mapping[str, str], folder: Path, scratch: Path, remedy: str, monitor: Monitor, *, for_host: bool
 ) -> bool:
     """Installs `bin` and `lib` into `folder`, and returns whether the runner can trace."""
     # From a copy, so that a compiler cache sees the same paths wherever the package is installed.
@@ -39,5 +39,7 @@ def compile_runner(
         "The runner could not be installed": [cmake, "--install", build, "--prefix", folder],
     }
     for failure, command in steps.items():
-        run_tool(command, failure, remedy, meanwhile=monitor.check_cancelled)
+        run_tool(
+            command, failure, remedy, None if for_host else WITHOUT_HOST_SETTINGS, monitor.check_cancelled
+        )
     return bool(json.loads((build / "features.json").read_bytes())["tracer"])

@@ -24,7 +24,7 @@ def installed_runner(
     system = host_system() if flavour == "host" else "linux"
     compiler = find_compiler(system, arch)
     options = compiler_options(system, arch, compiler)
-    folder, tracer = compile_against(install, arch, options, libraries, scratch, monitor)
+    folder, tracer = compile_against(install, arch, options, libraries, scratch, monitor, flavour == "host")
     loader = add_system_libraries(folder, arch, compiler) if flavour == "portable" else None
     write_manifest(
         folder, flavour=flavour, arch=arch, executorch=install.version, tracer=tracer, loader=loader
@@ -39,6 +39,7 @@ def compile_against(
     libraries: Sequence[Path],
     scratch: Path,
     monitor: Monitor,
+    for_host: bool = False,
 ) -> tuple[Path, bool]:
     """A folder with the programs and their shared libraries, and whether they can trace."""
     shared = {path.name: path for path in install.libraries("*.so*")}
@@ -53,7 +54,7 @@ def compile_against(
     install.copy_missing_headers(headers, monitor)
     monitor.phase(f"building the {arch} runner against {install.prefix}")
     where = {"PTEBENCH_EXECUTORCH_PREFIX": str(install.prefix), "PTEBENCH_EXTRA_HEADERS": str(headers)}
-    tracer = compile_runner({**options, **where}, folder, scratch, REMEDY, monitor)
+    tracer = compile_runner({**options, **where}, folder, scratch, REMEDY, monitor, for_host=for_host)
     for library in libraries:
         add_library(folder, library)
     add_needed_libraries(folder, arch, shared.get)

@@ -11,18 +11,19 @@ from pathlib import Path
 from device_agents.build.cache import cached_folder
 from device_agents.build.install import Install
 from device_agents.build.manifest import write_manifest
+from device_agents.build.release import SIGNING
 from device_agents.build.sdk import fetch_sdk
 from device_agents.build.sources import RUNNER_SOURCES, build_key, platform_shell
-from device_agents.build.tools import run_tool
+from device_agents.build.tools import WITHOUT_HOST_SETTINGS, run_tool
 from device_agents.bundle import MANIFEST, RunnerBundle
 from device_agents.cache_use import mark_used
 from device_agents.contract import Monitor
+from device_agents.developer_tools import find_tool
 from device_agents.errors import BuildError, UsageError
-from device_agents.files import cache_dir
 from device_agents.ios.discovery import discover
+from device_agents.ownership.cache import store
 
 APP = "ptebench.app"
-SIGNING = "signing.json"
 TEAM_VARIABLE = "ORCHESTRATE_TEAM_ID"
 FRAMEWORKS = ("Accelerate", "CoreML", "Metal", "MetalPerformanceShaders", "MetalPerformanceShadersGraph")
 # Nothing refers to these: they register themselves. Of two sets of CPU kernels only the first may.
@@ -79,7 +80,7 @@ def default_app(
     udid: str | None = None,
 ) -> RunnerBundle:
     """The app that was built last, unless the inventory asks for another signature, or the phone is new."""
-    folder = cache_dir() / "runners" / _name(executorch, simulator)
+    folder = store() / "runners" / _name(executorch, simulator)
     if (folder / MANIFEST).exists():
         last = Signing(**json.loads((folder / SIGNING).read_bytes()))
         if (simulator or team_id in (None, last.team_id)) and bundle_id in (None, last.bundle_id):
@@ -143,7 +144,7 @@ def _flavour(simulator: bool) -> str:
 
 
 def _check_tools() -> None:
-    if not shutil.which("xcodebuild"):
+    if not find_tool("xcodebuild", "-version"):
         raise BuildError(
             "The iOS app can only be built on a Mac with Xcode",
             "Run `orchestrate runner build --target ios --team-id ID` there, and "
@@ -205,7 +206,7 @@ def _build(
         command += ["-allowProvisioningUpdates", f"DEVELOPMENT_TEAM={signing.team_id}"]
     settings = {**settings, "PTEBENCH_BUNDLE_ID": signing.bundle_id}
     command += [*(f"{name}={value}" for name, value in settings.items()), "build"]
-    run_tool(command, "xcodebuild could not build the app", BUILD_REMEDY)
+    run_tool(command, "xcodebuild could not build the app", BUILD_REMEDY, WITHOUT_HOST_SETTINGS)
 
     products = (
         scratch / "derived/Build/Products" / ("Release-iphonesimulator" if simulator else "Release-iphoneos")

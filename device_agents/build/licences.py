@@ -10,9 +10,11 @@ from device_agents.build.toolchain.fetch import sysroot_folder
 from device_agents.build.tools import installed_compiler, run_tool
 from device_agents.bundle import RunnerBundle
 from device_agents.errors import BuildError
-from device_agents.files import cache_dir
+from device_agents.ownership.cache import store
 
 FOLDER = "licenses"
+NOTICE = "NOTICE.txt"
+_NOTICE_BEGINS = "Built with ExecuTorch "
 # The first pattern that matches a file's name tells where it is from, and under what terms.
 ORIGINS = {
     r"ptebench": "ptebench; it includes code from ExecuTorch's headers, and any of its static libraries",
@@ -29,7 +31,7 @@ COMMON_TEXTS = ("/usr/share/common-licenses/LGPL-2.1", "/usr/share/common-licens
 
 
 def write_licences(bundle: RunnerBundle, folder: Path) -> None:
-    """A notice, and the licence texts that the host has. They are not in the manifest, so never pushed."""
+    """A notice, and the licence texts that the host has. They are not its files, so never pushed."""
     target = folder / FOLDER
     target.mkdir(exist_ok=True)
     names = [name for name in bundle.files if name.startswith(("bin/", "lib/"))] or [
@@ -37,16 +39,18 @@ def write_licences(bundle: RunnerBundle, folder: Path) -> None:
     ]
     origins = {name: _origin(Path(name).name) for name in names}
     lines = [f"{name}: {origin}" for name, origin in origins.items()]
-    (target / "NOTICE.txt").write_text(
-        "\n".join([f"Built with ExecuTorch {bundle.executorch}.", "", *lines, ""])
-    )
+    (target / NOTICE).write_text("\n".join([f"{_NOTICE_BEGINS}{bundle.executorch}.", "", *lines, ""]))
 
-    for text in (cache_dir() / "sdk").glob(f"{bundle.executorch}-*/licenses/LICENSE"):
+    for text in (store() / "sdk").glob(f"{bundle.executorch}-*/licenses/LICENSE"):
         shutil.copyfile(text, target / "executorch.txt")
     if "lib/libstdc++.so.6" in bundle.files:
         for name, text in _toolchain_texts(bundle.arch).items():
             with suppress(FileNotFoundError):  # containers often leave the documentation out
                 shutil.copyfile(text, target / f"{name}.txt")
+
+
+def is_notice(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(_NOTICE_BEGINS.encode())
 
 
 def _origin(name: str) -> str:

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from device_agents.build.elf import read_elf
-from device_agents.bundle import FORMAT, MANIFEST
+from device_agents.build.release import stamp
+from device_agents.bundle import MANIFEST
 from device_agents.files import HostFile, write_atomically
 
 PROGRAM = "ptebench-runner"
@@ -25,7 +26,7 @@ def write_manifest(
     # Files for a co-processor, such as QNN's for the DSP, are not mapped by this kernel.
     elves = [elf for path in paths if (elf := read_elf(path)) and elf.arch == arch]
     manifest = {
-        "format": FORMAT,
+        **stamp(),
         "flavour": flavour,
         "arch": arch,
         "executorch": executorch,

@@ -7,7 +7,7 @@ from device_agents.build.elf import read_elf
 from device_agents.build.elf_sections import strip
 from device_agents.build.libraries import add_library, add_needed_libraries
 from device_agents.build.manifest import PROGRAM
-from device_agents.build.tools import run_tool
+from device_agents.build.tools import WITHOUT_HOST_SETTINGS, run_tool
 from device_agents.build.wheel_parts import BACKENDS
 from device_agents.errors import BuildError
 
@@ -38,7 +38,8 @@ def add_cxx_libraries(folder: Path, compiler: Sequence[str]) -> None:
 
 
 def system_library(compiler: Sequence[str], name: str) -> Path:
-    answer = run_tool([*compiler, f"-print-file-name={name}"], f"Cannot look for {name}", REMEDY)
+    command = [*compiler, f"-print-file-name={name}"]
+    answer = run_tool(command, f"Cannot look for {name}", REMEDY, WITHOUT_HOST_SETTINGS)
     path = Path(answer.strip())
     if not path.is_absolute() or not path.exists():
         raise BuildError(f"The toolchain of {compiler[0]} has no {name}", REMEDY)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from device_agents.build.fit import check_fit
+from device_agents.build.release import load_given
 from device_agents.build.tools import (
     build_tool,
     find_compiler,
@@ -35,14 +35,12 @@ def check_request(executorch: str, path: str | None) -> None:
             "Choose 1.5 or later, which also runs older programs.",
         )
     if path is not None:
-        RunnerBundle.load(Path(path).expanduser()).verify()
+        load_given(path).verify()
 
 
 def resolve_runner(info: DeviceInfo, executorch: str, path: str | None, monitor: Monitor) -> RunnerBundle:
     """The bundle at `path`, else one from the cache, built first if need be."""
-    bundle = (
-        RunnerBundle.load(Path(path).expanduser()) if path else _default_runner(info, executorch, monitor)
-    )
+    bundle = load_given(path) if path else _default_runner(info, executorch, monitor)
     check_fit(bundle, info)
     bundle.make_executable()
     if info.transport == "local":
@@ -57,7 +55,7 @@ def _default_runner(info: DeviceInfo, executorch: str, monitor: Monitor) -> Runn
 
         if app := info.extra.get("app"):
             check_request(executorch, app)
-            return RunnerBundle.load(Path(app))
+            return load_given(app)
         team_id, bundle_id = info.extra.get("team_id"), info.extra.get("bundle_id")
         return default_app(executorch, info.simulated, team_id, bundle_id, monitor, info.extra.get("udid"))
     is_like_this_mac = info.platform == host_system() == "macos" and arch == host_arch()

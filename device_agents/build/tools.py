@@ -12,11 +12,31 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from device_agents.developer_tools import find_tool
 from device_agents.errors import BuildError
 
 SHOWN_LINES = 15
 WATCH_SECONDS = 0.1
-FIRST_ERROR = re.compile(r"\berror:|CMake Error|undefined (reference|symbol)", re.IGNORECASE)
+# CMake tells of a compiler's failure first, and quotes the compiler's own words far below.
+ERRORS = (
+    re.compile(r"\berror:|undefined (reference|symbol)|\bld(\.\w+)?: (?!warning)", re.IGNORECASE),
+    re.compile("CMake Error"),
+)
+MAC_REMEDY = (
+    "Install one with `xcode-select --install`, or name one in CXX. With Xcode, accept its licence first."
+)
+HOST_FLAGS = ("CXXFLAGS", "LDFLAGS")
+# What conda, Homebrew and the like set for programs that run on this host. No other device's build sees it.
+WITHOUT_HOST_SETTINGS: Mapping[str, None] = dict.fromkeys(
+    (
+        *(*HOST_FLAGS, "CFLAGS", "CPPFLAGS", "ASMFLAGS", "OBJCFLAGS", "OBJCXXFLAGS"),
+        *("CC", "CXX", "CPP", "AS", "LD", "AR", "NM", "RANLIB", "STRIP", "LIBTOOL", "LIPO"),
+        *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
+        *("COMPILER_PATH", "GCC_EXEC_PREFIX", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET"),
+        *("CMAKE_TOOLCHAIN_FILE", "CMAKE_OSX_ARCHITECTURES", "CMAKE_PREFIX_PATH"),
+        *("CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH"),
+    )
+)
 
 
 def normal_arch(name: str) -> str:
@@ -49,14 +69,16 @@ def compiler_variable(system: str, arch: str) -> str:
 def installed_compiler(system: str, arch: str) -> list[str] | None:
     variable = compiler_variable(system, arch)
     if chosen := shlex.split(os.environ.get(variable, "")):
-        if program := shutil.which(chosen[0]):
+        if program := find_tool(*chosen, "--version"):
             return [os.path.abspath(program), *chosen[1:]]
+        if shutil.which(chosen[0]):
+            raise BuildError(f"{variable} names {chosen[0]}, which does not run", MAC_REMEDY)
         raise BuildError(
             f"{variable} names {chosen[0]}, which is not a program", f"Correct or unset {variable}."
         )
     cross_names = [f"{arch}-linux-gnu-g++", f"{arch}-unknown-linux-gnu-g++"]
     for name in ["c++", "g++", "clang++"] if variable == "CXX" else cross_names:
-        if program := shutil.which(name):
+        if program := find_tool(name, "--version"):
             return [os.path.abspath(program)]
     return None
 
@@ -67,10 +89,7 @@ def find_compiler(system: str, arch: str) -> list[str]:
         return compiler
     variable = compiler_variable(system, arch)
     if system == "macos":
-        raise BuildError(
-            "No C++ compiler was found to build the runner for this Mac",
-            "Install one with `xcode-select --install`, or name one in CXX.",
-        )
+        raise BuildError("No working C++ compiler was found to build the runner for this Mac", MAC_REMEDY)
     raise BuildError(
         f"No C++ compiler for {arch} Linux was found to build the runner",
         f"Name the one that built your ExecuTorch in {variable}; or run `orchestrate runner build` "
@@ -82,18 +101,18 @@ def run_tool(
     command: Sequence[str | Path],
     failure: str,
     remedy: str,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     meanwhile: Callable[[], None] | None = None,
 ) -> str:
     """Returns the tool's output, or raises `BuildError` with the part of it that says what went wrong.
 
-    `meanwhile` is called often, and stops the tool by raising. Ctrl-C then does not reach the tool itself,
-    whose death would read as its failure.
+    None in `env` unsets a variable. `meanwhile` is called often, and stops the tool by raising. Ctrl-C then
+    does not reach the tool itself, whose death would read as its failure.
     """
     try:
         process = subprocess.Popen(
             command,
-            env={**os.environ, **(env or {})},
+            env={name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -126,6 +145,6 @@ def _watch(process: subprocess.Popen[str], meanwhile: Callable[[], None]) -> str
 def _cause(output: str) -> str:
     # A package index's address may hold a token.
     lines = re.sub(r"(?<=://)[^/\s]*@", "****@", output).strip().splitlines()
-    errors = [index for index, line in enumerate(lines) if FIRST_ERROR.search(line)]
+    errors = [index for pattern in ERRORS for index, line in enumerate(lines) if pattern.search(line)]
     start = max(errors[0] - 2 if errors else len(lines) - SHOWN_LINES, 0)
     return "\n".join(f"  {line[:300]}" for line in lines[start : start + SHOWN_LINES])

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import plistlib
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from device_agents.contract import Json, Monitor
 from device_agents.errors import DeviceError, TransportError
 from device_agents.files import HostFile
 from device_agents.ios.tool import Tool
+from device_agents.ownership import move, remove
 
 REPORT = "Documents/report.json"
 PUSH_ATTEMPTS = 3
@@ -101,13 +101,13 @@ class App:
     def pull(self, remote: str, local: Path, size: int | None = None) -> bool:
         """With `size`, the file must come whole. No part of a file is ever left."""
         partial = self._scratch / "pulled"
-        partial.unlink(missing_ok=True)
+        remove(partial, inside=self._scratch)
         found = self._tool.pull(self._id, remote, partial, size or 0)
         if size is not None and (not found or partial.stat().st_size != size):
             raise TransportError(f"{local.name} came from {self._device} incomplete", "Check the cable.")
         if found:
             local.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(partial, local)
+            move(partial, local, inside=local.parent)
         return found
 
     def read(self, remote: str) -> bytes | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from device_agents.cache_use import mark_used, register
 from device_agents.errors import UsageError
-from device_agents.files import cache_dir
+from device_agents.files import cache_dir, write_atomically
 from device_agents.ownership import partial_beside, remove
 
 STORE = "ptebench-store"
@@ -42,7 +42,6 @@ def claim(folder: str) -> Path:
             )
         (root / TAG).write_text(_TAG_TEXT)
         (root / ".gitignore").write_text("*\n")
-    register(root)
     (root / folder).mkdir(exist_ok=True)
     return root / folder
 
@@ -51,6 +50,7 @@ def claim(folder: str) -> Path:
 def workspace(folder: str) -> Iterator[Path]:
     """A folder for work in progress. One that a killed command leaves is counted, and is the first to go."""
     work = partial_beside(claim(folder) / "work")
+    register(store())
     work.mkdir()
     try:
         yield work
@@ -63,6 +63,14 @@ def publish(finished: Path, entry: Path) -> Path:
     if finished.is_dir():
         drop(entry)
     finished.replace(entry)
+    mark_used(entry, is_new=True)
+    return entry
+
+
+def write_entry(folder: str, name: str, content: bytes | str) -> Path:
+    entry = claim(folder) / name
+    register(store())
+    write_atomically(entry, content)
     mark_used(entry, is_new=True)
     return entry
 

@@ -15,20 +15,21 @@ from typing import BinaryIO, Literal
 from device_agents.errors import UsageError
 from device_agents.ownership import replacing
 
-Kind = Literal["report", "trace"]
-_HEAD_BYTES = 1 << 16
+Kind = Literal["report", "trace", "script"]
+_HEAD_BYTES = 1 << 16  # more than any Markdown summary
 # How each format begins, in this release and in every earlier one.
 _BEGINNINGS: dict[Kind, tuple[bytes, ...]] = {
     "report": (
         rb"<!doctype html>\n.{,1000}\n<title>ptebench</title>\n<!-- Charts are drawn with uPlot",
         rb'\{\s*"format": \d+,\s*"run_id": ".*"ptebench": "',
-        rb"## ptebench: ",
+        rb"## ptebench: .*\n<sub>Run [^\n]*</sub>\n\Z",
         rb"model,method,device,label,status,error,threads,latency_ms,",
         rb'<\?xml [^>]*>\n<testsuites name="ptebench"',
         rb'\[\n \{\n  "benchmark": \{\n   "name": "ExecuTorch",\n   "mode": "inference",\n',
         rb'\[\n \{\n  "name": "[^\n]* / [^\n]*",\n  "unit": [^}]*\n  "extra": "run ',
         rb"\[\]\n\Z",
     ),
+    "script": (rb"#!/bin/sh\nset -e\n((curl -fLO |pip download (executorch|ziglang)==)[^\n]*\n)+\Z",),
     "trace": (rb'\{"displayTimeUnit":"ms","otherData":\{"(model":"[^\n]*"result"|origin_ticks"):',),
 }
 

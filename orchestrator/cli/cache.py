@@ -4,11 +4,14 @@ import argparse
 import sys
 
 from device_agents.files import cache_dir
+from device_agents.ownership.earlier_cache import left_alone
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.units import BYTES
 from orchestrator.report.layout import table
 from orchestrator.runfolder import dump_json
 from orchestrator.storage import cache
+
+_NAMED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
         kept = " The rest is in use by a running command." * (len(removed) < len(chosen))
         freed = BYTES.show(sum(entry.size for entry in removed))
         print(f"Freed {freed}.{kept}", file=sys.stderr if args.json else sys.stdout)
+        _tell_left_alone()
     held = cache.entries()
     sizes = {kind: [entry.size for entry in held if entry.kind == kind] for kind in cache.KINDS}
     if args.json:
@@ -36,3 +40,10 @@ def run(args: argparse.Namespace) -> int:
     print(printable(cache_dir()), *table([("Kind", "Entries", "Size"), *rows, total], "<>>"), sep="\n")
     print(f"The limit is {BYTES.show(limit)}; ${cache.LIMIT_VARIABLE} sets it.")
     return 0
+
+
+def _tell_left_alone() -> None:
+    if names := [str(path.relative_to(cache_dir())) for path in left_alone()]:
+        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        listed = printable(", ".join(names[:_NAMED]))
+        print(f"Left alone, since they may be yours: {listed}{more}.", file=sys.stderr)

@@ -12,6 +12,7 @@ from device_agents import build, discovery
 from device_agents.errors import UsageError
 from device_agents.files import cache_dir
 from device_agents.installation import install_command
+from device_agents.ownership.cache import claim
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
@@ -62,8 +63,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _cache() -> Finding:
     try:
-        cache_dir().mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache_dir()).close()
+        tempfile.TemporaryFile(dir=claim("runners")).close()
+    except UsageError as error:
+        return "cache", False, str(error)
     except OSError as error:
         return "cache", False, f"{error}. Set ORCHESTRATE_CACHE to a folder that you can write to."
     return "cache", True, str(cache_dir())

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
+from device_agents.ownership.outputs import check_output, write_output
 from orchestrator.catalogue.result import Document
 from orchestrator.cli import options
 from orchestrator.pipeline.documents import (
@@ -54,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.output:
+        check_output(args.output, "report")
     folder = open_run(args.run)
     if args.format == "html" and not args.output:
         document = analyse(folder) if args.reanalyse else refreshed_document(folder)
@@ -66,10 +69,9 @@ def run(args: argparse.Namespace) -> int:
         for warning in result["warnings"]:
             if warning["code"] == LOSS:
                 tell(f"warning: {warning['message']}")
-    content = _FORMATS[args.format](folder, document).encode(errors="backslashreplace")
+    text = _FORMATS[args.format](folder, document)
     if args.output:
-        args.output.parent.mkdir(parents=True, exist_ok=True)
-        args.output.write_bytes(content)
+        write_output(args.output, "report", text)
     else:
-        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
     return 0

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from device_agents.errors import Problem, UsageError
+from device_agents.ownership.outputs import check_output
 from orchestrator.catalogue.text import printable
 
 
@@ -42,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     dump = read_etdump(source)
     if output.exists() and output.samefile(source):
         raise UsageError(f"{output} is the ETDump itself", "Give -o another name, such as trace.json.")
+    check_output(output, "trace")
     if not len(dump):
         raise UsageError(
             f"{source} holds no timed events",

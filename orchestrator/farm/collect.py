@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from device_agents.contract import Json
 from device_agents.devicefarm.service import DeviceFarm
 from device_agents.files import write_atomically
+from device_agents.ownership import remove
 from orchestrator.catalogue.text import slug
 from orchestrator.farm import limits
 from orchestrator.farm.host import ENDING, RUN
@@ -74,7 +75,7 @@ def collect(farm: DeviceFarm, run_path: Path, one: Round, jobs: Mapping[str, Jso
 def drop_adopted(one: Round) -> None:
     """Only once the round is marked collected, so that a kill before then loses nothing."""
     for done in one.path.glob(f"*/{RUN}/cases/*/raw/done.json"):
-        shutil.rmtree(done.parent.parent)
+        remove(done.parent.parent, inside=one.path)
 
 
 def _expand_over_phones(run_path: Path, device: str, phones: Sequence[str]) -> RunFolder:
@@ -111,7 +112,7 @@ def _download(farm: DeviceFarm, job: Json, folder: Path) -> None:
             archive = folder / "artifacts.zip"
             farm.download(artifact["url"], archive)
             if unpack(archive, folder / RUN):
-                archive.unlink()
+                remove(archive, inside=folder)
 
 
 def unpack(archive: Path, target: Path) -> bool:
@@ -128,7 +129,7 @@ def unpack(archive: Path, target: Path) -> bool:
                     with opened.open(member) as source, path.open("wb") as stream:
                         shutil.copyfileobj(source, stream)
     except (zipfile.BadZipFile, zlib.error, EOFError):
-        shutil.rmtree(target, ignore_errors=True)
+        remove(target, inside=target.parent)
         return False
     return True
 

@@ -1,7 +1,6 @@
 """What the test spec runs on Device Farm's host, from the unpacked package. Standard library only."""
 
 import os
-import shutil
 import signal
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile, write_atomically
+from device_agents.ownership import remove
 from orchestrator.catalogue import exit_status
 from orchestrator.execute.display import PlainDisplay
 from orchestrator.execute.engine import execute
@@ -99,7 +99,7 @@ def _trim(run: RunFolder, most_bytes: int) -> bool:
     too_large = total > most_bytes
     for folder in sorted(folders, key=lambda folder: (folder.done, -sizes[folder.path])):
         if total > most_bytes:
-            shutil.rmtree(folder.path, ignore_errors=True)
+            remove(folder.path, inside=run.path)
             total -= sizes[folder.path]
     return too_large
 

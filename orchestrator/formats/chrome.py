@@ -1,14 +1,15 @@
 """Writes Chrome's trace format, which Perfetto and chrome://tracing open."""
 
+import gzip
 import heapq
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from device_agents.contract import Json
+from device_agents.ownership.outputs import output
 
 Event = Json | str  # or its keys and values, encoded, without the braces
 
@@ -73,21 +74,9 @@ def write_trace(path: Path, events: Iterable[str], about: Json) -> None:
 @contextmanager
 def trace_output(path: Path) -> Iterator[BinaryIO]:
     """A file that appears whole or not at all, and is compressed if its name ends in `.gz`."""
-    special = path.exists() and not path.is_file()  # a pipe or a device is written to, never replaced
-    target = path if special else path.resolve()
-    partial = path if special else target.with_name(f".trace.{os.getpid()}.partial")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with partial.open("wb") as stream:
-            if path.suffix == ".gz":
-                import gzip
-
-                with gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0) as compressed:
-                    yield compressed  # type: ignore[misc]
-            else:
-                yield stream
-        if not special:
-            partial.replace(target)
-    finally:
-        if not special:
-            partial.unlink(missing_ok=True)
+    with output(path, "trace") as stream:
+        if path.suffix == ".gz":
+            with gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0) as compressed:
+                yield compressed  # type: ignore[misc]
+        else:
+            yield stream

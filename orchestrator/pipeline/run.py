@@ -2,21 +2,24 @@
 
 import errno
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from device_agents.build import check_request
 from device_agents.errors import Problem, UsageError
-from device_agents.files import HostFile
+from device_agents.files import write_atomically
+from device_agents.options import path_option
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.result import Document
 from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute
 from orchestrator.pipeline.documents import analyse, write_report
 from orchestrator.pipeline.passes import MEASURERS
-from orchestrator.plan.model import Delivery, Plan
-from orchestrator.runfolder import RunFolder, sole_writer
+from orchestrator.plan.model import Case, Delivery, Plan
+from orchestrator.plan.origin import Restorer
+from orchestrator.runfolder import PLAN, RunFolder, dump_json, sole_writer
 from orchestrator.runfolder.document import stored_document, stored_results
 from orchestrator.runfolder.losses import lost_files, reopen
 
@@ -41,6 +44,7 @@ class Finished:
 
 def start(plan: Plan, out: Path | None, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
     check_delivery(plan)
+    _check_apps(plan, plan.cases)
     path = out or Path("runs") / plan.run_id
     with sole_writer(path):
         return _carry_out(RunFolder.create(path, plan), plan.delivery, display, wait)
@@ -59,8 +63,12 @@ def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_
     )
     with sole_writer(run.path):
         damaged = _damaged_cases(run)
-        _check_files_unchanged(run, damaged)
+        pending = [case for case in run.plan.cases if case.id in damaged or not run.of(case).done]
+        for runner in {(case.settings.executorch, case.settings.runner) for case in pending}:
+            check_request(*runner)
+        _check_apps(run.plan, pending)
         check_delivery(replace(run.plan, delivery=delivery))
+        run = _with_files(run, pending, display)
         for case in run.plan.cases:
             if case.id in damaged:
                 reopen(run.of(case), damaged[case.id])
@@ -173,11 +181,20 @@ def _damaged_cases(run: RunFolder) -> dict[str, list[str]]:
     return damaged
 
 
-def _check_files_unchanged(run: RunFolder, damaged: Collection[str]) -> None:
-    pending = [case for case in run.plan.cases if case.id in damaged or not run.of(case).done]
-    for file in {file for case in pending for file in (*case.files.values(), *case.attachments.values())}:
-        if not file.path.is_file() or HostFile.of(file.path) != file:
-            raise UsageError(
-                f"{file.path} has changed or gone since this run began",
-                "Put the same file back, or start a new run.",
-            )
+def _check_apps(plan: Plan, cases: Sequence[Case]) -> None:
+    """The bundles that the inventory names, where no --runner overrides them."""
+    pools = ((case, plan.devices.get(case.device, ())) for case in cases if not case.settings.runner)
+    apps = {(case.settings.executorch, path_option(spec, "app")) for case, pool in pools for spec in pool}
+    for executorch, app in apps:
+        if app:
+            check_request(executorch, str(app))
+
+
+def _with_files(run: RunFolder, pending: Sequence[Case], display: Display) -> RunFolder:
+    """Checks that their files are as planned, and makes again those that the cache has lost."""
+    restorer = Restorer(display.say)
+    restored = {case.id: restorer.restored(case) for case in pending}
+    plan = replace(run.plan, cases=tuple(restored.get(case.id, case) for case in run.plan.cases))
+    if plan != run.plan:
+        write_atomically(run.path / PLAN, dump_json(plan.to_json()))
+    return RunFolder(run.path, plan)

@@ -42,7 +42,7 @@ class Restorer:
             file for file in (*case.files.values(), *case.attachments.values()) if not self._is_intact(file)
         ]
         for file in lost:
-            if STORE not in file.path.parts:
+            if STORE not in file.path.parts and file.path.stem != file.sha256:
                 raise _users_file_lost(file.path)
         if not lost:
             return case

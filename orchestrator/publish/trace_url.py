@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from device_agents.errors import Problem, UsageError
+from device_agents.ownership.outputs import check_output
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import nearest
@@ -41,6 +42,8 @@ def check_template(template: str, plan: Plan) -> None:
             )
         if not template.startswith(SCHEME):
             _check_writable(Path(target))
+            if "{ospid}" not in template:
+                check_output(Path(target), "trace")
     if template.startswith(SCHEME):
         from orchestrator.publish.s3 import check_destination
 

@@ -25,6 +25,8 @@ PROGRAM = "program.bin"
 GROUP_NOTE = "interleaved"
 # A program beyond this size holds its weights inline, and those do not belong in a run folder.
 MAX_PROGRAM_BYTES = 64 << 20
+# A run takes all that is under these names for its own, to replace and to upload.
+_OWN_NAMES = (PLAN, RESULT, REPORT, "cases", "farm", ".builds")
 _CASE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
@@ -192,8 +194,9 @@ class RunFolder:
             raise UsageError(
                 f"{path} already holds a run", "Choose another --out, or finish that run with --resume."
             )
-        if (path / REPORT).exists():
-            raise UsageError(f"{path} holds a {REPORT}, which a run would replace", "Choose another --out.")
+        for name in _OWN_NAMES:
+            if os.path.lexists(path / name):
+                raise UsageError(f"{path} holds a {name}, which a run would replace", "Choose another --out.")
         try:
             write_atomically(path / PLAN, dump_json(plan.to_json()))
         except OSError as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from device_agents.files import HostFile
+from device_agents.ownership import move, remove
 from orchestrator.catalogue.result import Alert, Result
 from orchestrator.runfolder import (
     DONE,
@@ -51,8 +52,8 @@ def reopen(folder: CaseFolder, lost: Sequence[str]) -> None:
     """Lets `--resume` measure again the launches that lost a file. What is left of them is set aside."""
     for name in {name.partition("/")[0] for name in lost} - {DONE}:
         if (path := folder.raw / name).exists():
-            path.rename(path.with_name(f".{name}.{os.urandom(4).hex()}.damaged"))
-    (folder.raw / DONE).unlink(missing_ok=True)
+            move(path, path.with_name(f".{name}.{os.urandom(4).hex()}.damaged"), inside=folder.raw)
+    remove(folder.raw / DONE, inside=folder.raw)
 
 
 def _matches(path: Path, facts: Sequence[int | str], by_size: bool) -> bool:

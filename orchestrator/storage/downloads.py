@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +9,14 @@ from urllib.parse import unquote, urlsplit
 
 from device_agents.cache_use import mark_used
 from device_agents.errors import UsageError
-from device_agents.files import HostFile, cache_dir, write_atomically
+from device_agents.files import HostFile
+from device_agents.ownership import move
+from device_agents.ownership.cache import store, workspace, write_entry
+from device_agents.ownership.earlier_cache import adopt
 from orchestrator.catalogue.text import slug
 from orchestrator.storage.location import Location
+
+FOLDER = "downloads"
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,12 @@ class Download:
         if path := self.cached():
             return path
         version, earlier = self._earlier()
-        partial = _folder() / f".{os.urandom(8).hex()}.partial"
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with workspace(FOLDER) as work:
+            partial = work / "model"
             current = self._transfer(
                 partial, version if earlier else None, lambda: say(f"Downloading {self.shown}")
             )
             return earlier if earlier and not partial.exists() else self._accept(partial, current)
-        finally:
-            partial.unlink(missing_ok=True)
 
     def _transfer(self, target: Path, known: str | None, announce: Callable[[], None]) -> str | None:
         """Writes `target`, unless the server's version is the known one. Returns that version."""
@@ -78,15 +79,16 @@ class Download:
             )
         path = self._place(found)
         path.parent.mkdir(exist_ok=True)
-        partial.replace(path)
+        move(partial, path, inside=path.parent)
         mark_used(path.parent, is_new=True)
-        write_atomically(self._record, json.dumps({"version": version, "sha256": found}))
+        write_entry(FOLDER, self._record.name, json.dumps({"version": version, "sha256": found}))
         return path
 
     def _earlier(self) -> tuple[str | None, Path | None]:
         """The version and the file that this address gave last time."""
         if self.sha256:
             return None, None
+        adopt(self._record)
         try:
             record = json.loads(self._record.read_bytes())
             return record["version"], self._stored(record["sha256"])
@@ -95,20 +97,17 @@ class Download:
 
     @property
     def _record(self) -> Path:
-        return _folder() / f"{hashlib.sha256(self.url.encode(errors='replace')).hexdigest()}.json"
+        return store() / FOLDER / f"{hashlib.sha256(self.url.encode(errors='replace')).hexdigest()}.json"
 
     def _place(self, sha256: str) -> Path:
-        return _folder() / sha256 / f"{slug(Path(self.file_name).stem)}.pte"
+        return store() / FOLDER / sha256 / f"{slug(Path(self.file_name).stem)}.pte"
 
     def _stored(self, sha256: str) -> Path | None:
         path = self._place(sha256)
+        adopt(path.parent)
         mark_used(path.parent)
         mark_used(self._record)
         return path if path.is_file() and HostFile.of(path).sha256 == sha256 else None
-
-
-def _folder() -> Path:
-    return cache_dir() / "downloads"
 
 
 def _web_path(url: str, shown: str) -> str:

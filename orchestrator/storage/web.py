@@ -10,6 +10,7 @@ from urllib.request import HTTPRedirectHandler, Request
 
 from device_agents import https
 from device_agents.errors import UsageError
+from device_agents.ownership import remove
 from orchestrator.version import VERSION
 
 SILENCE_SECONDS = 60
@@ -30,7 +31,7 @@ def download(
                 announce()
                 return _save(response, target)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            target.unlink(missing_ok=True)
+            remove(target, inside=target.parent)
             if isinstance(error, HTTPError) and error.code == _NOT_MODIFIED and known:
                 return known
             if not (attempts_left and _may_pass(error)):

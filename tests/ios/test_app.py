@@ -15,7 +15,7 @@ from device_agents.build.sources import RUNNER_SOURCES, platform_shell
 from device_agents.build.tools import host_arch
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Monitor
-from device_agents.files import cache_dir
+from device_agents.ownership.cache import claim
 from tests.support.apple.phone import PHONE_UDID
 from tests.support.ios_fixtures import STAND_INS
 from tests.support.needs import unavailable
@@ -31,8 +31,7 @@ def own_cache(stand_in_app, tmp_path, monkeypatch):
     """Stand-in apps must stay out of the real cache. The headers are the same in every wheel."""
     headers = fetch_sdk("1.6.0", "linux", host_arch(), Monitor())
     monkeypatch.setenv("ORCHESTRATE_CACHE", str(tmp_path / "cache"))
-    (cache_dir() / "sdk").mkdir(parents=True)
-    (cache_dir() / "sdk/1.6.0-macos-aarch64").symlink_to(headers)
+    (claim("sdk") / "1.6.0-macos-aarch64").symlink_to(headers)
 
 
 def compiles(*command):

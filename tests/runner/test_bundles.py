@@ -94,7 +94,6 @@ def test_a_changed_or_incomplete_bundle_is_refused(copied):
 @pytest.mark.parametrize(
     "damage",
     [
-        {"format": 2},
         {"programs": {"default": "/bin/sh"}},
         {"programs": {}},
         {"files": []},

@@ -10,14 +10,12 @@ import numpy as np
 import pytest
 
 from device_agents.build import macho, resolve_runner
-from device_agents.build.manifest import write_manifest
 from device_agents.build.sdk import fetch_sdk
 from device_agents.build.sources import RUNNER_SOURCES
 from device_agents.build.tools import host_arch, host_system
 from device_agents.build.torch_stand_in import TORCH_SYMBOL, fit_stand_in
 from device_agents.build.wheel_parts import plan_parts
 from device_agents.build.wheel_runner import host_runner, portable_runner
-from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceInfo, Monitor
 from device_agents.on_demand import LISTING
 from tests.support.command import QUICK
@@ -72,19 +70,6 @@ def test_another_model_does_not_send_them_to_the_phone(orchestrate, guest, zoo):
     whole = portable_runner("aarch64", "1.6.0", Monitor())
     cached = guest.phone.run("ls /data/local/tmp/*/cache").stdout
     assert whole.for_job({}).sha256 in cached and whole.sha256 not in cached
-
-
-def test_a_bundle_from_before_them_names_the_missing_kernel(run_job, zoo, host_bundle, tmp_path):
-    folder = copy_of(host_bundle.for_job({}), tmp_path / "old").root
-    (folder / LISTING).unlink()
-    write_manifest(folder, flavour="host", arch=host_arch(), executorch="1.6.0")
-    old = RunnerBundle.load(folder)
-    assert old.for_job({"operators": ["llama::custom_sdpa.out"]}) == old
-    run_job(zoo("mlp"), bundle=old)
-    assert (
-        "no kernel for llama::custom_sdpa"
-        in run_job(zoo("llm_attention"), bundle=old, status=1).result["error"]
-    )
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_language_models_kernels_run_on_the_phone_from_a_host_with_only_python
     assert "llama::custom_sdpa.out" in [operator["name"] for operator in result["profile"]["operators"]]
     assert result["memory"] and result["counters"] and "fetching Clang (" in done.stderr
 
-    [libraries] = cache.glob("runners/portable-*/lib")
+    [libraries] = cache.glob("*/runners/portable-*/lib")
     for name in ("libstdc++.so.6", "libc.so.6", "ld-linux-aarch64.so.1"):
         listed = subprocess.run(["readelf", "-SW", libraries / name], capture_output=True, text=True)
         assert ".dynsym" in listed.stdout and not re.search(r"\.symtab|\.debug_", listed.stdout)
@@ -100,7 +100,7 @@ def test_an_offline_linux_host_is_told_what_to_bring_and_then_runs_local(
     assert result["profile"]["operators"] and result["memory"]
 
     shutil.rmtree(brought)
-    shutil.rmtree(tmp_path / "cache/toolchain")
+    shutil.rmtree(tmp_path / "cache/ptebench-store/toolchain")
     orchestrate(*QUICK, env=env)  # the runner outlives the compiler that built it
 
 

@@ -1,6 +1,5 @@
 """The tutorial's commands run, and the manual's links lead somewhere."""
 
-import os
 import re
 import shlex
 import shutil
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from device_agents.ownership.cache import STORE, TAG, store
 from tests.support.command import ANY_VERDICT
 
 ROOT = Path(__file__).parents[2]
@@ -20,8 +20,9 @@ def test_the_tutorials_commands_run_on_a_tiny_model(orchestrate, zoo, tmp_path):
     (tmp_path / "devices.yaml").write_text("devices: {pixel8: local}")
     env = {"ORCHESTRATE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     orchestrate("--passes=timing", "--launches=1", "--iterations=1")  # builds the runner in the shared cache
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache/runners").symlink_to(Path(os.environ["ORCHESTRATE_CACHE"], "runners"))
+    (tmp_path / "cache" / STORE).mkdir(parents=True)
+    for name in (TAG, "runners"):
+        (tmp_path / "cache" / STORE / name).symlink_to(store() / name)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     said = []
     for line in "".join(blocks).replace(HUB_NAME, "hf:./tiny").splitlines():

@@ -13,7 +13,8 @@ from device_agents.build.toolchain.pins import COMPILERS, GCC, SYSROOTS, ZIG, Pi
 from device_agents.build.tools import host_arch, host_system
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError
-from device_agents.files import HostFile, cache_dir
+from device_agents.files import HostFile
+from device_agents.ownership.cache import store
 
 KIND = "toolchain"
 DRIVER = "c++"
@@ -40,7 +41,7 @@ def can_fetch(system: str, arch: str) -> bool:
 
 def sysroot_folder(arch: str) -> Path:
     recipe = repr((SYSROOTS[arch], _compiler_name(), DRIVER_SCRIPT, LINKER_SCRIPT))
-    return cache_dir() / KIND / f"linux-{arch}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+    return store() / KIND / f"linux-{arch}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
 
 
 def fetch_toolchain(arch: str, monitor: Monitor, also_to_bring: Sequence[str] = ()) -> Path:
