@@ -42,7 +42,7 @@ def load_given(path: str) -> RunnerBundle:
 
 
 def _rebuilding(root: Path, manifest: Json) -> str:
-    flavour = manifest["flavour"]
+    flavour: str = manifest["flavour"]
     target = {"android-ndk": "android", "ios-simulator": "ios"}.get(flavour, flavour)
     words = ["orchestrate", "runner", "build", "--target", target]
     if target in ("portable", "android"):

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from device_agents.cache_use import mark_used
 from device_agents.errors import UsageError
-from device_agents.files import HostFile, cache_dir, write_atomically
+from device_agents.files import HostFile
+from device_agents.ownership.cache import store, write_entry
 from orchestrator.formats.etrecord import EXPORT_TOGETHER, MethodOrigins, find_etrecord, read_etrecord
 from orchestrator.formats.program import Instruction
 
@@ -31,11 +33,12 @@ def load_origins(model: HostFile) -> Origins | None:
         return None
     status = etrecord.stat()
     stamp = f"{etrecord.absolute()} {status.st_size} {status.st_ctime_ns}".encode(errors="replace")
-    cached = cache_dir() / "origins" / f"{hashlib.sha256(stamp).hexdigest()[:24]}.json"
+    cached = store() / "origins" / f"{hashlib.sha256(stamp).hexdigest()[:24]}.json"
     if (origins := _stored(cached, model)) is None:
         origins = read_etrecord(etrecord)
         with suppress(OSError):
-            write_atomically(cached, encode_origins(origins, model.sha256))
+            write_entry("origins", cached.name, encode_origins(origins, model.sha256))
+    mark_used(cached)
     return origins
 
 
