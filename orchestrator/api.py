@@ -105,7 +105,7 @@ class Run:
 
     @property
     def ok(self) -> bool:
-        """No failed result, no regression and no broken budget."""
+        """What exit status 0 says: all that was asked for was checked, and no regression was shown."""
         return exit_status.of_document(cast(stored.Document, self.document)) == exit_status.DONE
 
 

@@ -30,6 +30,7 @@ def own_surroundings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ORCHESTRATE_LEASES", str(tmp_path_factory.mktemp("leases")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("ANDROID_ADB_SERVER_PORT", str(port))
         for name in (
             "ADB_SERVER_SOCKET",

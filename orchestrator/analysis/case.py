@@ -11,12 +11,14 @@ from device_agents.outcome import LOG
 from device_agents.redaction import without_secrets
 from orchestrator.analysis import budgets, conditions, inputs, outputs, speech
 from orchestrator.analysis.draft import Analyser, Draft
-from orchestrator.analysis.steps import analyse_steps
+from orchestrator.analysis.phases import analyse_steps
+from orchestrator.catalogue.conditions import conditions_of
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Failure, Result
 from orchestrator.catalogue.result.device import Device, Runner
 from orchestrator.catalogue.thresholds import common_share
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.runfolder import GROUP_NOTE, CaseFolder, Launch
 
 Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
@@ -50,6 +52,7 @@ def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: 
         with draft.guarded(f"the analysis of the {name}"):
             analyser(draft)
     _explain_gaps(draft)
+    draft.result["conditions"] = conditions_of(draft.result)
     return draft
 
 
@@ -118,7 +121,9 @@ def _record_setup(draft: Draft) -> None:
         remedy = (
             "The passes measure one call instead; docs/language-models.md lists the calls that can generate."
         )
-        draft.warn("cannot_generate", f"This language model cannot be made to generate: {obstacle}", remedy)
+        draft.warn(
+            Warn.CANNOT_GENERATE, f"This language model cannot be made to generate: {obstacle}", remedy
+        )
 
 
 def _timed(folder: CaseFolder) -> list[Launch]:

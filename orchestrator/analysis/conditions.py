@@ -8,6 +8,7 @@ from device_agents.state.topology import little_cpus
 from orchestrator.analysis import hindrances, steadiness
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.result.device import LaunchState, StateSummary
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.cores import parked_cpus, pooled_launches
 from orchestrator.runfolder import Launch
 
@@ -106,13 +107,13 @@ def _warn_of_heat(draft: Draft, entries: Sequence[LaunchState]) -> None:
     readings = _readings(entries)
     if any(reading.get("cooldown", {}).get("timed_out") for reading in readings):
         draft.warn(
-            "still_hot",
+            Warn.STILL_HOT,
             f"The device was still hot after a wait of {draft.folder.case.settings.cooldown:g} s",
             "Raise --cooldown, or take the device out of its case and off its charger.",
         )
     if evidence := next(_signs_of_throttling(readings), None):
         draft.warn(
-            "throttling",
+            Warn.THROTTLING,
             f"The device was throttled while it was measured: {evidence}",
             "Cool it and check its power supply, or use fewer --threads or --iterations.",
         )
@@ -134,13 +135,15 @@ def _signs_of_throttling(readings: Sequence[Json]) -> Iterator[str]:
 def _warn_of_disturbance(draft: Draft, summary: StateSummary) -> None:
     if (load := summary["other_load_cores"]) is not None and load >= _BUSY_CORES:
         draft.warn(
-            "other_load",
+            Warn.OTHER_LOAD,
             f"Other work kept at least {load:.1f} cores busy during the launches",
             "Stop it if you can. `orchestrate ab` compares two models fairly in spite of it.",
         )
     if (charge := summary["min_battery_percent"]) is not None and charge <= _LOW_BATTERY_PERCENT:
         draft.warn(
-            "low_battery", f"The battery was at {charge}%, where power saving may lower clocks", "Charge it."
+            Warn.LOW_BATTERY,
+            f"The battery was at {charge}%, where power saving may lower clocks",
+            "Charge it.",
         )
 
 
@@ -148,7 +151,7 @@ def _warn_of_unmet_requests(draft: Draft, entries: Sequence[LaunchState]) -> Non
     for reading in _readings(entries):
         if reason := reading.get("stable_clocks", {}).get("reason"):
             draft.warn(
-                "clocks_not_fixed",
+                Warn.CLOCKS_NOT_FIXED,
                 f"--stable-clocks had no effect ({reason})",
                 "It needs Android 11 or later, or write access to the cores' scaling_governor.",
             )
@@ -157,7 +160,7 @@ def _warn_of_unmet_requests(draft: Draft, entries: Sequence[LaunchState]) -> Non
         cpus = [Cpu(**cpu) for cpu in (draft.folder.note("device") or {}).get("cpus", ())]
         if cpus and not little_cpus(cpus):
             draft.warn(
-                "uniform_cores",
+                Warn.UNIFORM_CORES,
                 f"The device's cores are all alike, so --cpus {choice} chose them all",
                 "Give --cpus a list to use fewer.",
             )

@@ -11,6 +11,7 @@ from device_agents.redaction import without_secrets
 from orchestrator.catalogue.result import Alert, Result
 from orchestrator.catalogue.result.common import Counters
 from orchestrator.catalogue.result.profile import Advice
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.chrome import Event
 from orchestrator.runfolder import CaseFolder, DamagedFile
 
@@ -32,10 +33,13 @@ class Draft:
     operator_counters: dict[tuple[int, int], Counters] = field(default_factory=dict)
     inner_counters: dict[tuple[int, str], Counters] = field(default_factory=dict)  # by index and name
 
-    def warn(self, code: str, message: str, remedy: str) -> None:
-        warning: Alert = {"code": code, "message": message, "remedy": remedy}
-        if warning not in self.result["warnings"]:
-            self.result["warnings"].append(warning)
+    def warn(self, kind: Warn | str, message: str, remedy: str) -> None:
+        kind = Warn[kind.upper()] if isinstance(kind, str) else kind
+        self.add(kind.alert(message, remedy))
+
+    def add(self, alert: Alert) -> None:
+        if alert not in self.result["warnings"]:
+            self.result["warnings"].append(alert)
 
     def advise(self, pieces: Iterable[Advice]) -> None:
         """Keeps those that concern the largest shares."""

@@ -6,6 +6,7 @@ from device_agents.meters.meter import Unusable
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.timing import over_launches
 from orchestrator.catalogue.result.energy import Energy, RailEnergy
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.energy import NOTE, PASS, Measurement, counts_tokens, read_launch
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.summaries import mean, median
@@ -66,7 +67,7 @@ def analyse(draft: Draft) -> None:
         )
     if problem and len(launches) < len(draft.folder.launches(PASS)) - min(found):
         message = f"Energy comes from only {len(launches)} of the launches"
-        draft.warn("energy_launches_lost", message, problem)
+        draft.warn(Warn.ENERGY_LAUNCHES_LOST, message, problem)
 
 
 def _rails(launches: Sequence[Measurement], rose: bool) -> list[RailEnergy]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from device_agents.contract import Cpu, Json
 from device_agents.state.topology import cpus_of_kind, parse_cpu_list
 from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.cores import cores_of, like_launches, parked_cpus
 from orchestrator.runfolder import Launch
 
@@ -45,7 +46,7 @@ def _warn_of_unlike_launches(draft: Draft, pass_name: str, timed: Sequence[Launc
     usual = cores_of(like_launches(timed)[0].result)
     if unlike := [str(cores) for launch in timed if (cores := cores_of(launch.result)) != usual]:
         draft.warn(
-            "unlike_launches",
+            Warn.UNLIKE_LAUNCHES,
             f"The figures leave out {len(unlike)} of {len(timed)} {pass_name} launches, which had "
             f"{' or '.join(dict.fromkeys(unlike))} and not {usual}",
             "The system took cores away or gave them back. Choose cores that it keeps awake with --cpus, "
@@ -57,7 +58,7 @@ def _warn_of_missing_cores(draft: Draft, result: Json) -> None:
     cores = cores_of(result)
     if cores.at_once < min(cores.threads, len(cores.cpus)):
         draft.warn(
-            "parked_cores",
+            Warn.PARKED_CORES,
             f"The system kept some CPUs parked ({_listed(parked_cpus(result))}), "
             f"which left {cores.at_once} for {cores.threads} threads",
             f"Let the device cool and turn its battery saver off, or use --threads {cores.at_once}.",
@@ -67,7 +68,7 @@ def _warn_of_missing_cores(draft: Draft, result: Json) -> None:
         asked = _asked_cpus(choice, draft.folder.note("device") or {})
         if refused := [cpu for cpu in asked if cpu not in cores.cpus]:
             draft.warn(
-                "fewer_cores",
+                Warn.FEWER_CORES,
                 f"Of --cpus {choice}, the system granted {_listed(cores.cpus)} and not {_listed(refused)}",
                 "Those cores are offline, or outside the cpuset of the device's shell.",
             )
@@ -85,7 +86,7 @@ def _warn_of_capped_clocks(draft: Draft, readings: Sequence[Json], cpus: Sequenc
         return
     if caps := list(_caps(readings[0], cpus)):
         draft.warn(
-            "capped_clocks",
+            Warn.CAPPED_CLOCKS,
             f"The clocks were capped from the start: {', '.join(caps)}",
             "A warm phone, battery saver or a board's power mode does that. Let it cool, and check those.",
         )
@@ -107,10 +108,10 @@ def _caps(reading: Json, cpus: Sequence[int]) -> Iterator[str]:
 
 def _warn_of_power_saving(draft: Draft, readings: Sequence[Json]) -> None:
     if any(reading.get("battery_saver") for reading in readings):
-        draft.warn("battery_saver", "Battery saver was on, which may lower clocks", "Turn it off.")
+        draft.warn(Warn.BATTERY_SAVER, "Battery saver was on, which may lower clocks", "Turn it off.")
     if {True, False} <= {reading.get("screen_on") for reading in readings}:
         draft.warn(
-            "screen_changed",
+            Warn.SCREEN_CHANGED,
             "The screen was on for some launches and off for others, and phones tune their clocks by it",
             "Leave it off, or turn on Stay awake in the developer options.",
         )
@@ -121,7 +122,7 @@ def _warn_of_sleep(draft: Draft, finished: Sequence[Launch]) -> None:
     if sleeps:
         names = ", ".join([*list(sleeps)[:3], *["..."] * (len(sleeps) > 3)])
         draft.warn(
-            "slept",
+            Warn.SLEPT,
             f"The device slept for {sum(sleeps.values()):.1f} s in {len(sleeps)} of {len(finished)} launches "
             f"({names}). That time is not counted, but it woke with cold caches and low clocks",
             "Plug it in, or unlock it, so that it can be kept awake.",

@@ -9,6 +9,7 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.inputs import source_of_inputs
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result.outputs import Correctness, Difference
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.export.description import missing_weights
 from orchestrator.runfolder import CaseFolder, Launch
 from orchestrator.tensors.attach import DECODER_REFERENCE, METADATA, REFERENCE, read_metadata
@@ -21,7 +22,7 @@ def analyse(draft: Draft) -> None:
     folder, launch = draft.folder, _first_with_outputs(draft.folder)
     export = draft.result["export"] = _export(draft)
     if missing := export and missing_weights(export):
-        draft.warn("missing_weights", missing, "Its times hold, but its outputs mean nothing.")
+        draft.warn(Warn.MISSING_WEIGHTS, missing, "Its times hold, but its outputs mean nothing.")
     correctness: Correctness = {
         "status": "unchecked",
         "inputs": source_of_inputs(folder),
@@ -89,7 +90,7 @@ def _export(draft: Draft) -> Json | None:
     if metadata["sha256"] == draft.folder.case.files["model"].sha256:
         return metadata
     draft.warn(
-        "stale_export",
+        Warn.STALE_EXPORT,
         "The export files beside the model belong to another model, so their inputs and outputs went unused.",
         "Export the model again, or delete them.",
     )
@@ -103,12 +104,14 @@ def _warn_of_non_finite(draft: Draft, outputs: list[Json]) -> None:
     ]
     for subject, counted in (("outputs", outputs), *(("timed inferences' outputs", [one]) for one in timed)):
         nan, inf = (sum(output.get(kind, 0) for output in counted) for kind in ("nan", "inf"))
+        if draft.folder.case.language:  # a logit of minus infinity is how a model rules a token out
+            inf -= sum(output.get("minus_inf", 0) for output in counted)
         if nan or inf:
             overflow = (
                 "" if counted is outputs else "Its state may overflow: lower --warmup and --iterations. "
             )
             draft.warn(
-                "non_finite_outputs",
+                Warn.NON_FINITE_OUTPUTS,
                 f"The {subject} hold {nan} NaN and {inf} infinite values, which can change a kernel's speed.",
                 f"{overflow}Check the model, and give it realistic --inputs.",
             )

@@ -3,10 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from orchestrator.catalogue.conditions import conditions_of, doubts
 from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, LATENCY, Metric, metric_named
+from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.result.ranking import Best
+from orchestrator.catalogue.shapes import show_shapes
 from orchestrator.catalogue.units import BYTES
+from orchestrator.catalogue.warnings import Doubt, Warn, casting, entry_of
+from orchestrator.catalogue.wording import words
 from orchestrator.statistics.intervals import Interval, median_interval, unpaired_ratio_interval
 
 _ALPHA = 0.05
@@ -18,8 +23,10 @@ def rank(document: Document) -> None:
     contests: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in document["results"]:
         result.pop("relative", None)
-        if "interleaved_group" in result and result["status"] == "ok" and LATENCY.of(result):
-            groups[result["interleaved_group"], _device(result), result["method"]].append(result)
+        # A language model is judged by its first token and its rates, and not by one call.
+        timed = result["status"] == "ok" and LATENCY.of(result) and not result.get("generation")
+        if timed and "interleaved_group" in result:
+            groups[result["interleaved_group"], _device(result), _work(LATENCY, result)].append(result)
         if name := result["settings"].get("best"):
             contests[_device(result), name].append(result)
     for group in (group for group in groups.values() if len(group) > 1):
@@ -30,13 +37,41 @@ def rank(document: Document) -> None:
             result["relative"] = {"to": fastest["id"], "ratio": ratio, "ci95": bounds}
     if contests:
         document["best"] = [
-            _best(device, metric_named(name), all_) for (device, name), all_ in contests.items()
+            best
+            for (device, name), all_ in contests.items()
+            for best in _winners(device, metric_named(name), all_)
         ]
 
 
 def _device(result: Result) -> str:
     """A Device Farm pool stands for several phones."""
     return ", ".join(filter(None, (result["device"], result["variant"].get("phone"))))
+
+
+def _work(metric: Metric, result: Result) -> str:
+    """In words. Only results that did the same work are ranked, or related to each other."""
+    method = "" if result["method"] == "forward" else result["method"]
+    if metric.rests_on is None:
+        return method
+    if (generation := result.get("generation")) and list(metric.paths) != ["timing"]:
+        tokens = f"{generation['prompt_tokens']} prompt and {len(generation['token_ids'])} generated tokens"
+        return tokens + f" at depth {generation['depth']}" * bool(generation["depth"])
+    # A model that also takes a mask does no other work than one that does not.
+    shapes = show_shapes(dict.fromkeys(map(tuple, conditions_of(result)["chosen"]["shapes"])))
+    return " on ".join(filter(None, (method, shapes)))
+
+
+def _winners(device: str, metric: Metric, results: Sequence[Result]) -> list[Best]:
+    """One for each kind of work. A result with no figure has done none, and is told with the first."""
+    by_work: dict[str, list[Result]] = defaultdict(list)
+    for result in (result for result in results if metric.of(result) is not None):
+        by_work[_work(metric, result)].append(result)
+    if len(by_work) < 2:
+        return [_best(device, metric, results)]
+    found = [_best(device, metric, group, work) for work, group in by_work.items()]
+    idle = _best(device, metric, [result for result in results if metric.of(result) is None])
+    found[0]["excluded"] |= idle["excluded"]
+    return found
 
 
 def _against(metric: Metric, base: Result, other: Result) -> tuple[float, Interval | None]:
@@ -53,16 +88,26 @@ def _against(metric: Metric, base: Result, other: Result) -> tuple[float, Interv
     return ratio, interval and (min(interval[0], ratio), max(interval[1], ratio))
 
 
-def _best(device: str, metric: Metric, results: Sequence[Result]) -> Best:
+def _best(device: str, metric: Metric, results: Sequence[Result], work: str | None = None) -> Best:
+    """With `work`, other results did other work, so one that is alone here has beaten nothing."""
     excluded = {result["id"]: reason for result in results if (reason := _obstacle(metric, result))}
+    if work is not None and len(results) == 1:
+        excluded.setdefault(results[0]["id"], "no other result did the same work")
     eligible = [result for result in results if result["id"] not in excluded]
     winner = min(eligible, key=lambda result: _badness(metric, result), default=None)
+    if winner and (
+        unfair := {one["id"]: why for one in eligible if (why := _held_back(metric, one, winner))}
+    ):
+        # Without its handicap, such a result might have won.
+        excluded |= {result["id"]: unfair.get(result["id"], "a rival was held back") for result in eligible}
+        winner, eligible = None, []
     time = LATENCY if metric.unit is BYTES else metric
     timed = [result for result in eligible if time.of(result) is not None and _PEAK.of(result) is not None]
     places = {result["id"]: (_badness(time, result), _badness(_PEAK, result)) for result in timed}
     return {
         "device": device,
         "metric": metric.name,
+        "work": work,
         "winner": winner["id"] if winner else None,
         "ties": [
             one["id"] for one in eligible if winner and one is not winner and _ties(metric, winner, one)
@@ -83,9 +128,23 @@ def _obstacle(metric: Metric, result: Result) -> str | None:
         return "its benchmark failed"
     if any(budget["broken"] for budget in result.get("budgets", ())):
         return "it breaks a budget"
-    if any(warning["code"] == "non_finite_outputs" for warning in result["warnings"]):
+    if any(budget["broken"] is None for budget in result.get("budgets", ())):
+        return "one of its budgets was not judged"
+    if Warn.NON_FINITE_OUTPUTS.is_in(result["warnings"]):
         return "its outputs hold NaN or infinity"
+    spoiling = [code for code in doubts(metric, conditions_of(result)) if not entry_of(code).handicap]
+    if codes := [alert["code"] for alert in casting(Doubt.OUTPUTS, result["warnings"])] + spoiling:
+        return f"it is in doubt ({', '.join(map(words, codes))})"
     return None if metric.of(result) is not None else f"it has no {metric.title}: {metric.why_absent(result)}"
+
+
+def _held_back(metric: Metric, result: Result, winner: Result) -> str | None:
+    """Taking turns cancels what the device did to both."""
+    in_turns = result.get("interleaved_group", "one") == winner.get("interleaved_group", "other")
+    in_turns &= any(PASSES_BY_NAME[name].interleaved for name in metric.paths)
+    own = set(doubts(metric, conditions_of(result))) - set(doubts(metric, conditions_of(winner)))
+    codes = sorted(code for code in own if not (in_turns and entry_of(code).of_device))
+    return f"it alone was held back ({', '.join(map(words, codes))})" if codes else None
 
 
 def _ties(metric: Metric, winner: Result, other: Result) -> bool:

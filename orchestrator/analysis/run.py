@@ -9,13 +9,19 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from device_agents.files import write_atomically
+from device_agents.ownership import move
 from orchestrator.analysis.case import Analysers, analyse_case
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.workers import each_of
+from orchestrator.catalogue.answer import answer
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Alert, Comparison, Document, Result
+from orchestrator.catalogue.result.ranking import BaseSuite
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.plan.model import FORMAT, Plan
 from orchestrator.runfolder import OUTCOME, RESULT, RunFolder, dump_json
 from orchestrator.runfolder.document import stored_results
@@ -25,7 +31,6 @@ from orchestrator.version import VERSION
 
 _PROGRESS_SECONDS = 2.0
 _MOST_INDENTED = 20  # results; indenting takes the slow encoder, and seconds for a hundred
-FAILED = "analysis_failed"
 KEPT = "The stored figures stand."
 
 
@@ -85,6 +90,9 @@ def document_of(plan: Plan, results: list[Result], comparisons: list[Comparison]
         from orchestrator.analysis.bisect import Search
 
         document["bisect"] = Search(plan.bisect, plan.pairs, document).outcome()
+    if (base_suite := getattr(plan, "base_suite", None)) is not None:
+        document["base_suite"] = cast(BaseSuite, base_suite)
+    document["answer"] = answer(document)
     return document
 
 
@@ -116,19 +124,34 @@ class _Analysis:
         ]
         for draft in drafts:
             _admit_losses(draft)
+            _keep_judged_budgets(draft.result, self._stored.get(draft.result["id"]))
         comparisons = self._compare(*drafts) if len(drafts) == 2 else []
         if has_stored and (worse := [draft for draft in drafts if self._is_worse(draft)]):
             return self._kept(ids, {draft.result["id"]: _spoilt_alert(draft) for draft in worse})
         for draft in drafts if self._write else ():
             for path in draft.staging.glob("*"):
                 draft.folder.path.mkdir(parents=True, exist_ok=True)
-                path.replace(draft.folder.path / path.name)
+                move(path, draft.folder.path / path.name, inside=draft.folder.path)
         return _Analysed([draft.result for draft in drafts], comparisons, {})
 
     def _compare(self, base: Draft, new: Draft) -> list[Comparison]:
+        from orchestrator.analysis.verdicts.evidence import weigh
+        from orchestrator.analysis.verdicts.outputs import compare_sides
         from orchestrator.analysis.verdicts.paired import compare_pair
 
-        return compare_pair(base, new, self._run.plan.pair_count)
+        comparisons, settings = compare_pair(base, new, self._run.plan.pair_count), new.folder.case.settings
+        with new.guarded("the comparison of outputs"):
+            sides = (base.result, base.folder), (new.result, new.folder)
+            if error := compare_sides(comparisons, *sides, settings):
+                new.fail(error)
+        if not self._was_judged_otherwise(new.result["id"]):
+            weigh(comparisons, base.result, new.result, settings.threshold)
+        return comparisons
+
+    def _was_judged_otherwise(self, case_id: str) -> bool:
+        """A pair that an earlier release finished keeps the verdicts that it was given."""
+        stored = self._stored_comparisons.get(case_id)
+        return stored is not None and "required" not in stored[0] and self._stored[case_id]["status"] == "ok"
 
     def _kept(self, ids: Sequence[str], alerts: dict[str, Alert]) -> _Analysed:
         results = [self._stored[case_id].copy() for case_id in ids]
@@ -146,15 +169,19 @@ def _admit_losses(draft: Draft) -> None:
     if not draft.lost:
         return
     alert = loss_alert(draft.folder, draft.lost, "The figures come from the rest.")
-    draft.warn(**alert)
+    draft.add(alert)
     if any(name.endswith((f"/{OUTCOME}", f"/{RESULT}")) for name in draft.lost):
         draft.fail(f"{alert['message']} Restore them, or measure those launches again with --resume.")
 
 
+def _keep_judged_budgets(result: Result, stored: Result | None) -> None:
+    """Those that an earlier release judged keep their verdicts."""
+    earlier = {one["metric"]: one for one in (stored or result).get("budgets", ()) if "reason" not in one}
+    for place, budget in enumerate(result.get("budgets", ())):
+        if budget["broken"] is None and lookup(earlier.get(budget["metric"]), "broken"):
+            result["budgets"][place] = earlier[budget["metric"]]
+
+
 def _spoilt_alert(draft: Draft) -> Alert:
     cause = draft.result["error"] if draft.spoilt else "Its raw files give fewer figures than they did."
-    return {
-        "code": FAILED,
-        "message": f"{KEPT} It could not be analysed again",
-        "remedy": cause or "",
-    }
+    return Warn.ANALYSIS_FAILED.alert(f"{KEPT} It could not be analysed again", cause or "")

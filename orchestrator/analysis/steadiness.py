@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.statistics.summaries import median, quantile
 
 _NOTICEABLE = 0.05
@@ -42,7 +43,7 @@ def _check_between_launches(draft: Draft, medians: Sequence[float]) -> None:
     change = median(medians[-third:]) / median(medians[:third]) - 1
     if abs(rises) > _TREND_DEVIATIONS * deviation and abs(change) > _NOTICEABLE:
         draft.warn(
-            "drift",
+            Warn.DRIFT,
             f"Latency drifted by {change:+.0%} from the first launches to the last",
             "Let the device settle, or try --stable-clocks. Drift cancels in `orchestrate ab`.",
         )
@@ -54,13 +55,13 @@ def _check_within_launches(draft: Draft, launches: Sequence[Sequence[float]]) ->
     needed = max(1, 0.75 * len(ratios))
     if sum(ratio > 1 + _NOTICEABLE for ratio in ratios) >= needed:
         draft.warn(
-            "unsettled_warmup",
+            Warn.UNSETTLED_WARMUP,
             f"A launch's first timed inferences were {median(ratios) - 1:.0%} slower than its later ones",
             "Raise --warmup.",
         )
     elif sum(1 / ratio > 1 + _NOTICEABLE for ratio in ratios) >= needed:
         draft.warn(
-            "drift",
+            Warn.DRIFT,
             f"Latency rose by {1 / median(ratios) - 1:.0%} within a launch",
             "The device may be heating, or the model's state growing. Use fewer --iterations.",
         )
@@ -77,7 +78,7 @@ def _check_outliers(draft: Draft, launches: Sequence[Sequence[float]]) -> None:
     samples = sum(map(len, launches))
     if outliers > 1 and outliers > _OUTLIER_SHARE * samples:
         draft.warn(
-            "outliers",
+            Warn.OUTLIERS,
             f"{outliers} of {samples} inferences were far slower than the rest; "
             "they are kept, and raise the mean and the percentiles",
             "Stop other work on the device"

@@ -8,6 +8,7 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result.common import OverLaunches
 from orchestrator.catalogue.result.timing import Latency, Load
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.cores import pooled_launches
 from orchestrator.statistics.intervals import median_interval
 from orchestrator.statistics.summaries import mean, median, quantile
@@ -45,7 +46,7 @@ def _latency(draft: Draft, launches: Sequence[Sequence[float]]) -> Latency:
     summary = over_launches(draft, "latency_ms", [quantile(launch, 0.5) / NS_PER_MS for launch in ordered])
     if summary["median"] == 0:
         draft.warn(
-            "clock_resolution",
+            Warn.CLOCK_RESOLUTION,
             "An inference is shorter than one tick of the device's clock",
             "Measure a larger input or batch.",
         )

@@ -1,9 +1,11 @@
-"""Gives a document of the first release what later ones show, without analysing the run again."""
+"""Gives a document of an earlier release what later ones show, without analysing the run again."""
 
 from contextlib import suppress
 
 from orchestrator.analysis.inputs import inputs_of
 from orchestrator.analysis.verdicts.entry import agree_with
+from orchestrator.catalogue.answer import answer
+from orchestrator.catalogue.conditions import conditions_of
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.result import Document
 from orchestrator.runfolder import DamagedFile, RunFolder
@@ -26,4 +28,7 @@ def upgraded(run: RunFolder, document: Document) -> Document:
                 side.setdefault("median", side["value"])
         if comparison["ratio"]:
             agree_with(comparison["ratio"], comparison["base"], comparison["new"])
+    for result in document["results"]:
+        result.setdefault("conditions", conditions_of(result))
+    document["answer"] = answer(document)
     return document

@@ -21,6 +21,7 @@ from orchestrator.catalogue.units import (
     WATTS,
     Unit,
 )
+from orchestrator.catalogue.warnings import Doubt
 
 DEFAULT_THRESHOLD = 0.02
 # The metrics that format 1 first compared. No run shares its 5% among fewer.
@@ -39,6 +40,7 @@ class Judging:
     # When it moves with the device's speed. Threads that spin as they wait make a count follow the clock.
     drifts: Literal["always", "threaded", "never"] = "always"
     unit_name: str | None = None  # where a comparison spells the unit otherwise
+    leads: bool = False  # its pass is run for its sake, so a comparison without it has checked too little
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Metric:
     steady: bool = True  # false for a tail, which passes any fixed threshold by chance
     pytorch_name: str | None = None  # on ExecuTorch's dashboard
     one_launch: bool = False  # it has no interval, and is not exact either
+    rests_on: Doubt | None = Doubt.TIMES  # the doubt that reaches it; None for a fact of the program
 
     @property
     def path(self) -> str:
@@ -108,7 +111,7 @@ LATENCY = Metric(
     "Median latency, such as 12 ms.",
     {"timing": "latency_ms.median"},
     budget="latency",
-    judging=Judging("latency"),
+    judging=Judging("latency", leads=True),
     shown_as="column",
 )
 INSTRUCTIONS = Metric(
@@ -127,7 +130,7 @@ FIRST_TOKEN = Metric(
     "Median time from the prompt to the first token.",
     {"generate": "generation.ttft_ms.median"},
     budget="ttft",
-    judging=Judging("ttft"),
+    judging=Judging("ttft", leads=True),
     shown_as="row",
     pytorch_name="time_to_first_token(ms)",
 )
@@ -151,7 +154,7 @@ DECODE_RATE = Metric(
     {"generate": "generation.decode_tokens_per_s.median"},
     budget="decode_rate",
     better="higher",
-    judging=Judging("decode_rate"),
+    judging=Judging("decode_rate", leads=True),
     shown_as="row",
     pytorch_name="token_per_sec",
 )
@@ -162,7 +165,7 @@ ENERGY = Metric(
     "Median energy above idle for an inference or a token, such as 20 mJ.",
     {"energy": "energy.joules_per_inference.median"},
     budget="energy",
-    judging=Judging("energy", ("less", "more"), threshold=0.05),
+    judging=Judging("energy", ("less", "more"), threshold=0.05, leads=True),
     shown_as="row",
 )
 METRICS = (
@@ -216,6 +219,7 @@ METRICS = (
             "timing": "timing_peak_rss_bytes.median",
         },
         budget="peak_memory",
+        rests_on=Doubt.MEMORY,
         judging=Judging("peak_memory", _SIZE_WORDS, runner_key="peak_rss_bytes", drifts="never"),
         shown_as="column",
     ),
@@ -226,6 +230,7 @@ METRICS = (
         "Peak of the heap.",
         {"memory": "memory.peak_heap_bytes"},
         budget="peak_heap",
+        rests_on=Doubt.MEMORY,
         judging=Judging("peak_heap", _SIZE_WORDS, paired=False, drifts="never"),
     ),
     Metric(
@@ -235,6 +240,7 @@ METRICS = (
         "The arenas of the program's memory plan.",
         {"memory": "memory.planned_bytes"},
         budget="planned_memory",
+        rests_on=None,
     ),
     INSTRUCTIONS,
     Metric(
@@ -272,6 +278,7 @@ METRICS = (
         "The size of the KV cache.",
         {"generate": "generation.kv_cache_bytes"},
         budget="kv_cache",
+        rests_on=None,
         shown_as="row",
     ),
     Metric(
@@ -300,7 +307,7 @@ METRICS = (
         {"sustained": "sustained.settled_per_s"},
         budget="settled_rate",
         better="higher",
-        judging=Judging("settled_rate", paired=False),
+        judging=Judging("settled_rate", paired=False, leads=True),
         shown_as="row",
         one_launch=True,
     ),

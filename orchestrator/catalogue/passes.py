@@ -1,8 +1,10 @@
-"""What is known of each pass without loading it. `orchestrator.pipeline.passes` names its code."""
+"""What is known of each pass without loading it. Its code is in modules of its own name."""
 
 from dataclasses import dataclass
 
 STEPS = ("prefill", "decode")
+# What every pair gets beside its passes: outputs of both sides on the same inputs.
+SAME_INPUTS = "same_inputs"
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,7 @@ class Pass:
     figures: tuple[str, ...]  # the keys that every result has for it, null where it did not run
     evidence: tuple[str, str]  # for the self-test: the figure that shows it to have worked, and its unit
     scripts: tuple[str, ...] = ()  # the report's sections, under report/assets/report
+    has_section: bool = True  # in the terminal's summary
     default: bool = True
     traced: bool = False  # gives the result a trace
     paired: bool = False  # `ab` measures both sides of it at once
@@ -62,6 +65,7 @@ PASSES_BY_NAME = {
             (),
             ("stacks.samples", "samples"),
             scripts=("flame.js",),
+            has_section=False,
             default=False,
             steps=("decode",),
         ),

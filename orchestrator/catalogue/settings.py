@@ -374,8 +374,13 @@ class Settings:
         ),
     )
 
+    @property
+    def gives_tolerance(self) -> bool:
+        return any(getattr(self, name) is not None for name in TOLERANCES)
+
 
 SETTINGS: dict[str, Setting] = {one.name: one.metadata["setting"] for one in fields(Settings)}
+TOLERANCES = ("atol", "rtol", "min_sqnr")
 SWEPT = tuple(name for name, setting in SETTINGS.items() if setting.sweeps)
 
 

@@ -39,6 +39,11 @@ def threshold_of(asked: Asked, metric: Metric) -> Threshold:
     return thresholds.get(metric.name) or thresholds.get(None) or default
 
 
+def is_named(asked: Asked, metric: Metric) -> bool:
+    """Whether the user gave this metric a threshold of its own, and so asked for its verdict."""
+    return isinstance(asked, tuple) and metric.name in _by_metric(asked)
+
+
 def common_share(asked: Asked) -> float:
     """For the metrics that have no threshold of their own."""
     if isinstance(asked, float | int):

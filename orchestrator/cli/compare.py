@@ -5,9 +5,8 @@ import sys
 
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.quantities import parse_percentage
-from orchestrator.catalogue.result import Document
 from orchestrator.cli import options
-from orchestrator.publish.fetch import RUN_HELP, open_run
+from orchestrator.publish.fetch import RUN_HELP
 
 DEFAULT_DRIFT = 0.15
 
@@ -31,9 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from orchestrator.pipeline.compare import compare
     from orchestrator.runfolder import dump_json
 
-    document = _compare(args)
+    document = compare(args.base, args.new, options.settings(args).get("threshold"), args.drift)
     if args.json:
         sys.stdout.write(dump_json(document))
     elif args.markdown:
@@ -44,31 +44,4 @@ def run(args: argparse.Namespace) -> int:
         from orchestrator.report.terminal import render_comparisons
 
         print(render_comparisons(document))
-    status = exit_status.of_document(document)
-    if status == exit_status.FAILED:
-        print(
-            "error: the new run has failed benchmarks; `orchestrate report` on it says why", file=sys.stderr
-        )
-    return status
-
-
-def _compare(args: argparse.Namespace) -> Document:
-    """The new run's result document, with its comparisons against the base."""
-    from orchestrator.analysis.verdicts.unpaired import compare_results
-    from orchestrator.pipeline.documents import current_document
-
-    thresholds = options.settings(args).get("threshold")
-    new_run = open_run(args.new)
-    base, new = (
-        current_document(open_run(args.base, other_than=new_run.plan.run_id)),
-        current_document(new_run),
-    )
-    comparisons = compare_results(base["results"], new["results"], thresholds, args.drift)
-    origin = base["provenance"]
-    return {
-        **new,
-        "base_run_id": base["run_id"],
-        "base_commit": origin.get("commit"),
-        "base_dirty": origin.get("dirty"),
-        "comparisons": comparisons,
-    }
+    return exit_status.of_document(document)

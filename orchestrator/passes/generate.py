@@ -9,7 +9,7 @@ from orchestrator.catalogue.thresholds import threshold_of
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.timing import DEFAULT_BUDGET_SECONDS, FEWEST_LAUNCHES, OVERRUN_FACTOR
 from orchestrator.plan.model import Case
-from orchestrator.readings.generation import PASS, SERIES, Sample, paired_steps
+from orchestrator.readings.generate import PASS, SERIES, Sample, paired_steps
 from orchestrator.runfolder import Launch
 
 USUAL_LAUNCHES = 6  # the fewest whose interval assumes no distribution
@@ -69,6 +69,7 @@ def _launch(session: Session, case: Case, index: int, budget: float) -> Launch:
         "budget_s": budget,
         "min_iterations": 1,
         "max_iterations": min(case.settings.iterations or MOST_GENERATIONS, MOST_GENERATIONS),
+        "save_outputs": index == 0,
         "check": case.job.get("check") if index == 0 else None,
     }
     return session.launch(LaunchRequest(case, PASS, index, spec))

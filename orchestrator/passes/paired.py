@@ -6,7 +6,6 @@ The launches are stored as each side's timing pass.
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 
 from device_agents.contract import Json
@@ -16,8 +15,8 @@ from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.turns import Turns, first_side
 from orchestrator.plan.model import Case
 from orchestrator.readings.cores import Cores, cores_of
-from orchestrator.readings.pairs import BY_SIZES, DESIGN_NOTE, SAME_INPUTS_PASS, PairedRatios
-from orchestrator.readings.traces import TURNS_PASS
+from orchestrator.readings.pairs import BY_SIZES, DESIGN_NOTE, PairedRatios
+from orchestrator.readings.trace import TURNS_PASS
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.betting import fewest_for_interval
 from orchestrator.statistics.rules import alpha_each, is_decided
@@ -69,7 +68,6 @@ def collect(session: Session, base: Case, new: Case) -> None:
                 next_look = taken + taken // _LOOKS_PER_DOUBLING
                 if is_decided(ratios, alpha, ratios.thresholds(settings.threshold), by_sizes=by_sizes):
                     break
-    _run_on_same_inputs(session, base, new, launches)
     if "counters" in settings.passes:
         _count_instructions(session, (base.profiled, new.profiled))
     if "trace" in settings.passes and (new.step == "decode" or not new.steps):
@@ -184,27 +182,6 @@ class _Pair:
                 own.update(cpus=sorted(cpus), cpus_optional=True, threads=threads)
             if threads <= len(cpus):
                 own["thread_cpus"] = cpus[:threads]
-
-
-def _run_on_same_inputs(session: Session, base: Case, new: Case, launches: Sequence[Launch]) -> None:
-    """Each side is timed on its own export's inputs, which need not be the other's."""
-    before, after = (launch.result for launch in launches)
-    if before["inputs_hash"] == after["inputs_hash"] or _signature(before) != _signature(after):
-        return
-    files = {role: file for role, file in new.files.items() if not role.startswith("input.")}
-    files |= {role: file for role, file in base.files.items() if role.startswith("input.")}
-    spec = {
-        "inputs": base.job.get("inputs"),
-        "pass": "timing",
-        "warmup": 0,
-        "iterations": 1,
-        "save_outputs": True,
-    }
-    session.launch(LaunchRequest(replace(new, files=files), SAME_INPUTS_PASS, spec=spec))
-
-
-def _signature(result: Json) -> list[object]:
-    return [(one.get("dtype"), one.get("shape")) for one in result["inputs"]]
 
 
 def _count_instructions(session: Session, cases: tuple[Case, Case]) -> None:

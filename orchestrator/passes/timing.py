@@ -11,6 +11,8 @@ USUAL_LAUNCHES = 10
 FEWEST_LAUNCHES = 3
 # A slow model overruns its share, because every launch needs a few inferences. This ends its launches.
 OVERRUN_FACTOR = 8
+# Outputs without a reference are kept only for `compare`, so large ones are not worth their transfer.
+LARGEST_UNCHECKED = 4 * 2**20
 
 
 def collect(session: Session, case: Case) -> Iterator[None]:
@@ -22,12 +24,21 @@ def collect(session: Session, case: Case) -> Iterator[None]:
     for index in range(launches):
         if settings.launches is None and index >= FEWEST_LAUNCHES and spent > budget * OVERRUN_FACTOR:
             return
-        save_outputs = index == 0 and bool(case.attachments)
-        launch = session.launch(LaunchRequest(case, "timing", index, {**spec, "save_outputs": save_outputs}))
+        saving = {
+            "save_outputs": index == 0,
+            "largest_output": None if case.attachments else LARGEST_UNCHECKED,
+        }
+        launch = session.launch(LaunchRequest(case, "timing", index, {**spec, **saving}))
         if not launch.ok:
             return
         spent += _seconds_in_model(launch.result)
         yield
+
+
+def collect_pair(session: Session, base: Case, new: Case) -> None:
+    from orchestrator.passes import paired
+
+    paired.collect(session, base, new)
 
 
 def _seconds_in_model(result: Json) -> float:

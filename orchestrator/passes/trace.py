@@ -4,7 +4,7 @@ from device_agents.contract import Json
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.operator_details import describe
 from orchestrator.plan.model import Case
-from orchestrator.readings.traces import DETAILS_NOTE, FEWEST_FLOPS, LIMITS_PASS
+from orchestrator.readings.trace import DETAILS_NOTE, FEWEST_FLOPS, LIMITS_PASS
 from orchestrator.readings.work import arithmetic, inner_operators
 
 BUDGET_SECONDS = 1.0

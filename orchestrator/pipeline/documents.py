@@ -9,11 +9,12 @@ from orchestrator.analysis import run as analysis
 from orchestrator.analysis.upgrade import upgraded
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.pipeline import passes
 from orchestrator.report import html, terminal
 from orchestrator.runfolder import REPORT, RESULT, RunFolder
 from orchestrator.runfolder.document import NewerFormat, load_document, stored_document, stored_results
-from orchestrator.runfolder.losses import LOSS, loss_alert, lost_files
+from orchestrator.runfolder.losses import loss_alert, lost_files
 from orchestrator.version import VERSION
 
 Say = Callable[[str], None]
@@ -64,7 +65,7 @@ def with_losses(run: RunFolder, document: Document) -> Document:
     results = stored_results(document)
     for folder in map(run.of, run.plan.cases):
         result = results.get(folder.case.id)
-        told = result is None or any(warning["code"] == LOSS for warning in result["warnings"])
+        told = result is None or Warn.RAW_FILES_MISSING.is_in(result["warnings"])
         if result and not told and (lost := lost_files(folder, result, by_size=True)):
             result["warnings"].insert(0, loss_alert(folder, lost, analysis.KEPT))
     return document
@@ -96,8 +97,8 @@ def _page_would_be_worse(run: RunFolder, document: Document) -> bool:
         return True
     result = run.path / RESULT
     outdated = result.exists() and result.stat().st_mtime_ns > (run.path / REPORT).stat().st_mtime_ns
-    codes = {warning["code"] for result in document["results"] for warning in result["warnings"]}
-    return not codes.isdisjoint((LOSS, analysis.FAILED)) and not outdated
+    alerts = [alert for result in document["results"] for alert in result["warnings"]]
+    return (Warn.RAW_FILES_MISSING.is_in(alerts) or Warn.ANALYSIS_FAILED.is_in(alerts)) and not outdated
 
 
 def _is_newer(document: Document | None) -> bool:

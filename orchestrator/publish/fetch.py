@@ -1,8 +1,12 @@
 """Opens a run wherever it is."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from device_agents.contract import Json
 from orchestrator.runfolder import RunFolder
 from orchestrator.storage.location import SCHEME
 
@@ -12,16 +16,34 @@ RUN_HELP = (
 )
 
 
-def open_run(location: str, other_than: str | None = None) -> RunFolder:
-    """`other_than` is a run id that the latest must not be, so that no run is compared with itself."""
-    if location.startswith(SCHEME):
-        from orchestrator.publish.stored import download_run
+class Candidate(NamedTuple):
+    sound: set[tuple[str, str]]  # the label and device of each result that did not fail, where that is known
+    path: Callable[[], Path]
 
-        return RunFolder.open(download_run(location, other_than))
+    def open(self) -> RunFolder:
+        return RunFolder.open(self.path())
+
+
+def open_run(location: str) -> RunFolder:
+    return next(candidates(location)).open()
+
+
+def candidates(location: str, other_than: str | None = None) -> Iterator[Candidate]:
+    """The runs that it names, the newest first. A branch's leave out the run `other_than`."""
     folder, _, name = location.rpartition("@")
-    if name and not os.path.lexists(location) and os.path.isdir(folder):
-        from orchestrator.publish.choice import latest_of
+    if location.startswith(SCHEME):
+        from orchestrator.publish.stored import stored_runs
+
+        yield from (Candidate(_sound(run.manifest), path) for run, path in stored_runs(location, other_than))
+    elif name and not os.path.lexists(location) and os.path.isdir(folder):
+        from orchestrator.publish.choice import runs_of
         from orchestrator.publish.folders import runs_under
 
-        location = latest_of(runs_under(Path(folder)), folder, name, other_than).url
-    return RunFolder.open(Path(location))
+        for listed in runs_of(runs_under(Path(folder)), folder, name, other_than):
+            yield Candidate(_sound(listed.manifest), partial(Path, listed.url))
+    else:
+        yield Candidate(set(), partial(Path, location))
+
+
+def _sound(manifest: Json) -> set[tuple[str, str]]:
+    return {(one["label"], one["device"]) for one in manifest["results"] if one["status"] == "ok"}

@@ -7,7 +7,9 @@ import shutil
 import sys
 import tempfile
 import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -20,7 +22,7 @@ from device_agents.files import cache_dir, write_atomically
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
 from orchestrator.publish.catalog import StoredRun, find_run, newest_first
-from orchestrator.publish.choice import latest_of
+from orchestrator.publish.choice import runs_of
 from orchestrator.publish.manifest import MANIFEST
 from orchestrator.runfolder import PLAN, REPORT, RESULT, dump_json, read_json
 from orchestrator.runfolder.document import plan_of
@@ -34,7 +36,8 @@ _EXPIRED = ("NoSuchKey", "404", "InvalidObjectState")  # deleted, or moved to an
 _NAMED = 3
 
 
-def download_run(url: str, other_than: str | None) -> Path:
+def stored_runs(url: str, other_than: str | None) -> Iterator[tuple[StoredRun, Callable[[], Path]]]:
+    """Those that `url` names, the newest first, each with what downloads it."""
     prefix, at, branch = url.rpartition("@")
     names_branch = bool(at and branch) and "/" not in prefix.removeprefix("s3://")
     for name in (MANIFEST, PLAN, RESULT, REPORT):
@@ -46,13 +49,21 @@ def download_run(url: str, other_than: str | None) -> Path:
         run = None if names_branch else find_run(client, location)
         if run is None and at and branch:
             place = Location.parse(prefix)
-            run = latest_of(newest_first(client, place), str(place), branch, other_than)
-        if run is None:
+            runs = runs_of(newest_first(client, place), str(place), branch, other_than)
+        elif run:
+            runs = iter([run])
+        else:
             raise UsageError(
                 f"{location} holds no complete run",
                 "Name s3://BUCKET/PREFIX/RUN_ID, or s3://BUCKET/PREFIX with @BRANCH or @COMMIT; "
                 "`orchestrate history` lists the runs, and `orchestrate upload` finishes an upload.",
             )
+        for one in runs:
+            yield one, partial(_explained_download, client, one)
+
+
+def _explained_download(client: "S3Client", run: StoredRun) -> Path:
+    with explained("read", run.location, UsageError):
         return _download(client, run)
 
 
@@ -119,10 +130,10 @@ def _plan_from_result(run: StoredRun, folder: Path) -> None:
 
 def _download_checked(client: "S3Client", source: Location, entry: Json, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
+    arriving = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
     digest = hashlib.sha256()
     try:
-        with partial.open("wb") as stream:
+        with arriving.open("wb") as stream:
             for chunk in client.get_object(Bucket=source.bucket, Key=source.key)["Body"].iter_chunks(2**20):
                 digest.update(chunk)
                 stream.write(chunk)
@@ -131,6 +142,6 @@ def _download_checked(client: "S3Client", source: Location, entry: Json, path: P
                 f"{source} does not match the checksum in its manifest",
                 "Wait if the run is being uploaded again; otherwise repeat `orchestrate upload`.",
             )
-        partial.replace(path)
+        arriving.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        arriving.unlink(missing_ok=True)

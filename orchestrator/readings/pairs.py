@@ -9,8 +9,6 @@ from orchestrator.readings.rounds import pair_ratio
 from orchestrator.statistics.summaries import median
 
 DESIGN_NOTE = "pairing"
-# A launch of the new side on the base's inputs, made where its own are different.
-SAME_INPUTS_PASS = "same_inputs"
 # In that note. A run without it is judged by signs alone, as it was when it was measured.
 BY_SIZES = "judged_by_sizes"
 MEAN_LATENCY = "mean_latency"  # has no verdict of its own, but can overrule that of latency

@@ -3,22 +3,11 @@
 from orchestrator.catalogue.metrics import Metric
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.units import BYTES, COUNT, MILLISECONDS, NOT_MEASURED
+from orchestrator.catalogue.wording import capital, change, change_range
+
+__all__ = ["backend", "change", "change_range", "duration", "heading", "percent", "quantity", "size"]
 
 duration, size, quantity = MILLISECONDS.show, BYTES.show, COUNT.show
-
-
-def change(ratio: float | None) -> str:
-    return NOT_MEASURED if ratio is None else f"{(ratio - 1) * 100:+.1f}%"
-
-
-def change_range(bounds: list[float] | None) -> str:
-    if not bounds:
-        return NOT_MEASURED
-    return f"{change(bounds[0])} to {change(bounds[1])}"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("" if count == 1 else "s")
 
 
 def percent(share: float | None) -> str:
@@ -27,22 +16,6 @@ def percent(share: float | None) -> str:
 
 def heading(metric: Metric) -> str:
     return metric.heading or capital(metric.title)
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def name_of(result: Result) -> str:
-    return f"{result['label']} on {result['device']}"
-
-
-def words(identifier: str) -> str:
-    return identifier.replace("_", " ")
-
-
-def sentence(text: str) -> str:
-    return capital(text) + ("" if text.endswith((".", "?", "!")) else ".")
 
 
 def backend(result: Result) -> str:

@@ -9,12 +9,13 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import find_metric
 from orchestrator.catalogue.result import Budget as StoredBudget
 from orchestrator.catalogue.result import Comparison, Document, Result
-from orchestrator.catalogue.result.comparison import Agreement, Side
+from orchestrator.catalogue.result.comparison import Agreement
 from orchestrator.catalogue.result.profile import OperatorType, Profile
 from orchestrator.catalogue.units import COUNT, UNITS, significant
+from orchestrator.catalogue.warnings import Gravity, entry_of
+from orchestrator.catalogue.wording import name_of, pair_name, sentence, title_of, verdict_text
 from orchestrator.export.description import describe_export
 from orchestrator.report import layers
-from orchestrator.report.figures import name_of, sentence, words
 from orchestrator.statistics.rules import CHANGED
 
 _NAMED_PLACES = 3
@@ -26,8 +27,6 @@ _SOURCES = {
     "bundled": "from the bundle",
     "prompt": "from the prompt",
 }
-# These change what a comparison means, so they come before it.
-LEADING_WARNINGS = ("unlike_shapes",)
 
 
 class Described(Comparison):
@@ -54,6 +53,11 @@ class Notice(NamedTuple):
     where: str
     code: str
     everywhere: bool  # every result has it
+
+    @property
+    def leads(self) -> bool:
+        """It changes what a comparison means, so it comes before it."""
+        return entry_of(self.code).gravity is Gravity.MEANING
 
 
 def operator_types(profile: Profile) -> list[OperatorType]:
@@ -94,11 +98,12 @@ def budgets(result: Result) -> list[Budget]:
 def _budget(entry: StoredBudget) -> Budget:
     metric = find_metric(entry["metric"])
     unit = UNITS.get(entry["unit"], COUNT)
+    unjudged = "not measured" if entry["value"] is None else "not judged"
     return Budget(
-        title=metric.title if metric else entry["metric"],
+        title=title_of(entry["metric"]),
         value=unit.show(entry["value"]),
         limit="at least " * bool(metric and metric.better == "higher") + unit.show(entry["limit"]),
-        state={True: "broken", False: "met", None: "not measured"}[entry["broken"]],
+        state={True: "broken", False: "met", None: unjudged}[entry["broken"]],
         broken=bool(entry["broken"]),
     )
 
@@ -115,9 +120,9 @@ def output_check(result: Result) -> str | None:
 
 
 def warnings(results: Sequence[Result], comparisons: Sequence[Comparison]) -> list[Notice]:
-    """Each warning once, with the results that have it."""
+    """Each warning once, with the results that have it, the gravest first."""
     sources = [(name_of(result), result["warnings"]) for result in results]
-    sources += [(f"{_pair_name(c)} on {c['device']}", c.get("warnings", ())) for c in comparisons]
+    sources += [(f"{pair_name(c)} on {c['device']}", c.get("warnings", ())) for c in comparisons]
     places: dict[tuple[str, str, str], dict[str, None]] = {}
     for place, found in sources:
         for warning in found:
@@ -127,7 +132,7 @@ def warnings(results: Sequence[Result], comparisons: Sequence[Comparison]) -> li
         Notice(sentence(message), remedy, _list(list(where)), code, everywhere=where.keys() == every)
         for (code, message, remedy), where in places.items()
     ]
-    return sorted(notices, key=lambda notice: notice.code not in LEADING_WARNINGS)
+    return sorted(notices, key=lambda notice: entry_of(notice.code).gravity)
 
 
 def inputs(result: Result) -> str | None:
@@ -145,19 +150,17 @@ def _list(places: Sequence[str]) -> str:
 
 
 def described(comparison: Comparison) -> Described:
-    metric = find_metric(comparison["metric"])  # a later release may have stored one that is unknown here
-    title = metric.title if metric else words(comparison["metric"])
+    title = title_of(comparison["metric"])
     unit = UNITS.get(comparison["unit"], COUNT)
-    said = dict(zip(CHANGED, metric.judging.words, strict=True)) if metric and metric.judging else {}
     values = [lookup(comparison, f"{side}.value") for side in ("base", "new")]
     base_text, new_text = unit.show_pair(*values)
     own = [lookup(comparison, f"{side}.median") for side in ("base", "new")]
     shown, medians = ([unit.show(one) for one in pair] for pair in (values, values if None in own else own))
     return {
         **comparison,
-        "name": _pair_name(comparison),
+        "name": pair_name(comparison),
         "title": title,
-        "verdict_text": said.get(comparison["verdict"], comparison["verdict"]),
+        "verdict_text": verdict_text(comparison),
         "base_text": base_text,
         "new_text": new_text,
         "medians_text": None if medians == shown else " and ".join(medians),
@@ -182,22 +185,6 @@ def by_pair(comparisons: Sequence[Comparison]) -> dict[str, list[Described]]:
     for comparison in map(described, comparisons):
         pairs.setdefault(f"{comparison['name']} on {comparison['device']}", []).append(comparison)
     return pairs
-
-
-def _pair_name(comparison: Comparison) -> str:
-    sides = [side for side in (comparison["base"], comparison["new"]) if side]
-    method = "" if comparison["method"] == "forward" else f".{comparison['method']}"
-    step = lookup(comparison, "new.variant.step")
-    return " → ".join(dict.fromkeys(_side_name(side, method) for side in sides)) + (
-        f" (step {step})" if step else ""
-    )
-
-
-def _side_name(side: Side, method: str) -> str:
-    variant = ", ".join(
-        f"{key}={value}" for key, value in side["variant"].items() if key not in ("side", "step")
-    )
-    return f"{side['model']}{method}" + (f" ({variant})" if variant else "")
 
 
 def _remarks(comparison: Comparison, title: str) -> Iterator[str]:

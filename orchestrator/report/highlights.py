@@ -6,8 +6,9 @@ from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import printable
+from orchestrator.catalogue.wording import name_of
 from orchestrator.report import layers, overview
-from orchestrator.report.figures import name_of, percent
+from orchestrator.report.figures import percent
 from orchestrator.report.layout import shorten, wrap
 
 _NOTABLE = 0.05  # of the time

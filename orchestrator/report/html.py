@@ -9,8 +9,9 @@ from orchestrator.catalogue.metrics import METRICS, measured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.units import NOT_MEASURED
-from orchestrator.report import findings, merge_answer, overview, ranking
+from orchestrator.report import findings, overview, ranking
 from orchestrator.report.detail import pack_detail
+from orchestrator.report.headline import headline
 from orchestrator.report.page import CHART_SCRIPTS, PERFETTO_SCRIPTS, build_page, embed
 from orchestrator.report.traces import TRACE_ARTIFACTS
 from orchestrator.runfolder import REPORT, RunFolder
@@ -36,7 +37,7 @@ def write_report(run: RunFolder, document: Document) -> Path:
 def render(run: RunFolder, document: Document) -> str:
     results = document["results"]
     warnings = findings.warnings(results, document["comparisons"])
-    answer = merge_answer.answer(document)
+    answer = headline(document)
     data = {
         **{key: lookup(document, key) for key in ("run_id", "created", "ptebench", "provenance")},
         "command": findings.command_to_repeat(document),
@@ -53,7 +54,7 @@ def render(run: RunFolder, document: Document) -> str:
         "pairs": findings.by_pair(document["comparisons"]),
         "caveats": findings.caveats(results),
         "warnings": [warning._asdict() for warning in warnings],
-        "leading_warnings": sum(warning.code in findings.LEADING_WARNINGS for warning in warnings),
+        "leading_warnings": sum(warning.leads for warning in warnings),
     }
     share_bytes = (DATA_BYTES - len(embed(data))) // max(1, len(results))
     cases = {case.id: case for case in run.plan.cases}

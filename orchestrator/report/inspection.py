@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from orchestrator.catalogue.result.common import Operand
+from orchestrator.catalogue.wording import plural
 from orchestrator.formats.overview import MethodOverview, Overview
-from orchestrator.report.figures import plural, size
+from orchestrator.report.figures import size
 from orchestrator.report.layout import wrap
 
 _MOST_LISTED = 12

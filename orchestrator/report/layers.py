@@ -6,7 +6,8 @@ from orchestrator.catalogue.result import Comparison
 from orchestrator.catalogue.result.comparison import ModuleChange, Programs
 from orchestrator.catalogue.result.profile import FallbackCause, Layer, ModuleGroup, Profile, RooflinePoint
 from orchestrator.catalogue.units import significant
-from orchestrator.report.figures import duration, percent, plural, quantity
+from orchestrator.catalogue.wording import plural
+from orchestrator.report.figures import duration, percent, quantity
 
 FAR_FROM_LIMIT = 0.4
 _NAMED = 3

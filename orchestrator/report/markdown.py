@@ -5,19 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
-from orchestrator.report import findings, merge_answer, overview, ranking
-from orchestrator.report.figures import (
-    change,
-    change_range,
-    name_of,
-    plural,
-)
+from orchestrator.catalogue.wording import change, change_range, name_of, plural
+from orchestrator.report import findings, overview, ranking
+from orchestrator.report.headline import headline
 from orchestrator.report.layout import shorten
 
 MOST_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_TEXT = 800
+_MOST_REASONS = 10
 _VERDICTS_WORST_FIRST = ("slower", "missing", "inconclusive", "faster", "same")
 # An underscore inside a word is not emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#]")
@@ -55,12 +53,12 @@ def _render(document: Document, rows: int) -> str:
     leading: list[str] = []
     alerts: list[str] = []
     for alert in findings.warnings(results, comparisons):
-        lines = leading if alert.code in findings.LEADING_WARNINGS else alerts
+        lines = leading if alert.leads else alerts
         lines.append(f"- {escape(alert.where)}: {_prose(alert.message)} {_prose(alert.remedy)}")
     blocks = [
-        f"## ptebench: {_headline(results, comparisons)}",
+        f"## ptebench: {_tally(results, comparisons)}",
         _section("", [], leading, rows),
-        f"**{answer.headline}.**" if (answer := merge_answer.answer(document)) else "",
+        *_answer(document, rows),
         *(f"**{_prose(text)}**" for text in ranking.conclusions(document)[:1]),
         *map(_prose, ranking.conclusions(document)[1:rows]),
         _base(document),
@@ -78,7 +76,14 @@ def _render(document: Document, rows: int) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _headline(results: Sequence[Result], comparisons: Sequence[Comparison]) -> str:
+def _answer(document: Document, rows: int) -> list[str]:
+    if not (answer := headline(document)):
+        return []
+    reasons = [f"- {_prose(reason)}" for reason in answer.reasons]
+    return [f"**{answer.headline}.**", _section("", [], reasons, min(rows, _MOST_REASONS))]
+
+
+def _tally(results: Sequence[Result], comparisons: Sequence[Comparison]) -> str:
     failed = sum(result["status"] != "ok" for result in results)
     verdicts = Counter(comparison["verdict"] for comparison in comparisons)
     counts = {
@@ -197,7 +202,10 @@ def _base(document: Document) -> str:
     if "base_run_id" not in document:
         return ""
     where = _at(document.get("base_commit")) + ", with uncommitted changes" * bool(document.get("base_dirty"))
-    return f"The base is run {escape(document['base_run_id'])}{where}."
+    sources = dict.fromkeys(lookup(one, "base.run_id") for one in document["comparisons"])
+    earlier = ", ".join(escape(run) for run in sources if run and run != document["base_run_id"])
+    rest = f" Results that are not sound in it are from {earlier}." if earlier else ""
+    return f"The base is run {escape(document['base_run_id'])}{where}.{rest}"
 
 
 def _footer(document: Document) -> str:

@@ -6,7 +6,8 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import LATENCY, METRICS, Metric
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.units import NOT_MEASURED, significant
-from orchestrator.report.figures import capital, heading
+from orchestrator.catalogue.wording import capital
+from orchestrator.report.figures import heading
 
 INTERVAL = "95% interval"
 SQNR = "SQNR"

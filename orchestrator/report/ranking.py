@@ -6,7 +6,7 @@ from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.result.ranking import Best, Bisect
 from orchestrator.catalogue.units import NOT_MEASURED, significant
-from orchestrator.report.figures import name_of, plural, sentence
+from orchestrator.catalogue.wording import name_of, plural, sentence
 
 _NAMED = 4
 
@@ -39,6 +39,7 @@ def standings(document: Document) -> dict[str, list[str]]:
 
 def _best(best: Best, labels: dict[str, str]) -> str:
     title = f"Best {metric_named(best['metric']).title} on {best['device']}"
+    title += f" for {best['work']}" if best.get("work") else ""
     reasons = "; ".join(dict.fromkeys(best["excluded"].values()))
     if best["winner"] is None:
         return f"{title}: no result qualifies ({reasons})."
@@ -67,8 +68,11 @@ def _search(search: Bisect) -> Iterator[str]:
     metric = metric_named(search["metric"])
     worse = metric.judging.words[1] if metric.judging else "worse"
     bad, good, candidates = search["first_bad"], search["last_good"], search["candidates"]
+    if "oldest" in search:
+        yield f"Searched {plural(search['builds'], 'build')}, from {search['oldest']} to {search['newest']}."
     if search["state"] == "none":
-        yield f"The newest build that runs is not {worse} than the oldest in {metric.title}."
+        same = ": they are the same file" * search.get("same_file", False)
+        yield f"The newest build is not {worse} than the oldest in {metric.title}{same}."
     elif bad:
         yield f"The first {worse} build in {metric.title} is {bad}, and the last good one is {good}."
         if len(candidates) > 1:

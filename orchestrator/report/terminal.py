@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.catalogue.answer import findings as all_findings
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.passes import DEFAULT_PASSES
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
+from orchestrator.catalogue.wording import change, change_range, name_of, plural
 from orchestrator.report import findings, highlights, overview, ranking, results_table
-from orchestrator.report.figures import change, change_range, name_of, plural
+from orchestrator.report.headline import headline
 from orchestrator.report.layout import table, titled_table, wrap
 from orchestrator.report.sections import Section, paragraph
 from orchestrator.runfolder import REPORT
@@ -15,6 +18,7 @@ from orchestrator.runfolder import REPORT
 _MOST_DETAILED = 2  # beyond this many results, each gets only its slowest operators
 _MOST_OUTLINED = 8
 _MOST_WARNINGS = 10
+_MOST_REASONS = 3
 _SHORT_LINES = (25, 35)  # of the short summary, for one result and for eight
 _LEAST_ROOM = 6
 
@@ -44,16 +48,17 @@ def render(
     ending = [
         *_failures(results),
         [line for caveat in findings.caveats(results) for line in wrap(caveat, "Note: ", "  ")],
+        _answer(document, verbose),
         [f"Report: {printable(run_path / REPORT)}"],
     ]
     if verbose:
-        return _join(*opening, *ending[:-2], _fitted(warnings, None), *ending[-2:])
+        return _join(*opening, *ending[:-3], _fitted(warnings, None), *ending[-3:])
     room = _SHORT_LINES[len(results) > 1] - len(_join(*opening, *ending).splitlines()) - 2
     told = _fitted(warnings, max(room // 2, _LEAST_ROOM))
     found = (
         [] if comparisons or in_full else highlights.render(results, max(room - len(told), _LEAST_ROOM // 2))
     )
-    return _join(*opening, found, *ending[:-2], told, *ending[-2:])
+    return _join(*opening, found, *ending[:-3], told, *ending[-3:])
 
 
 def _chose_passes(result: Result) -> bool:
@@ -75,13 +80,28 @@ def render_comparisons(document: Document) -> str:
     """With all that decides the exit status."""
     results, comparisons = document["results"], document["comparisons"]
     leading, warnings = _warnings([], comparisons, verbose=True)
+    sources = dict.fromkeys(printable(run) for one in comparisons if (run := lookup(one, "base.run_id")))
     return _join(
         leading,
         *_comparisons(comparisons, True),
         _budgets(results),
         *_failures(results),
         _fitted(warnings, None),
+        wrap(f"The base is from {', '.join(sources)}.") if sources else [],
+        _answer(document, True),
     )
+
+
+def _answer(document: Document, verbose: bool) -> list[str]:
+    """In short, only the reasons of its own kind, and none that the lines above have told in full."""
+    if not (answer := headline(document)):
+        return []
+    told = [one for one in all_findings(document) if verbose or one.kind == answer.kind != "pass"]
+    reasons = list(dict.fromkeys(one.text for one in told if verbose or not one.told_apart))
+    most = len(reasons) if verbose else _MOST_REASONS
+    more = [f"And {plural(len(reasons) - most, 'more reason')}."] if len(reasons) > most else []
+    lines = [line for text in (*reasons[:most], *more) for line in wrap(printable(text), "  ", "    ")]
+    return [f"{answer.headline}.", *lines]
 
 
 def _breakdown(
@@ -166,9 +186,7 @@ def _warnings(
     several = len(results) > 1 or len(findings.by_pair(comparisons)) > 1
     kinds: dict[object, list[findings.Notice]] = {}
     for alert in findings.warnings(results, comparisons):
-        kinds.setdefault(
-            alert if verbose or alert.code in findings.LEADING_WARNINGS else alert.code, []
-        ).append(alert)
+        kinds.setdefault(alert if verbose or alert.leads else alert.code, []).append(alert)
     leading: list[str] = []
     rest: list[list[str]] = []
     for alert, *alike in kinds.values():
@@ -178,7 +196,7 @@ def _warnings(
             else ""
         )
         lines = wrap(f"{where}{alert.message} {alert.remedy}", "Warning: ", "  ")
-        if alert.code in findings.LEADING_WARNINGS:
+        if alert.leads:
             leading += lines
         else:
             rest.append(lines)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from orchestrator.catalogue.result import Document
-from orchestrator.report.figures import name_of
+from orchestrator.catalogue.wording import name_of
 from orchestrator.report.page import PERFETTO_SCRIPTS, build_page
 
 OPENER = "open-trace.html"

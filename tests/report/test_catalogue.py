@@ -20,7 +20,7 @@ from orchestrator.catalogue.units import BYTES
 from orchestrator.config.suite import load_suite
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.pipeline.documents import analyse
-from orchestrator.pipeline.passes import CODE
+from orchestrator.pipeline.passes import ANALYSERS, MEASURERS, sections
 from orchestrator.publish.manifest import describe
 from orchestrator.runfolder import RunFolder
 from tests.support.command import QUICK
@@ -28,7 +28,8 @@ from tests.support.synthetic_launches import analysed, case, steady
 
 
 def test_the_entries_name_only_what_exists():
-    assert set(CODE) == set(PASSES)
+    assert all(callable(ANALYSERS[name]()) and callable(MEASURERS.of_pass(name)) for name in PASSES)
+    assert all(map(callable, sections(PASSES)))
     assert {name for metric in METRICS for name in metric.paths} <= set(PASSES)
     assert {name for setting in SETTINGS.values() for name in setting.passes} <= set(PASSES)
     for metric in METRICS:

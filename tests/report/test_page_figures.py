@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from orchestrator.analysis.profile import table
+from orchestrator.analysis.trace import table
 from orchestrator.report import html
 from tests.support.report_page import card, has_focus, show, text
 from tests.support.synthetic_runs import synthetic_case, synthetic_run

@@ -7,6 +7,7 @@ from orchestrator.analysis.counters.ratios import derive, ratio_events
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.events import CLOCKS, DEFAULT_EVENTS, Event, parse_event
 from orchestrator.catalogue.result.profile import CounterDetails
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.counts import Count, Figure, Gap
 from orchestrator.readings.runner_counts import CHEAPER_READS, runner_figure
 from orchestrator.readings.simpleperf_counts import FIRST_INDEX, NOTE, simpleperf_figure
@@ -82,16 +83,16 @@ def _explain_gaps(draft: Draft, gaps: Mapping[str, Gap]) -> None:
         if draft.result["status"] == "ok" and (asked or not gap.lacking):
             names_by_gap.setdefault(gap, []).append(name)
     for gap, names in names_by_gap.items():
-        draft.warn("counter_unavailable", f"No count of {', '.join(names)}: {gap.reason}", gap.remedy)
+        draft.warn(Warn.COUNTER_UNAVAILABLE, f"No count of {', '.join(names)}: {gap.reason}", gap.remedy)
 
 
 def _warn_of_overhead(draft: Draft, counts: Mapping[str, Count]) -> None:
     if swamped := [name for name, count in counts.items() if (count.loading_share or 0) > MOST_LOADING_SHARE]:
         message = f"Loading outweighed the inferences in simpleperf's count of {', '.join(swamped)}"
-        draft.warn("counter_imprecise", message, "Raise --time-budget.")
+        draft.warn(Warn.COUNTER_IMPRECISE, message, "Raise --time-budget.")
     if slight := [name for name, count in counts.items() if (count.read_cost or 0) > count.per_inference]:
         message = f"Reading the counter outweighed an inference in the count of {', '.join(slight)}"
-        draft.warn("counter_imprecise", message, CHEAPER_READS)
+        draft.warn(Warn.COUNTER_IMPRECISE, message, CHEAPER_READS)
 
 
 def _share_operators(draft: Draft, counts: Mapping[str, Count]) -> None:

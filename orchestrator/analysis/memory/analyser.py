@@ -14,6 +14,7 @@ from orchestrator.analysis.memory.lifetimes import PlannedTensor, planned_tensor
 from orchestrator.analysis.memory.recording import Recording, read_recording
 from orchestrator.analysis.memory.timeline import MemoryTimeline
 from orchestrator.catalogue.result.memory import PeakName, Peaks
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.program import method_of
 from orchestrator.runfolder import CaseFolder, Launch
 
@@ -136,7 +137,7 @@ def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:
             "The memory event buffer was full.",
             f"Raise --memory-events to {2 * events}.",
         )
-    draft.warn("memory_events_dropped", f"{cause} {consequence}", remedy)
+    draft.warn(Warn.MEMORY_EVENTS_DROPPED, f"{cause} {consequence}", remedy)
 
 
 def _explain_peaks(draft: Draft, launch: Launch, recording: Recording) -> None:
@@ -178,7 +179,7 @@ def _report_growth(draft: Draft, reported: Json, recording: Recording) -> None:
     if min(steps) > 0:
         owner = peaks.leak_owner(recording.blocks)
         draft.warn(
-            "heap_grows",
+            Warn.HEAP_GROWS,
             f"The heap grew with every inference, by {memory[figure]:,} bytes on average"
             + (f"; most of it was allocated by {owner}." if owner else "."),
             "Look for a leak or an unbounded cache there: a longer run will have a higher peak.",

@@ -11,6 +11,7 @@ from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
 from orchestrator.analysis.stacks.lost_callers import LOST, lost_share, mark_lost
 from orchestrator.catalogue.result.profile import HotFunction, Stacks
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.stacks import NOTE, steady_samples
 
 FEWEST_SAMPLES = 100
@@ -49,7 +50,7 @@ def analyse(draft: Draft) -> None:
     _write_files(draft, stacks, summary)
     if stacks.total() < FEWEST_SAMPLES:
         draft.warn(
-            "few_samples", f"The flame graph rests on {stacks.total()} samples", "Raise --time-budget."
+            Warn.FEW_SAMPLES, f"The flame graph rests on {stacks.total()} samples", "Raise --time-budget."
         )
 
 
@@ -72,7 +73,7 @@ def _why_no_recorder(choice: Json, platform: str | None) -> Problem:
 
 def _report_gap(draft: Draft, gap: Problem) -> None:
     draft.unmeasured("stacks", str(gap))
-    draft.warn("stacks_unavailable", f"No call stacks: {gap.message}", gap.remedy)
+    draft.warn(Warn.STACKS_UNAVAILABLE, f"No call stacks: {gap.message}", gap.remedy)
 
 
 def _top_functions(stacks: Counter[Stack]) -> list[HotFunction]:

@@ -4,20 +4,12 @@ import math
 from dataclasses import dataclass
 
 from orchestrator.catalogue.metrics import LATENCY, Metric
-from orchestrator.catalogue.result import Alert, Comparison, Result
+from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.result.comparison import Design, Side, Verdict
 from orchestrator.catalogue.thresholds import Asked, threshold_of
 from orchestrator.statistics.rules import Estimate
 
 _REVERSED: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
-
-
-def warning(code: str, message: str, remedy: str) -> Alert:
-    return {"code": code, "message": message, "remedy": remedy}
-
-
-def has_warning(result: Result, code: str) -> bool:
-    return any(found["code"] == code for found in result["warnings"])
 
 
 def agree_with(ratio: float, base: Side | None, new: Side | None) -> None:

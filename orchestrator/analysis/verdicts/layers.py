@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.profile.facts import Facts
-from orchestrator.analysis.profile.recording import read_recording
-from orchestrator.analysis.profile.table import BETWEEN_INSTRUCTIONS, type_of
-from orchestrator.analysis.profile.tally import Tally
+from orchestrator.analysis.trace.facts import Facts
+from orchestrator.analysis.trace.recording import read_recording
+from orchestrator.analysis.trace.table import BETWEEN_INSTRUCTIONS, type_of
+from orchestrator.analysis.trace.tally import Tally
 from orchestrator.analysis.verdicts.programs import differences, summarise
 from orchestrator.catalogue.result import Comparison
 from orchestrator.catalogue.result.comparison import OperatorChange
 from orchestrator.readings.program import method_of
-from orchestrator.readings.traces import traced_turns
+from orchestrator.readings.trace import traced_turns
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.intervals import mean_interval
 from orchestrator.statistics.summaries import mean, median

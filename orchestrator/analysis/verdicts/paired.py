@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.verdicts.answers import compare_answers, deny_wrong_winner
 from orchestrator.analysis.verdicts.causes import explain
-from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
-from orchestrator.analysis.verdicts.shapes import unlike_shapes
+from orchestrator.analysis.verdicts.entry import Sides, overrule
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import INSTRUCTIONS, LATENCY, Metric, metric_named
 from orchestrator.catalogue.result import Alert, Comparison
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.cores import pooled_pairs
-from orchestrator.readings.generation import SERIES, paired_steps
+from orchestrator.readings.generate import SERIES, paired_steps
 from orchestrator.readings.pairs import BY_SIZES, DESIGN_NOTE, MEAN_LATENCY, ONCE_A_LAUNCH, PairedRatios
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
@@ -29,7 +28,7 @@ LaunchPairs = list[tuple[Json, Json]]
 
 
 def compare_pair(base: Draft, new: Draft, pair_count: int) -> list[Comparison]:
-    """A new side whose outputs break a given tolerance is failed here."""
+    """What the figures alone say. `evidence.weigh` then takes back what they cannot support."""
     case = new.folder.case
     alpha = alpha_each(pair_count, case.family_size)
     sides = Sides(base.result, new.result, "turns", case.settings.threshold, alpha)
@@ -50,9 +49,7 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
     if timed:
         # Each figure is judged on the launches that give it, so a language model's peak on its generation.
         rest = [name for name in ONCE_A_LAUNCH if all(one["metric"] != name for one in comparisons)]
-        latency, *others = _series(sides, base.folder, new.folder, [LATENCY], rest)
-        compare_answers(latency, base, new)
-        comparisons += [latency, *others]
+        comparisons += _series(sides, base.folder, new.folder, [LATENCY], rest)
     if "counters" in passes and "timing" in passes:
         counted = (replace(draft.folder, case=draft.folder.case.profiled) for draft in (base, new))
         comparisons.append(_instructions(sides, *counted))
@@ -60,7 +57,6 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
         from orchestrator.analysis.verdicts.energy import compare_energy
 
         comparisons.append(compare_energy(sides, base, new))
-    comparisons[0]["warnings"][:0] = unlike_shapes(base.result, new.result)
     explain(comparisons, base.result, new.result)
     profiled = "decode_rate" if new.folder.case.steps else "latency"
     for comparison in comparisons if "trace" in passes else ():
@@ -68,7 +64,6 @@ def _compare(sides: Sides, base: Draft, new: Draft) -> list[Comparison]:
             from orchestrator.analysis.verdicts.layers import name_layers
 
             name_layers(comparison, base, new)
-    deny_wrong_winner(comparisons, base.result, new.result)
     return comparisons
 
 
@@ -154,8 +149,7 @@ def _cores_busy_while_waiting(result: Json) -> float:
 def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Alert]:
     if obstacle and pairs:
         return [
-            warning(
-                "alternating_launches",
+            Warn.ALTERNATING_LAUNCHES.alert(
                 f"The sides ran as alternating whole launches instead of taking turns: {obstacle}",
                 "Less noise cancels this way, so a verdict may need a larger --time-budget.",
             )
@@ -164,8 +158,7 @@ def _design_warnings(obstacle: str | None, pairs: LaunchPairs) -> list[Alert]:
         cores = median(_cores_busy_while_waiting(result) for result in results)
         if cores > _BUSY_WHILE_WAITING:
             return [
-                warning(
-                    "busy_while_waiting",
+                Warn.BUSY_WHILE_WAITING.alert(
                     f"The {name} side kept {cores:.2f} cores busy while it waited, which slows the other",
                     "One of its backends has a thread that does not sleep. Check with `compare`.",
                 )

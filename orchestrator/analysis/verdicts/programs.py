@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from orchestrator.analysis.profile.facts import Facts
-from orchestrator.analysis.profile.table import type_of
+from orchestrator.analysis.trace.facts import Facts
+from orchestrator.analysis.trace.table import type_of
 from orchestrator.catalogue.result.comparison import Programs
 from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.formats.program import BOOKKEEPING, Method

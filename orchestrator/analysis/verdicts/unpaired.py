@@ -1,16 +1,19 @@
 """The verdicts of `orchestrate compare`, from two runs that were measured at different times."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from orchestrator.analysis.verdicts.answers import deny_wrong_winner
 from orchestrator.analysis.verdicts.causes import explain
-from orchestrator.analysis.verdicts.entry import Sides, overrule, warning
-from orchestrator.analysis.verdicts.shapes import UNLIKE_SHAPES, unlike_shapes
-from orchestrator.catalogue.figures import lookup, xnnpack_timing
-from orchestrator.catalogue.metrics import ENERGY, LATENCY, SMALLEST_FAMILY, Metric, judged
+from orchestrator.analysis.verdicts.entry import Sides, overrule
+from orchestrator.analysis.verdicts.evidence import weigh
+from orchestrator.analysis.verdicts.outputs import Measured, compare_sides
+from orchestrator.catalogue.conditions import conditions_of, differences
+from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import LATENCY, SMALLEST_FAMILY, Judging, Metric, judged
+from orchestrator.catalogue.passes import LANGUAGE_PASSES
 from orchestrator.catalogue.result import Alert, Comparison, Result
-from orchestrator.catalogue.thresholds import Asked
+from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.thresholds import Asked, is_named
+from orchestrator.catalogue.warnings import Warn, entry_of
 from orchestrator.statistics.rules import (
     CHANGED,
     Estimate,
@@ -20,80 +23,54 @@ from orchestrator.statistics.rules import (
 )
 
 COUNT_DRIFT = 0.01  # bytes and instructions don't depend on heat or on neighbours
-_DEVICE_FACTS = ("model", "soc", "arch", "os", "simulated")
-_RUNNER_FACTS = ("executorch", "flavour", "tracer")
-_SETTINGS = ("iterations", "warmup", "load_mode", "stable_clocks", "duration", "rate")
-_CARRIED_WARNINGS = ("throttling", "other_load", "drift", "low_battery", "non_finite_outputs")
+_TOLD_OF_DEVICES = ("model", "soc", "arch", "os", "simulated")
 
-Match = tuple[Result | None, Result | None]
+Match = tuple[Measured | None, Measured | None]
 
 
-def compare_results(
-    base: Sequence[Result], new: Sequence[Result], thresholds: Asked, drift: float
-) -> list[Comparison]:
-    """Takes the two runs' `results`. `drift` is how far times may move between runs by themselves."""
-    matches = _match(base, new)
-    family = max((one.get("family_size", SMALLEST_FAMILY) for one in (*base, *new)), default=SMALLEST_FAMILY)
+def compare_results(matches: Sequence[Match], thresholds: Asked, drift: float) -> list[Comparison]:
+    """`drift` is how far times may move between runs by themselves."""
+    results = [side[0] for match in matches for side in match if side]
+    family = max((one.get("family_size", SMALLEST_FAMILY) for one in results), default=SMALLEST_FAMILY)
     alpha = alpha_each(sum(all(match) for match in matches), family)
-    unpaired = warning(
-        "unpaired",
+    unpaired = Warn.UNPAIRED.alert(
         f"The runs are unpaired, so each time's interval allows for {drift * 100:g}% of drift between them",
         "`orchestrate ab` finds smaller changes. On a steady device, lower --drift.",
     )
     comparisons = []
-    for match in matches:
-        entries = _compare(Sides(*match, "unpaired", thresholds, alpha), drift)
-        warnings = entries[0]["warnings"]
-        warnings.insert(sum(one["code"] == UNLIKE_SHAPES for one in warnings), unpaired)
+    for base, new in matches:
+        sides = Sides(base[0] if base else None, new[0] if new else None, "unpaired", thresholds, alpha)
+        entries = _compare(sides, drift)
+        entries[0]["warnings"].insert(0, unpaired)
+        if base and new:
+            compare_sides(entries, base, new, Settings())
+            weigh(entries, base[0], new[0], thresholds)
         comparisons += entries
     return comparisons
 
 
-def _match(base: Sequence[Result], new: Sequence[Result]) -> list[Match]:
-    """Namesakes go together. A variant or a device may differ only where no other match is meant."""
-    shared_device = bool({one["device"] for one in base} & {one["device"] for one in new})
-
-    def loosely(result: Result) -> Hashable:
-        return result["model"], result["method"], result["device"] if shared_device else None
-
-    def exactly(result: Result) -> Hashable:
-        return loosely(result), frozenset(result["variant"].items())
-
-    partners = _unique_partners(base, new, loosely) | _unique_partners(base, new, exactly)
-    matches: list[Match] = [(partners.get(result["id"]), result) for result in new]
-    matched = {partner["id"] for partner in partners.values()}
-    return matches + [(result, None) for result in base if result["id"] not in matched]
-
-
-def _unique_partners(
-    base: Sequence[Result], new: Sequence[Result], key: Callable[[Result], Hashable]
-) -> dict[str, Result]:
-    base_counts, new_counts = Counter(map(key, base)), Counter(map(key, new))
-    by_key = {key(result): result for result in base}
-    return {one["id"]: by_key[key(one)] for one in new if base_counts[key(one)] == new_counts[key(one)] == 1}
-
-
 def _compare(sides: Sides, drift: float) -> list[Comparison]:
     base, new = sides.base, sides.new
-    metrics = [metric for metric, _ in judged() if (metric.of(base), metric.of(new)) != (None, None)]
-    timed = any("timing" in side["settings"]["passes"] for side in (base, new) if side)
-    if LATENCY not in metrics and (timed or not metrics):
-        metrics.insert(0, LATENCY)
+    metrics = [metric for metric, judging in judged() if _is_wanted(sides, metric, judging)] or [LATENCY]
     if base is None or new is None:
         return [sides.unjudged(metrics[0])]
     entries = [_judge(sides, base, new, metric, drift) for metric in metrics]
-    unlike = [*unlike_shapes(base, new), *_differences(base, new)]
+    unlike = list(_differences(base, new))
     if not unlike and base["hashes"] == new["hashes"]:
-        for entry in entries:
-            if entry["verdict"] in CHANGED:
-                reason = (
-                    "the model, inputs, runner and settings are identical, so it is the device that changed"
-                )
-                overrule(entry, "inconclusive", reason)
+        reason = "the model, inputs, runner and settings are identical, so it is the device that changed"
+        for entry in (entry for entry in entries if entry["verdict"] in CHANGED):
+            overrule(entry, "inconclusive", reason)
     explain(entries, base, new)
     entries[0]["warnings"] += [*unlike, *_carried_warnings(base, new)]
-    deny_wrong_winner(entries, base, new)
     return entries
+
+
+def _is_wanted(sides: Sides, metric: Metric, judging: Judging) -> bool:
+    """One that neither run has is told only where the user asked for it, by a pass or by a threshold."""
+    if (metric.of(sides.base), metric.of(sides.new)) != (None, None) or is_named(sides.thresholds, metric):
+        return True
+    asked = {name for side in (sides.base, sides.new) if side for name in side["settings"]["passes"]}
+    return judging.leads and metric.is_measured_by(asked - set(LANGUAGE_PASSES))
 
 
 def _judge(sides: Sides, base: Result, new: Result, metric: Metric, drift: float) -> Comparison:
@@ -103,11 +80,6 @@ def _judge(sides: Sides, base: Result, new: Result, metric: Metric, drift: float
     before, after = metric.per_launch(base), metric.per_launch(new)
     if not (metric.judging and values) or min(*values, *before, *after) <= 0:
         return sides.unjudged(metric)
-    if metric is ENERGY and lookup(base, "energy.source") != lookup(new, "energy.source"):
-        return {
-            **sides.unjudged(metric),
-            "reason": "the runs read different meters, which count unlike parts",
-        }
     threaded = (base["threads"], new["threads"]) != (1, 1)
     drifts = metric.judging.drifts == "always" or (metric.judging.drifts == "threaded" and threaded)
     allowance = drift if drifts else min(drift, COUNT_DRIFT)
@@ -125,51 +97,33 @@ def _judge(sides: Sides, base: Result, new: Result, metric: Metric, drift: float
 
 
 def _differences(base: Result, new: Result) -> Iterator[Alert]:
-    if unlike := _unlike(base["device_info"], new["device_info"], _DEVICE_FACTS):
-        yield warning(
-            "unlike_devices",
+    before, after = conditions_of(base), conditions_of(new)
+    devices = (base["device_info"], new["device_info"])
+    if devices[0] and devices[1] and (unlike := differences(devices[0], devices[1], _TOLD_OF_DEVICES)):
+        yield Warn.UNLIKE_DEVICES.alert(
             f"The runs used unlike devices: {', '.join(unlike)}",
             "The ratio mixes that difference with any other. Measure both on one device.",
         )
-    if {xnnpack_timing(base), xnnpack_timing(new)} == {"on", "off"}:
-        side = "base" if xnnpack_timing(base) == "on" else "new"
-        yield warning(
-            "unlike_xnnpack_timing",
+    timing = [side["found"]["xnnpack_timing"] for side in (before, after)]
+    if set(timing) == {"on", "off"}:
+        side = "base" if timing[0] == "on" else "new"
+        yield Warn.UNLIKE_XNNPACK_TIMING.alert(
             f"Only in the {side} run did XNNPACK time its own operators, which adds up to 45% to latency",
             f"Measure the {side} model again with this release and its default runner.",
         )
-    unlike = [
-        *_unlike(base, new, ("threads", "cpus")),
-        *_unlike(base["settings"], new["settings"], _SETTINGS),
-        *_unlike(base.get("generation"), new.get("generation"), ("prompt_tokens", "depth")),
-        *_unlike(base.get("energy"), new.get("energy"), ("source",)),
-        *_unlike(base["runner"], new["runner"], _RUNNER_FACTS),
-    ]
-    if _unlike(base["hashes"], new["hashes"], ("inputs",)):
-        unlike.append("the inputs")
-    if unlike:
-        yield warning(
-            "unlike_settings",
+    told_apart = ("model", "shapes", "device", "inputs")
+    unlike = differences(
+        before["chosen"], after["chosen"], (name for name in after["chosen"] if name not in told_apart)
+    )
+    unlike += ["the inputs"] * (before["chosen"]["inputs"] != after["chosen"]["inputs"])
+    if unlike and base["status"] == new["status"] == "ok":
+        yield Warn.UNLIKE_SETTINGS.alert(
             f"The runs differ in {', '.join(unlike)}",
             "If that is not the change under test, measure both alike.",
         )
 
 
-def _unlike(
-    base: Mapping[str, object] | None, new: Mapping[str, object] | None, keys: Sequence[str]
-) -> list[str]:
-    if not base or not new:
-        return []
-    shown = {key: [_shown(side.get(key)) for side in (base, new)] for key in keys}
-    return [f"{key} ({before} and {after})" for key, (before, after) in shown.items() if before != after]
-
-
-def _shown(value: object) -> str:
-    return "unset" if value is None else str(value)
-
-
 def _carried_warnings(base: Result, new: Result) -> Iterator[Alert]:
     for name, result in (("base", base), ("new", new)):
-        for found in result["warnings"]:
-            if found["code"] in _CARRIED_WARNINGS:
-                yield {**found, "message": f"In the {name} run: {found['message']}"}
+        for found in (found for found in result["warnings"] if entry_of(found["code"]).doubt):
+            yield {**found, "message": f"In the {name} run: {found['message']}"}

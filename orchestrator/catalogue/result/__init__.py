@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from orchestrator.catalogue.result.common import Alert, Counters, OverLaunches
 from orchestrator.catalogue.result.comparison import Comparison
+from orchestrator.catalogue.result.conditions import Answer, Conditions
 from orchestrator.catalogue.result.device import Device, DeviceState, Runner
 from orchestrator.catalogue.result.energy import Energy
 from orchestrator.catalogue.result.generation import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
-from orchestrator.catalogue.result.ranking import Best, Bisect, Relative
+from orchestrator.catalogue.result.ranking import BaseSuite, Best, Bisect, Relative
 from orchestrator.catalogue.result.sustained import Sustained
 from orchestrator.catalogue.result.timing import Latency, Load, Speech, TimingPeak
 
@@ -26,7 +27,8 @@ class Budget(TypedDict):
     unit: str
     limit: Annotated[float, "A floor for a rate, and a ceiling for the rest."]
     value: float | None
-    broken: bool | None
+    broken: Annotated[bool | None, "Null where it was not judged."]
+    reason: NotRequired[Annotated[str | None, "Why it was not."]]
 
 
 Failure = TypedDict(
@@ -102,6 +104,7 @@ class Result(TypedDict):
     threads: int | None
     cpus: list[int] | None
     settings: Annotated[dict[str, Any], "What was asked for, by the keys of a suite."]
+    conditions: NotRequired[Conditions]
     family_size: NotRequired[
         Annotated[int, "Among how many metrics a comparison shares its 5%; 4 if absent."]
     ]
@@ -141,10 +144,12 @@ class Document(TypedDict):
     ptebench: Annotated[str, "The version that analysed the run."]
     command: list[str]
     provenance: Provenance
+    answer: NotRequired[Answer]
     results: list[Result]
     comparisons: list[Comparison]
     best: NotRequired[Annotated[list[Best], "With --best: one for each device."]]
     bisect: NotRequired[Bisect]
+    base_suite: NotRequired[BaseSuite]
     device_farm: NotRequired[list[FarmRun]]
     base_run_id: NotRequired[Annotated[str, "In the output of `compare --json`."]]
     base_commit: NotRequired[str | None]

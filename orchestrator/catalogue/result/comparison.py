@@ -12,6 +12,7 @@ class Side(TypedDict):
     case: Annotated[str, "A result's id."]
     model: str
     variant: dict[str, str]
+    run_id: NotRequired[Annotated[str, "In `compare`, the run that the base was taken from."]]
     value: Annotated[float | None, "The base's is its median, and the new side's is that times `ratio`."]
     median: NotRequired[Annotated[float | None, "The figure that this side's own summary shows."]]
 
@@ -55,6 +56,7 @@ class Agreement(TypedDict):
     max_abs_diff: float | None
     sqnr_db: float | None
     reason: str | None
+    turned_non_finite: NotRequired[Annotated[bool, "Only the new side's hold NaN or infinity."]]
 
 
 class Comparison(TypedDict):
@@ -69,6 +71,7 @@ class Comparison(TypedDict):
     ci95: Interval | None
     verdict: Annotated[Verdict, "For every metric, slower means worse and faster means better."]
     reason: str | None
+    required: NotRequired[Annotated[bool, "The answer is `failed` if this has no verdict."]]
     threshold: Annotated[float, "The smallest change that matters, as a fraction of the base."]
     threshold_amount: NotRequired[Annotated[float, "The same in `unit`, where it was given so."]]
     confidence: Annotated[float, "The level of this interval, so that all hold together at 95%."]

@@ -1,6 +1,6 @@
 """What `result.json` says of its results together."""
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from orchestrator.catalogue.result.common import Interval
 
@@ -18,6 +18,9 @@ class Best(TypedDict):
 
     device: str
     metric: str
+    work: NotRequired[
+        Annotated[str | None, "What these results did, where others on the device did other work."]
+    ]
     winner: Annotated[str | None, "Null if no result qualifies."]
     ties: Annotated[list[str], "Those not shown to be worse than the winner."]
     unbeaten: Annotated[list[str], "Those that no other beats on both time and peak RSS."]
@@ -36,3 +39,15 @@ class Bisect(TypedDict):
     metric: str
     builds: int
     reason: str | None
+    oldest: NotRequired[str]
+    newest: NotRequired[str]
+    same_file: NotRequired[Annotated[bool, "Both ends are one file, so nothing was measured."]]
+
+
+class BaseSuite(TypedDict):
+    """In `ab SUITE --base`: the cases that were not simply paired with a namesake."""
+
+    unchanged: Annotated[list[str], "The same on both sides, so only their budgets were checked."]
+    added: list[str]
+    removed: list[str]
+    renamed: Annotated[list[str], "These were paired in spite of their names."]

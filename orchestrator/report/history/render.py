@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from device_agents.contract import Json
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.units import UNITS
-from orchestrator.report.figures import change, plural
+from orchestrator.catalogue.wording import change, plural
 from orchestrator.report.layout import table, wrap
 from orchestrator.report.page import CHART_SCRIPTS, build_page
 

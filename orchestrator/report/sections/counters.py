@@ -3,7 +3,8 @@
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.common import Counters
 from orchestrator.catalogue.units import significant
-from orchestrator.report.figures import duration, percent, quantity, words
+from orchestrator.catalogue.wording import words
+from orchestrator.report.figures import duration, percent, quantity
 from orchestrator.report.sections import paragraph
 
 

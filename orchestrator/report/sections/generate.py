@@ -1,7 +1,8 @@
 """What a language model generated, and how evenly."""
 
 from orchestrator.catalogue.result import Result
-from orchestrator.report.figures import duration, plural, size
+from orchestrator.catalogue.wording import plural
+from orchestrator.report.figures import duration, size
 from orchestrator.report.layout import shorten
 from orchestrator.report.sections import paragraph
 

@@ -2,7 +2,8 @@
 
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
-from orchestrator.report.figures import size, words
+from orchestrator.catalogue.wording import words
+from orchestrator.report.figures import size
 from orchestrator.report.layout import table
 from orchestrator.report.sections import paragraph
 

@@ -3,7 +3,8 @@
 from orchestrator.catalogue.figures import why_unmeasured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.units import PER_SECOND, SECONDS
-from orchestrator.report.figures import duration, plural
+from orchestrator.catalogue.wording import plural
+from orchestrator.report.figures import duration
 from orchestrator.report.sections import paragraph
 
 _CAUSES = {"heat": "from heat", "clock_cap": "under a clock cap", "other_load": "under other load"}

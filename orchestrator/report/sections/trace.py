@@ -3,8 +3,9 @@
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.wording import plural
 from orchestrator.report import layers
-from orchestrator.report.figures import duration, percent, plural, quantity
+from orchestrator.report.figures import duration, percent, quantity
 from orchestrator.report.findings import operator_types
 from orchestrator.report.layout import table
 from orchestrator.report.sections import paragraph

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include "core/files.h"
 #include "core/runtime.h"
@@ -13,10 +14,12 @@ namespace {
 struct NonFinite {
   int64_t nan = 0;
   int64_t inf = 0;
+  int64_t minus_inf = 0;
 
   void count(double value) {
     nan += std::isnan(value);
     inf += std::isinf(value);
+    minus_inf += std::isinf(value) && value < 0;
   }
 
   template <typename T>
@@ -38,7 +41,7 @@ struct NonFinite {
     if (type == ScalarType::BFloat16) count_all<executorch::aten::BFloat16>(tensor);
   }
 
-  Json describe() const { return Json::object({{"nan", nan}, {"inf", inf}}); }
+  Json describe() const { return Json::object({{"nan", nan}, {"inf", inf}, {"minus_inf", minus_inf}}); }
 };
 
 void save_tensor(const Tensor& tensor, const std::string& path) {
@@ -74,7 +77,8 @@ Json describe_output(const Job& job, const EValue& value, const std::string& fil
   NonFinite found;
   found.count_in(value);
   Json output = describe_value(value).update(found.describe());
-  if (value.isTensor() && !file.empty()) {
+  const auto largest = static_cast<uint64_t>(job["largest_output"].int_or(INT64_MAX));
+  if (value.isTensor() && !file.empty() && value.toTensor().nbytes() <= largest) {
     save_tensor(value.toTensor(), job.output_path(file));
     output.set("file", file);
   }

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from device_agents.errors import Problem
-from orchestrator.analysis.profile.facts import Facts
-from orchestrator.analysis.profile.recording import Counts, Place, place_id
-from orchestrator.analysis.profile.tally import Row, Tally
+from orchestrator.analysis.trace.facts import Facts
+from orchestrator.analysis.trace.recording import Counts, Place, place_id
+from orchestrator.analysis.trace.tally import Row, Tally
 from orchestrator.catalogue.result.common import Counters
 from orchestrator.catalogue.result.profile import InnerOperator, Operator, OperatorType, Profile
 from orchestrator.formats.program import BOOKKEEPING

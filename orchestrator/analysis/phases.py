@@ -31,7 +31,7 @@ def analyse_steps(draft: Draft, analysers: Mapping[str, Analyser]) -> None:
         result["artifacts"] |= {f"{step}_{name}": path for name, path in blank["artifacts"].items()}
         result["unmeasured"] |= {f"{step}.{figure}": reason for figure, reason in blank["unmeasured"].items()}
         for warning in blank["warnings"]:
-            draft.warn(**warning)
+            draft.add(warning)
         if blank["error"]:
             draft.fail(blank["error"])
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from orchestrator.analysis.profile.modules import top_modules
+from orchestrator.analysis.trace.modules import top_modules
 from orchestrator.formats.pte import read_xnnpack_graphs
 from orchestrator.readings.lineage import lineage
 from orchestrator.readings.work import is_product

@@ -9,7 +9,7 @@ from orchestrator.formats.etdump import ETDump
 from orchestrator.formats.etdump_timeline import lay_out
 from orchestrator.formats.program import Method
 from orchestrator.readings.program import method_of
-from orchestrator.readings.traces import ETDUMP
+from orchestrator.readings.trace import ETDUMP
 from orchestrator.runfolder import CaseFolder, Launch
 
 Place = tuple[int, int]  # an instruction's chain, and its index there

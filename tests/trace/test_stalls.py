@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from orchestrator.analysis.profile.facts import Facts
-from orchestrator.analysis.profile.recording import Recording
-from orchestrator.analysis.profile.table import operator_table
-from orchestrator.analysis.profile.tally import Tally
+from orchestrator.analysis.trace.facts import Facts
+from orchestrator.analysis.trace.recording import Recording
+from orchestrator.analysis.trace.table import operator_table
+from orchestrator.analysis.trace.tally import Tally
 from orchestrator.analysis.verdicts.layers import _changes, _times
 from orchestrator.formats.etdump import read_etdump
 from tests.support.profile_helpers import Event, synthetic_etdump

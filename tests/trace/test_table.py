@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from orchestrator.analysis.profile.facts import Facts
-from orchestrator.analysis.profile.recording import Recording
-from orchestrator.analysis.profile.table import MOST_CHILDREN, MOST_INSTANCES, abridge, operator_table
-from orchestrator.analysis.profile.tally import Tally
-from orchestrator.analysis.profile.track import operator_track
+from orchestrator.analysis.trace.facts import Facts
+from orchestrator.analysis.trace.recording import Recording
+from orchestrator.analysis.trace.table import MOST_CHILDREN, MOST_INSTANCES, abridge, operator_table
+from orchestrator.analysis.trace.tally import Tally
+from orchestrator.analysis.trace.track import operator_track
 from orchestrator.formats.etdump import read_etdump
 from tests.support.profile_helpers import Event, synthetic_etdump
 

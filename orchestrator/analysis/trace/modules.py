@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from orchestrator.analysis.profile.table import leaves
+from orchestrator.analysis.trace.table import leaves
 from orchestrator.catalogue.result.profile import FallbackCause, Module, ModuleGroup, Operator, Profile
 from orchestrator.formats.program import BOOKKEEPING
 from orchestrator.readings.work import is_product

@@ -9,9 +9,10 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.outputs import check_generation
 from orchestrator.analysis.timing import over_launches
 from orchestrator.catalogue.result.common import OverLaunches
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.tokenizer import TOKENIZER, load_tokenizer
 from orchestrator.readings.cores import like_launches, pooled_launches
-from orchestrator.readings.generation import PASS, Sample, paired_steps
+from orchestrator.readings.generate import PASS, Sample, paired_steps
 from orchestrator.statistics.summaries import median, quantile
 
 _NO_DECODING = "only one token was generated, which prefill gives"
@@ -79,7 +80,7 @@ def analyse(draft: Draft) -> None:
     generations = [result["generation"] for result in whole]
     if not all(one["repeatable"] and one["token_ids"] == first["token_ids"] for one in generations):
         draft.warn(
-            "unrepeatable_tokens",
+            Warn.UNREPEATABLE_TOKENS,
             "The same prompt gave other tokens when it was run again; the result has the first ones",
             "Look for state that a new prompt does not replace, or a backend whose sums change their order.",
         )

@@ -3,9 +3,9 @@
 from typing import cast
 
 from device_agents.contract import Json
-from orchestrator.analysis.profile.recording import place_id
-from orchestrator.analysis.profile.table import leaves
-from orchestrator.analysis.profile.tally import Row, Tally
+from orchestrator.analysis.trace.recording import place_id
+from orchestrator.analysis.trace.table import leaves
+from orchestrator.analysis.trace.tally import Row, Tally
 from orchestrator.catalogue.result.profile import InnerOperator, Operator, Profile, Roofline, Unthreaded, Work
 from orchestrator.readings.work import arithmetic
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from orchestrator.analysis.profile.modules import folded_names
-from orchestrator.analysis.profile.table import leaves
+from orchestrator.analysis.trace.modules import folded_names
+from orchestrator.analysis.trace.table import leaves
 from orchestrator.catalogue.result.profile import Advice, FallbackCause, InnerOperator, Operator, Profile
 
 NOTABLE = 0.1  # of the time

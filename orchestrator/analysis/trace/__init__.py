@@ -4,20 +4,21 @@ from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.files import write_atomically
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.profile.advice import advice
-from orchestrator.analysis.profile.facts import Facts
-from orchestrator.analysis.profile.limits import add_speedups, roofline, unthreaded
-from orchestrator.analysis.profile.modules import by_module, fallback_causes, top_modules
-from orchestrator.analysis.profile.notes import caveats
-from orchestrator.analysis.profile.recording import read_recording
-from orchestrator.analysis.profile.table import abridge, operator_table
-from orchestrator.analysis.profile.tally import Tally
-from orchestrator.analysis.profile.track import operator_track
+from orchestrator.analysis.trace.advice import advice
+from orchestrator.analysis.trace.facts import Facts
+from orchestrator.analysis.trace.limits import add_speedups, roofline, unthreaded
+from orchestrator.analysis.trace.modules import by_module, fallback_causes, top_modules
+from orchestrator.analysis.trace.notes import caveats
+from orchestrator.analysis.trace.recording import read_recording
+from orchestrator.analysis.trace.table import abridge, operator_table
+from orchestrator.analysis.trace.tally import Tally
+from orchestrator.analysis.trace.track import operator_track
 from orchestrator.analysis.trace_file import OPERATOR_TRACK
 from orchestrator.catalogue.events import parse_event
 from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.chrome import encode
-from orchestrator.readings.traces import ETDUMP, FEWEST_FLOPS, LIMITS_PASS, ONE_THREAD_ETDUMP, traced_turns
+from orchestrator.readings.trace import ETDUMP, FEWEST_FLOPS, LIMITS_PASS, ONE_THREAD_ETDUMP, traced_turns
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.intervals import median_interval
 from orchestrator.statistics.summaries import median
@@ -113,7 +114,7 @@ def _facts(draft: Draft) -> Facts:
             draft.unmeasured(f"profile.operators.{figure}", note["reason"])
     if "error" in note:
         draft.warn(
-            "etrecord_unusable", f"Operators have no module or source: {note['error']}.", note["remedy"]
+            Warn.ETRECORD_UNUSABLE, f"Operators have no module or source: {note['error']}.", note["remedy"]
         )
     return facts
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from device_agents.contract import Json
-from orchestrator.analysis.profile.recording import Counts, Place
+from orchestrator.analysis.trace.recording import Counts, Place
 from orchestrator.catalogue.result.profile import OperatorDetails
-from orchestrator.readings.traces import DETAILS_NOTE
+from orchestrator.readings.trace import DETAILS_NOTE
 from orchestrator.readings.work import inner_operators
 from orchestrator.runfolder import CaseFolder
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.analysis.profile.recording import Place, Recording, Span
+from orchestrator.analysis.trace.recording import Place, Recording, Span
 
 
 @dataclass

@@ -1,0 +1,85 @@
+"""Under what a result was measured, and when two results may therefore be judged together."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from orchestrator.catalogue.figures import lookup, xnnpack_timing
+from orchestrator.catalogue.metrics import ENERGY, INSTRUCTIONS, Metric
+from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.result.conditions import Conditions
+from orchestrator.catalogue.warnings import Doubt, entry_of
+
+# By name, the dotted path in a result.
+_CHOSEN = {
+    "device": "device",
+    "threads": "threads",
+    "cpus": "settings.cpus",
+    "inputs": "hashes.inputs",
+    "prompt_tokens": "generation.prompt_tokens",
+    "depth": "generation.depth",
+    **{name: f"runner.{name}" for name in ("executorch", "flavour", "tracer")},
+    **{
+        name: f"settings.{name}"
+        for name in ("iterations", "warmup", "load_mode", "stable_clocks", "duration", "rate")
+    },
+}
+# Not `identity`, which changes with every boot. `name` is the inventory's entry that answered to a tag.
+DEVICE_FACTS = ("name", "model", "soc", "arch", "simulated")
+_EVERY_FIGURE = (Doubt.TIMES, Doubt.MEMORY)
+# How ptebench measured, and the figures that it moves.
+_METHODS = {"default_threads": _EVERY_FIGURE, "xnnpack_timing": (Doubt.TIMES,)}
+
+
+def conditions_of(result: Result) -> Conditions:
+    """From keys that every release stored, so that it serves for any stored result."""
+    chose_threads = lookup(result, "settings.threads") or lookup(result, "settings.cpus")
+    hashes = result["hashes"].items()
+    return {
+        "chosen": {
+            "model": [digest for role, digest in hashes if role.partition(".")[0] in ("model", "data")],
+            "shapes": [value["shape"] for value in result.get("inputs", ()) if value["shape"] is not None],
+            **{name: lookup(result, path) for name, path in _CHOSEN.items()},
+        },
+        "found": {
+            **{name: lookup(result, f"device_info.{name}") for name in DEVICE_FACTS},
+            "default_threads": None if chose_threads else result["threads"],
+            "xnnpack_timing": xnnpack_timing(result),
+            "meter": lookup(result, "energy.source"),
+        },
+        "doubts": sorted({one["code"] for one in result["warnings"] if entry_of(one["code"]).doubt}),
+    }
+
+
+def basis(metric: Metric, *conditions: Conditions) -> Doubt | None:
+    """The doubt that reaches this metric. Threads that spin as they wait make a count follow the clock."""
+    if metric is INSTRUCTIONS and all(one["chosen"].get("threads") == 1 for one in conditions):
+        return None
+    return metric.rests_on
+
+
+def doubts(metric: Metric, conditions: Conditions) -> list[str]:
+    """The codes of the warnings that put this figure in doubt."""
+    reached = basis(metric, conditions)
+    return [code for code in conditions["doubts"] if reached and entry_of(code).doubt is reached]
+
+
+def mismatch(metric: Metric, base: Conditions, new: Conditions) -> str | None:
+    """What nobody chose, differs and moves this figure. A fact that one of them lacks is no difference."""
+    reached = metric.rests_on
+    names = [name for name, moved in _METHODS.items() if reached in moved] + ["meter"] * (metric is ENERGY)
+    if base["chosen"].get("device") != new["chosen"].get("device"):
+        names = [name for name in names if name != "default_threads"]  # they come with the device
+    elif reached:
+        names += DEVICE_FACTS
+    known = (name for name in names if None not in (base["found"].get(name), new["found"].get(name)))
+    return ", ".join(differences(base["found"], new["found"], known)) or None
+
+
+def differences(base: Mapping[str, Any], new: Mapping[str, Any], names: Iterable[str]) -> list[str]:
+    """Such as `threads (2 and 4)`."""
+    pairs = {name: [_shown(side.get(name)) for side in (base, new)] for name in names}
+    return [f"{name} ({before} and {after})" for name, (before, after) in pairs.items() if before != after]
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else str(value)
