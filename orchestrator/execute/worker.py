@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceError, Problem, TransportError
 from device_agents.files import write_atomically
-from orchestrator.catalogue.passes import PASSES_BY_NAME
+from orchestrator.catalogue.passes import PASSES_BY_NAME, SAME_INPUTS
 from orchestrator.execute.claim import Claims
 from orchestrator.execute.interleaving import groups, take_turns
 from orchestrator.execute.monitor import DeviceMonitor
@@ -64,7 +64,7 @@ def tasks(unit: Unit) -> list[tuple[str, Unit]]:
     """Each pass, with the case that it measures, or with both sides at once."""
     shared = [name for name in unit[0].settings.passes if all(name in case.settings.passes for case in unit)]
     paired = [name for name in shared if len(unit) == 2 and PASSES_BY_NAME[name].paired]
-    listed = [(name, unit) for name in paired]
+    listed = [(name, unit) for name in (*paired, *[SAME_INPUTS] * (len(unit) == 2))]
     for case in unit:
         for name in (name for name in case.settings.passes if name not in paired):
             steps = [case.at_step(step) for step in case.steps if step in PASSES_BY_NAME[name].steps]
