@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from device_agents.ownership.outputs import check_output, write_output
 from orchestrator.catalogue.result import Document
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.cli import options
 from orchestrator.pipeline.documents import (
     analyse,
@@ -20,7 +21,6 @@ from orchestrator.publish.fetch import RUN_HELP, open_run
 from orchestrator.report import html, markdown
 from orchestrator.report.exports import action_benchmark, junit, pytorch_v3, spreadsheet
 from orchestrator.runfolder import RunFolder, dump_json
-from orchestrator.runfolder.losses import LOSS
 
 _FORMATS: dict[str, Callable[[RunFolder, Document], str]] = {
     "html": html.render,
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     document = analyse(folder, write=write) if args.reanalyse else current_document(folder, write=write)
     for result in with_losses(folder, document)["results"]:
         for warning in result["warnings"]:
-            if warning["code"] == LOSS:
+            if warning["code"] == Warn.RAW_FILES_MISSING.code:
                 tell(f"warning: {warning['message']}")
     text = _FORMATS[args.format](folder, document)
     if args.output:

@@ -7,6 +7,7 @@ from pathlib import Path
 from device_agents.files import HostFile
 from device_agents.ownership import move, remove
 from orchestrator.catalogue.result import Alert, Result
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.runfolder import (
     DONE,
     MAX_PROGRAM_BYTES,
@@ -19,7 +20,6 @@ from orchestrator.runfolder import (
     read_json,
 )
 
-LOSS = "raw_files_missing"
 _NAMED = 3
 
 
@@ -41,11 +41,8 @@ def lost_files(folder: CaseFolder, stored: Result | None, *, by_size: bool = Fal
 def loss_alert(folder: CaseFolder, lost: Sequence[str], consequence: str) -> Alert:
     more = f" and {len(lost) - _NAMED} more" if len(lost) > _NAMED else ""
     names, place = ", ".join(lost[:_NAMED]) + more, folder.raw.relative_to(folder.run_path)
-    return {
-        "code": LOSS,
-        "message": f"Raw files are gone from {place}, or damaged: {names}. {consequence}",
-        "remedy": "Restore them to analyse it again.",
-    }
+    message = f"Raw files are gone from {place}, or damaged: {names}. {consequence}"
+    return Warn.RAW_FILES_MISSING.alert(message, "Restore them to analyse it again.")
 
 
 def reopen(folder: CaseFolder, lost: Sequence[str]) -> None:
