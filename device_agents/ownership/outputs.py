@@ -16,7 +16,7 @@ from device_agents.errors import UsageError
 from device_agents.ownership import replacing
 
 Kind = Literal["report", "trace", "script"]
-_HEAD_BYTES = 1 << 16  # more than any Markdown summary
+HEAD_BYTES = 1 << 16  # more than any Markdown summary
 # How each format begins, in this release and in every earlier one.
 _BEGINNINGS: dict[Kind, tuple[bytes, ...]] = {
     "report": (
@@ -37,7 +37,7 @@ _BEGINNINGS: dict[Kind, tuple[bytes, ...]] = {
 def is_output(path: Path, kind: Kind) -> bool:
     try:
         with gzip.open(path) if kind == "trace" and path.suffix == ".gz" else path.open("rb") as stream:
-            head = stream.read(_HEAD_BYTES)
+            head = stream.read(HEAD_BYTES)
     except (OSError, EOFError, zlib.error):
         return False
     return any(re.match(beginning, head, re.DOTALL) for beginning in _BEGINNINGS[kind])

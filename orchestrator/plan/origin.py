@@ -5,10 +5,11 @@ from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
+from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
-from device_agents.ownership.cache import STORE
+from device_agents.ownership.cache import STORE, store
 from orchestrator.export.exporter import export
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.plan.model import Case
@@ -89,6 +90,9 @@ def _request(stored: Json) -> ExportRequest:
 
 
 def _is_intact(file: HostFile) -> bool:
+    for entry in (file.path, file.path.parent):
+        if entry.parent.parent == store():
+            mark_used(entry)
     return file.path.is_file() and HostFile.of(file.path) == file
 
 

@@ -6,6 +6,7 @@ import shutil
 import string
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from device_agents.errors import Problem, UsageError
@@ -31,9 +32,11 @@ def check_template(template: str, plan: Plan) -> None:
     if not cases:
         raise UsageError("--trace-url has nothing to write: no pass makes a trace", "Add trace to --passes.")
     taken: dict[str, Case] = {}
+    targets = []
     for index, case in enumerate(cases):
         # Process ids are not known yet, but every trace comes from a process of its own.
         target = _target(template, plan.run_id, case, str(index))
+        targets.append(target)
         if (other := taken.setdefault(_identity(target), case)) is not case:
             raise UsageError(
                 f"--trace-url would write the traces of {_describe(other)} and {_describe(case)} "
@@ -42,14 +45,14 @@ def check_template(template: str, plan: Plan) -> None:
             )
         if not template.startswith(SCHEME):
             _check_writable(Path(target))
-            if "{ospid}" not in template:
-                check_output(Path(target), "trace")
     if template.startswith(SCHEME):
         from orchestrator.publish.s3 import check_destination
 
         folders = {target.rpartition("/")[0] for target in taken}
         for folder in {Location.parse(folder).bucket: folder for folder in folders}.values():
             check_destination(folder)
+    if "{ospid}" not in template:
+        _check_free(targets)
 
 
 def write_traces(template: str, run: RunFolder, document: Document) -> list[str]:
@@ -142,10 +145,21 @@ def _check_writable(path: Path) -> None:
         raise UsageError(f"--trace-url cannot write inside {existing}", "Choose another folder.")
 
 
+def _check_free(targets: Sequence[str]) -> None:
+    if targets[0].startswith(SCHEME):
+        from orchestrator.publish.trace_objects import check_objects
+
+        check_objects(targets)
+    else:
+        for target in targets:
+            check_output(Path(target), "trace")
+
+
 def _copy(trace: Path, target: str) -> None:
     if target.startswith(SCHEME):
         from orchestrator.publish.s3 import upload_file
 
+        _check_free([target])
         with tempfile.TemporaryDirectory() as folder:
             staged = Path(folder, "trace.json.gz" if target.endswith(".gz") else "trace.json")
             _copy(trace, str(staged))
