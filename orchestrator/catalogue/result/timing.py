@@ -35,3 +35,16 @@ class TimingPeak(TypedDict):
 class Speech(TypedDict):
     audio_seconds: float
     real_time_factor: Annotated[OverLaunches, "Time over audio_seconds. A decoder's is for all its tokens."]
+
+
+class ColdStart(OverLaunches):
+    """From starting the process, with none of its files in the page cache, to the first output or token.
+
+    The four parts are those of the middle launch, and add up to the median.
+    """
+
+    starting: NotRequired[Annotated[float, "The process, its libraries and its threads."]]
+    reading: NotRequired[Annotated[float, "A mapped model is read in the next two parts instead."]]
+    preparing: NotRequired[Annotated[float, "Planned memory, the methods and their delegates."]]
+    first_inference: NotRequired[Annotated[float, "For a language model, the whole prompt."]]
+    bytes_read: NotRequired[Annotated[int | None, "From storage: the model and the runner."]]
