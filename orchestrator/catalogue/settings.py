@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeVar
 from orchestrator.catalogue.passes import DEFAULT_PASSES, PASSES
 
 DEFAULT_EXECUTORCH = "1.6.0"
+APP_SETTINGS = ("load_mode", "weight_cache", "pool_spin")  # where they are unset, `like` decides them
+NO_APP = "none"  # the `like` of a stored plan that has no such key
 Schema = Mapping[str, Any]
 Group = Literal[
     "measuring",
@@ -132,8 +134,20 @@ class Settings:
             refine=_in_order,
         ),
     )
+    like: str | None = _field(
+        None,
+        Setting(
+            _choice("android", "apple", "linux"),
+            "android|apple|linux",
+            "load and run the model as an app does there (default: the device's platform)",
+            by_side=True,
+        ),
+    )
     threads: int | None = _field(
-        None, Setting(_count(1, 1024), "N", "the size of the thread pool", sweeps=True, by_side=True)
+        None,
+        Setting(
+            _count(1, 1024), "N", "the size of the thread pool (default: an app's)", sweeps=True, by_side=True
+        ),
     )
     cpus: str | None = _field(
         None,
@@ -169,6 +183,26 @@ class Settings:
             _choice("read", "mmap"),
             "read|mmap",
             "read the model into memory, or map it (default: read)",
+            by_side=True,
+        ),
+    )
+    weight_cache: str | None = _field(
+        None,
+        Setting(
+            _choice("on", "off"),
+            "on|off",
+            "whether XNNPACK packs shared weights only once (default: on, but off like linux)",
+            "the runner",
+            by_side=True,
+        ),
+    )
+    pool_spin: str | None = _field(
+        None,
+        Setting(
+            _choice("short", "long"),
+            "short|long",
+            "how long an idle thread spins before it sleeps (default: long like android, else short)",
+            "the runner",
             by_side=True,
         ),
     )

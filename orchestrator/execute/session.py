@@ -1,7 +1,6 @@
 """A held device, as a pass sees it: launches go in, and stored launches come out."""
 
 import os
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,9 +12,11 @@ from device_agents.bundle import RunnerBundle
 from device_agents.contract import Agent, Batch, DeviceInfo, Job, Json, Shell
 from device_agents.errors import Cancelled
 from device_agents.files import write_atomically
+from device_agents.ownership import move, remove
 from orchestrator.execute.conditions import Conditions
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
+from orchestrator.plan.apps import options_of
 from orchestrator.plan.model import Case
 from orchestrator.runfolder import OUTCOME, CaseFolder, Launch, RunFolder, dump_json
 
@@ -99,18 +100,16 @@ class Session:
                 write_atomically(job.out_dir / OUTCOME, dump_json(record))
             for job, path in zip(jobs, paths, strict=True):
                 # Half of a pair, left by a kill between two renames, has no partner to be compared with.
-                shutil.rmtree(path, ignore_errors=True)
-                job.out_dir.rename(path)
+                move(job.out_dir, path, inside=path.parent)
         except Cancelled:
             for request, job in zip(requests, jobs, strict=True):
                 if job.salvaged and any(job.out_dir.iterdir()):
                     kept = self.folder(request.case).salvage_path(request.pass_name)
-                    shutil.rmtree(kept, ignore_errors=True)
-                    job.out_dir.rename(kept)
+                    move(job.out_dir, kept, inside=kept.parent)
             raise
         finally:
             for job in jobs:
-                shutil.rmtree(job.out_dir, ignore_errors=True)
+                remove(job.out_dir, inside=job.out_dir.parent)
 
     def _job(self, request: LaunchRequest, path: Path) -> Job:
         case, settings = request.case, request.case.settings
@@ -121,7 +120,7 @@ class Session:
             "threads": settings.threads or self._threads.get(case.id),
             "cpus": cpus,
             "seed": settings.seed,
-            "load_mode": settings.load_mode,
+            **asdict(options_of(case, self.info.platform)),
             "deadline_s": settings.timeout + request.lasts_s,
             **case.job,
             **self._adapted[case.id],
@@ -129,7 +128,7 @@ class Session:
         }
         runner = self.runner(case)
         out_dir = path.with_name(f".{path.name}.partial")
-        shutil.rmtree(out_dir, ignore_errors=True)
+        remove(out_dir, inside=path.parent)
         out_dir.mkdir(parents=True)
         return Job(
             id=os.urandom(12).hex(),
