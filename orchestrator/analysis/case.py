@@ -19,6 +19,7 @@ from orchestrator.catalogue.result import Failure, Result
 from orchestrator.catalogue.result.device import Device, Runner
 from orchestrator.catalogue.thresholds import common_share
 from orchestrator.catalogue.warnings import Warn
+from orchestrator.plan.model import Case
 from orchestrator.runfolder import GROUP_NOTE, CaseFolder, Launch
 
 Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
@@ -70,6 +71,7 @@ def _empty_result(folder: CaseFolder) -> Result:
         "warnings": [],
         "caveats": [],
         "backends": None,
+        "model_bytes": model_bytes(case),
         "inputs": [],
         "load_ms": {"median": None},
         "first_inference_ms": {"median": None},
@@ -97,6 +99,12 @@ def _empty_result(folder: CaseFolder) -> Result:
         },
         "family_size": case.family_size,
     }
+
+
+def model_bytes(case: Case) -> int | None:
+    """None for a case whose plan is lost, or whose shard never arrived."""
+    sizes = [file.size for role, file in case.files.items() if role.partition(".")[0] in ("model", "data")]
+    return sum(sizes) if sizes and all(sizes) else None
 
 
 def _record_setup(draft: Draft) -> None:
@@ -181,6 +189,8 @@ def _write_trace(draft: Draft) -> None:
 def _explain_gaps(draft: Draft) -> None:
     """Gives a reason to every headline figure that is null and that no analyser has explained."""
     result = draft.result
+    if result.get("model_bytes") is None:
+        draft.unmeasured("model_bytes", "the run's plan does not say")
     for pass_name, known in PASSES_BY_NAME.items():
         asked = pass_name in draft.folder.case.settings.passes
         reason = f"the {pass_name} pass " + ("gave no figure" if asked else "was not asked for")

@@ -68,6 +68,9 @@ def _other_cpu_s(before: Json, after: Json, result: Json) -> float | None:
         result.get(key) or 0 for key in ("load_ns", "first_inference_ns", "waiting_ns", "measured_ns")
     )
     measuring_ns += sum(sum(result.get(key) or ()) for key in ("warmup_ns", "untimed_ns", "latency_ns"))
+    if generation := result.get("generation"):
+        runs = (generation["first"], *generation["runs"])
+        measuring_ns += sum(run["ttft_ns"] + sum(run["token_ns"]) for run in runs)
     agent_s = max(0.0, after["time"] - before["time"] - measuring_ns / 1e9)
     return float(after["cpu_busy_s"] - before["cpu_busy_s"] - runners_s - agent_s)
 

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from orchestrator.catalogue.conditions import conditions_of, doubts
-from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, LATENCY, Metric, metric_named
+from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, Metric, headline_metric, metric_named
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.result.ranking import Best
 from orchestrator.catalogue.shapes import show_shapes
-from orchestrator.catalogue.units import BYTES
 from orchestrator.catalogue.warnings import Doubt, Warn, casting, entry_of
 from orchestrator.catalogue.wording import words
 from orchestrator.statistics.intervals import Interval, median_interval, unpaired_ratio_interval
@@ -19,28 +18,35 @@ _PEAK = metric_named("peak_memory")
 
 
 def rank(document: Document) -> None:
-    groups: dict[object, list[Result]] = defaultdict(list)
+    groups: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     contests: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in document["results"]:
         result.pop("relative", None)
-        # A language model is judged by its first token and its rates, and not by one call.
-        timed = result["status"] == "ok" and LATENCY.of(result) and not result.get("generation")
-        if timed and "interleaved_group" in result:
-            groups[result["interleaved_group"], _device(result), _work(LATENCY, result)].append(result)
+        metric = headline_metric(result)
+        if "interleaved_group" in result and result["status"] == "ok" and metric.of(result):
+            groups[metric.name, result["interleaved_group"], _device(result), _work(metric, result)].append(
+                result
+            )
         if name := result["settings"].get("best"):
             contests[_device(result), name].append(result)
     for group in (group for group in groups.values() if len(group) > 1):
-        fastest = min(group, key=lambda result: _figure(LATENCY, result))
-        for result in group:
-            ratio, interval = _against(LATENCY, fastest, result)
-            bounds = list(interval) if interval and result is not fastest else None
-            result["relative"] = {"to": fastest["id"], "ratio": ratio, "ci95": bounds}
+        _relate(headline_metric(group[0]), group)
     if contests:
         document["best"] = [
             best
             for (device, name), all_ in contests.items()
             for best in _winners(device, metric_named(name), all_)
         ]
+
+
+def _relate(metric: Metric, group: Sequence[Result]) -> None:
+    """As a ratio of times, also where the metric is a rate."""
+    fastest = min(group, key=lambda result: _badness(metric, result))
+    for result in group:
+        sides = (fastest, result) if metric.better == "lower" else (result, fastest)
+        ratio, interval = _against(metric, *sides)
+        bounds = list(interval) if interval and result is not fastest else None
+        result["relative"] = {"to": fastest["id"], "metric": metric.name, "ratio": ratio, "ci95": bounds}
 
 
 def _device(result: Result) -> str:
@@ -101,7 +107,7 @@ def _best(device: str, metric: Metric, results: Sequence[Result], work: str | No
         # Without its handicap, such a result might have won.
         excluded |= {result["id"]: unfair.get(result["id"], "a rival was held back") for result in eligible}
         winner, eligible = None, []
-    time = LATENCY if metric.unit is BYTES else metric
+    time = headline_metric(winner) if winner and metric.rests_on is not Doubt.TIMES else metric
     timed = [result for result in eligible if time.of(result) is not None and _PEAK.of(result) is not None]
     places = {result["id"]: (_badness(time, result), _badness(_PEAK, result)) for result in timed}
     return {

@@ -135,7 +135,9 @@ class _Analysis:
         return _Analysed([draft.result for draft in drafts], comparisons, {})
 
     def _compare(self, base: Draft, new: Draft) -> list[Comparison]:
+        from orchestrator.analysis.verdicts.entry import Sides
         from orchestrator.analysis.verdicts.evidence import weigh
+        from orchestrator.analysis.verdicts.exact import compare_exact
         from orchestrator.analysis.verdicts.outputs import compare_sides
         from orchestrator.analysis.verdicts.paired import compare_pair
 
@@ -145,6 +147,10 @@ class _Analysis:
             if error := compare_sides(comparisons, *sides, settings):
                 new.fail(error)
         if not self._was_judged_otherwise(new.result["id"]):
+            alpha = 1 - comparisons[0]["confidence"]
+            comparisons += compare_exact(
+                Sides(base.result, new.result, comparisons[0]["design"], settings.threshold, alpha)
+            )
             weigh(comparisons, base.result, new.result, settings.threshold)
         return comparisons
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from orchestrator.analysis.case import model_bytes
 from orchestrator.analysis.inputs import inputs_of
 from orchestrator.analysis.verdicts.entry import agree_with
 from orchestrator.catalogue.answer import answer
@@ -13,8 +14,11 @@ from orchestrator.runfolder.document import stored_results
 
 
 def upgraded(run: RunFolder, document: Document) -> Document:
-    old = {key: result for key, result in stored_results(document).items() if "inputs" not in result}
+    results = stored_results(document)
+    old = {key: result for key, result in results.items() if "inputs" not in result}
     for case in run.plan.cases:
+        if case.id in results and (size := model_bytes(case)):
+            results[case.id].setdefault("model_bytes", size)
         if case.id in old:
             with suppress(DamagedFile):
                 old[case.id]["inputs"] = inputs_of(run.of(case))

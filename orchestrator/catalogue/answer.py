@@ -132,7 +132,8 @@ def _of_pair(pair: Sequence[Comparison], new: Result | None) -> Iterator[Finding
     if pair[0]["base"] is None:
         yield Finding("failed", f"not compared: {pair[0]['reason']}", pair[0])
         return
-    nothing_judged = all(one["verdict"] == "missing" for one in pair)
+    # A fact of the programs, such as their size, takes no launch, and is no measurement.
+    nothing_judged = all(one["verdict"] == "missing" or not any(one["launches"]) for one in pair)
     for one in pair:
         yield from _of_verdict(one, one.get("required", False) or (nothing_judged and one is pair[0]))
     if new and new["status"] == "ok" and not nothing_judged:
@@ -149,7 +150,7 @@ def _of_verdict(comparison: Comparison, required: bool) -> Iterator[Finding]:
         one_sided = (lookup(comparison, "base.value") is None) != (lookup(comparison, "new.value") is None)
         kind: Kind = "failed" if required else "undecided" if one_sided else "pass"
         yield Finding(kind, f"{title} was not compared: {comparison['reason']}".rstrip("."), comparison)
-    elif verdict == "inconclusive" and bounds is None and required:
+    elif verdict == "inconclusive" and bounds is None and required:  # no change could ever have shown
         yield Finding("failed", f"{title} was not compared: {comparison['reason']}", comparison)
     elif verdict == "inconclusive":
         span = f": its change is {change_range(bounds)}, against a threshold of {comparison['threshold']:.1%}"

@@ -6,6 +6,7 @@ from typing import Literal
 
 from device_agents.errors import UsageError
 from orchestrator.catalogue.figures import lookup, why_unmeasured
+from orchestrator.catalogue.passes import PASSES
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.text import folded, suggestion
 from orchestrator.catalogue.units import (
@@ -168,6 +169,19 @@ ENERGY = Metric(
     judging=Judging("energy", ("less", "more"), threshold=0.05, leads=True),
     shown_as="row",
 )
+MODEL_SIZE = Metric(
+    "model_bytes",
+    "model size",
+    BYTES,
+    "The .pte and its .ptd files, such as 50 MB.",
+    dict.fromkeys(PASSES, "model_bytes"),
+    budget="model_size",
+    rests_on=None,
+    judging=Judging("model_size", _SIZE_WORDS, paired=False, drifts="never"),
+    shown_as="column",
+    heading="Size",
+)
+# A new one goes last, since the CSV's columns keep their places.
 METRICS = (
     LATENCY,
     Metric(
@@ -355,6 +369,7 @@ METRICS = (
         shown_as="row",
         one_launch=True,
     ),
+    MODEL_SIZE,
 )
 
 
@@ -387,3 +402,8 @@ def family_size(passes: Collection[str]) -> int:
 def measured(result: Result) -> dict[str, float]:
     """The figures that a result has, by name."""
     return {metric.name: value for metric in METRICS if (value := metric.of(result)) is not None}
+
+
+def headline_metric(result: Result) -> Metric:
+    """A language model goes by its rates, since what one call takes depends on how it was exported."""
+    return next((one for one in (DECODE_RATE, FIRST_TOKEN) if one.of(result) is not None), LATENCY)

@@ -1,6 +1,7 @@
 """Users' and devices' text, made safe for where it goes."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 
 # Words that people reach for, and that look nothing like the valid ones.
@@ -18,7 +19,9 @@ def printable(text: object, *, lines: bool = False) -> str:
     """Spells out what a terminal would act on. With `lines`, tabs and line breaks stay."""
     return "".join(
         character
-        if character.isprintable() or (lines and character in "\t\n")
+        if character.isprintable()
+        or unicodedata.category(character) == "Zs"
+        or (lines and character in "\t\n")
         else character.encode("unicode_escape").decode()
         for character in str(text)
     )

@@ -66,7 +66,7 @@ def _checks(document: Document) -> dict[str, list[str | None]]:
     """The overview's further columns that any result fills, with a text for each result."""
     results, standings = document["results"], ranking.standings(document)
     columns = {
-        "Latency against the fastest": [ranking.relative(result) for result in results],
+        "Time against the fastest": [ranking.relative(result) for result in results],
         **overview.checks(results),
         "Standing": [", ".join(standings.get(result["id"], [NOT_MEASURED])) for result in results],
     }

@@ -4,15 +4,27 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from orchestrator.catalogue.metrics import DECODE_RATE, LATENCY, METRICS, Metric
+from orchestrator.catalogue.metrics import (
+    DECODE_RATE,
+    FIRST_TOKEN,
+    LATENCY,
+    METRICS,
+    MODEL_SIZE,
+    PREFILL_RATE,
+    Metric,
+    find_metric,
+)
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.units import NOT_MEASURED
+from orchestrator.catalogue.wording import name_of
 from orchestrator.report import overview, ranking
 from orchestrator.report.figures import heading
 from orchestrator.report.layout import WIDTH, columns, table, wrap
 
 _SHORTEST_NAME = 18
+_RELATIVE = "Relative (95%)"
+_LONGEST_LONE_NAME = 28
 _MARKS = {"best": "*", "tie": "=", "unbeaten": "+"}
 _KEY = "* best, = ties with it, + nothing beats it on both time and peak RSS"
 
@@ -33,10 +45,11 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     if not results:
         return []
     title, names = _names(results)
+    headline = headline_metric(results[0])
     untimed = all(LATENCY.of(result) is None for result in results)
     generating = all(result.get("generation") for result in results)
-    others_lead = not figures_apart and (untimed or generating)
-    own = [] if figures_apart else [one for one in METRICS if one.shown_as == "row"]
+    others_lead = generating or (untimed and not figures_apart)
+    own = [one for one in METRICS if one.shown_as == "row" and (not figures_apart or one is headline)]
     checks = [
         _Column(name, cells, spare=1 if name == overview.SQNR else 0)
         for name, cells in overview.checks(results).items()
@@ -44,18 +57,40 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     if standings := ranking.standings(document):
         marks = ("".join(map(_MARKS.__getitem__, standings.get(result["id"], ()))) for result in results)
         checks.append(_Column("", list(marks), is_name=True))
-    tables = [_table(title, names, [*_figures(results, own if others_lead else []), *checks])]
-    further = [] if others_lead else [one for one in own if any(one.of(each) is not None for each in results)]
-    if further:
-        having = [any(one.of(result) is not None for one in further) for result in results]
-        shown = [*names, *(_figure(results, one, spare=1) for one in further)]
-        shown = [one._replace(cells=list(compress(one.cells, having))) for one in shown]
-        tables.append(["", *_table("", shown[: len(names)], shown[len(names) :])])
-    return [line for lines in tables for line in lines] + ([_KEY] if standings else [])
+    offered = [*_figures(results, own if others_lead else []), *checks]
+    kept = _fitted(names, offered)
+    lines = _table(title, names, kept)
+    # What decides a choice is never left out: where the first table has no room, the second has it.
+    wanted = [] if others_lead or figures_apart else own
+    deciding = _deciding(results) if len(results) > 1 and not document["comparisons"] else []
+    shown = {column.title for column in kept}
+    further = [one for one in METRICS if (one in wanted or one in deciding) and heading(one) not in shown]
+    columns_ = [_figure(results, one, spare=0 if one in deciding else 1) for one in further]
+    columns_ += [
+        one._replace(spare=0) for one in offered if one.title == _RELATIVE and one.title not in shown
+    ]
+    having = [any(one.cells[place] != NOT_MEASURED for one in columns_) for place in range(len(results))]
+    names, columns_ = (
+        [one._replace(cells=list(compress(one.cells, having))) for one in some] for some in (names, columns_)
+    )
+    if any(having):
+        lines += ["", *_table("", names, _fitted(names, columns_))]
+    return lines + ([_KEY] if standings else [])
+
+
+def _deciding(results: Sequence[Result]) -> list[Metric]:
+    """Those with a budget, the one that is ranked and what marks its rivals, and a size that varies."""
+    names = [budget["metric"] for result in results for budget in result.get("budgets", ())]
+    for best in filter(None, (result["settings"].get("best") for result in results)):
+        names += [best, "peak_memory"]
+    found = [metric for name in dict.fromkeys(names) if (metric := find_metric(name))]
+    return found + [MODEL_SIZE] * (len({MODEL_SIZE.unit.show(MODEL_SIZE.of(one)) for one in results}) > 1)
 
 
 def _names(results: Sequence[Result]) -> tuple[str, list[_Column]]:
     """A column for each axis that varies. What several results all share goes into a title."""
+    if len(results) == 1 and columns(printable(name_of(results[0]))) > _LONGEST_LONE_NAME:
+        return name_of(results[0]), [_Column("", [""], True)]
     if len(results) == 1 or (len(results) == 2 and "side" in results[0]["variant"]):
         labels, devices = ([result[key] for result in results] for key in ("label", "device"))
         return "", [_Column("Model", labels, True), _Column("Device", devices, True)]
@@ -73,7 +108,7 @@ def _names(results: Sequence[Result]) -> tuple[str, list[_Column]]:
 def _figures(results: Sequence[Result], instead_of_latency: Sequence[Metric]) -> list[_Column]:
     leading = [one for one in instead_of_latency if any(one.of(result) is not None for result in results)]
     headline = DECODE_RATE if DECODE_RATE in leading else leading[0] if leading else LATENCY
-    is_relative = not leading and any("relative" in result for result in results)
+    is_relative = any("relative" in result for result in results)
     intervals = [overview.interval(one, headline) if one["status"] == "ok" else "FAILED" for one in results]
     failed = "FAILED" in intervals
     found = []
@@ -84,9 +119,11 @@ def _figures(results: Sequence[Result], instead_of_latency: Sequence[Metric]) ->
                 _Column(overview.INTERVAL, intervals, spare=0 if failed else 3 if is_relative else 1)
             )
     if is_relative:
-        found.append(_Column("Relative (95%)", list(map(ranking.relative, results)), spare=1))
+        found.append(_Column(_RELATIVE, list(map(ranking.relative, results)), spare=1))
     rest = [metric for metric in overview.columns(wide=False) if metric is not LATENCY]
-    return found + [_figure(results, metric, spare=2 if metric is rest[-1] else 4) for metric in rest]
+    return found + [
+        _figure(results, metric, spare=2 if metric.budget == "peak_memory" else 4) for metric in rest
+    ]
 
 
 def _figure(results: Sequence[Result], metric: Metric, spare: int) -> _Column:
@@ -95,10 +132,8 @@ def _figure(results: Sequence[Result], metric: Metric, spare: int) -> _Column:
     return _Column(heading(metric), cells, spare=0 if is_ranked else spare)
 
 
-def _table(title: str, names: Sequence[_Column], figures: Sequence[_Column]) -> list[str]:
-    kept = [one for one in figures if set(one.cells) != {NOT_MEASURED}]
-    if not kept:
-        return []
+def _fitted(names: Sequence[_Column], figures: Sequence[_Column]) -> list[_Column]:
+    kept = [one for one in figures if set(one.cells) - {NOT_MEASURED}]
 
     def fits(longest_name: int) -> bool:
         widths = [*(min(one.width, longest_name) for one in names), *(one.width for one in kept)]
@@ -108,7 +143,12 @@ def _table(title: str, names: Sequence[_Column], figures: Sequence[_Column]) -> 
     for least_spare, longest_name in ((3, WIDTH), (1, _SHORTEST_NAME)):
         while not fits(longest_name) and (spare := [one for one in kept if one.spare >= least_spare]):
             kept.remove(max(reversed(spare), key=lambda column: column.spare))
-    every = [*names, *kept]
-    rows = list(zip(*([one.title, *one.cells] for one in every), strict=True))
-    align = "<" * len(names) + "".join("=" if one.is_name else ">" for one in kept)
+    return kept
+
+
+def _table(title: str, names: Sequence[_Column], figures: Sequence[_Column]) -> list[str]:
+    if not figures:
+        return []
+    rows = list(zip(*([one.title, *one.cells] for one in (*names, *figures)), strict=True))
+    align = "<" * len(names) + "".join("=" if one.is_name else ">" for one in figures)
     return [*(wrap(printable(title)) if title else []), *table(rows, align)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.analysis.verdicts.causes import explain
 from orchestrator.analysis.verdicts.entry import Sides, overrule
 from orchestrator.analysis.verdicts.evidence import weigh
+from orchestrator.analysis.verdicts.exact import judge_exact
 from orchestrator.analysis.verdicts.outputs import Measured, compare_sides
 from orchestrator.catalogue.conditions import conditions_of, differences
 from orchestrator.catalogue.figures import lookup
@@ -51,7 +52,9 @@ def compare_results(matches: Sequence[Match], thresholds: Asked, drift: float) -
 
 def _compare(sides: Sides, drift: float) -> list[Comparison]:
     base, new = sides.base, sides.new
-    metrics = [metric for metric, judging in judged() if _is_wanted(sides, metric, judging)] or [LATENCY]
+    metrics = [metric for metric, judging in judged() if _is_wanted(sides, metric, judging)]
+    if all(metric.rests_on is None for metric in metrics):  # nothing was measured
+        metrics.insert(0, LATENCY)
     if base is None or new is None:
         return [sides.unjudged(metrics[0])]
     entries = [_judge(sides, base, new, metric, drift) for metric in metrics]
@@ -74,6 +77,8 @@ def _is_wanted(sides: Sides, metric: Metric, judging: Judging) -> bool:
 
 
 def _judge(sides: Sides, base: Result, new: Result, metric: Metric, drift: float) -> Comparison:
+    if metric.rests_on is None:
+        return judge_exact(sides, metric)
     # Where several passes give the figure, both sides' must come from the same one.
     sources = ((lookup(base, path), lookup(new, path)) for path in metric.paths.values())
     values = next((pair for pair in sources if None not in pair), None)

@@ -64,6 +64,7 @@ class Result(TypedDict):
     warnings: list[Alert]
     caveats: list[str]
     backends: Annotated[list[str] | None, "The program's delegates."]
+    model_bytes: NotRequired[Annotated[int | None, "The .pte and its .ptd files."]]
     inputs: NotRequired[list[Input]]
     load_ms: Load
     first_inference_ms: OverLaunches

@@ -6,9 +6,10 @@ from orchestrator.catalogue.result.common import Interval
 
 
 class Relative(TypedDict):
-    """Median latency over that of the fastest result that took turns with this one."""
+    """Its time over that of the fastest result that took turns with it, at the same work."""
 
     to: Annotated[str, "That result's id."]
+    metric: NotRequired[Annotated[str, "Latency, or a language model's decode rate."]]
     ratio: float
     ci95: Interval | None
 

@@ -5,13 +5,13 @@ import io
 from collections.abc import Sequence
 
 from orchestrator.catalogue.figures import lookup
-from orchestrator.catalogue.metrics import METRICS, measured
+from orchestrator.catalogue.metrics import METRICS, MODEL_SIZE, measured
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
 from orchestrator.report import overview, ranking
 
 _FACTS = ("model", "method", "device", "label", "status", "error", "threads")
-# Scripts may count columns, so these keep their places. A metric that came later follows the counters.
+# Scripts may count columns, so these keep their places. Later metrics follow the counters, or go last.
 _FIRST_FIGURES = (
     *("latency_ms", "latency_p90_ms", "latency_p99_ms", "latency_min_ms", "latency_mean_ms"),
     *("load_ms", "first_inference_ms", "planned_bytes", "peak_heap_bytes", "peak_rss_bytes"),
@@ -22,10 +22,13 @@ _FIRST_FIGURES = (
 def render(document: Document) -> str:
     results = document["results"]
     counters = sorted({name for result in results for name in result["counters"]})
-    later = (metric.name for metric in METRICS if any(metric.of(result) is not None for result in results))
+    had = [metric for metric in METRICS if any(metric.of(result) is not None for result in results)]
+    later = [metric.name for metric in had if metric in METRICS[: METRICS.index(MODEL_SIZE)]]
     text = io.StringIO()
     sweep = _sweep_columns(document)
-    columns = dict.fromkeys([*_FACTS, *_FIRST_FIGURES, *counters, *later, *sweep])
+    columns = dict.fromkeys(
+        [*_FACTS, *_FIRST_FIGURES, *counters, *later, *sweep, *(metric.name for metric in had)]
+    )
     writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     for place, result in enumerate(results):

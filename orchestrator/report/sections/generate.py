@@ -1,6 +1,7 @@
 """What a language model generated, and how evenly."""
 
 from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.wording import plural
 from orchestrator.report.figures import duration, size
 from orchestrator.report.layout import shorten
@@ -22,5 +23,5 @@ def section(result: Result, detailed: bool) -> list[str]:
         gaps = f"p50 {duration(between['p50'])}, p99 {duration(between['p99'])}"
         lines += paragraph(f"Between tokens: {gaps}" + (f"; decode reads {size(rate)}/s" if rate else ""))
     if generation["text"] is not None:
-        lines += paragraph(f"Text: {shorten(generation['text'], _LONGEST_TEXT)!r}")
+        lines += paragraph(f'Text: "{printable(shorten(generation["text"], _LONGEST_TEXT))}"')
     return lines
