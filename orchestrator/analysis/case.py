@@ -9,7 +9,7 @@ from typing import cast
 from device_agents.errors import Problem
 from device_agents.outcome import LOG
 from device_agents.redaction import without_secrets
-from orchestrator.analysis import budgets, conditions, inputs, outputs, speech
+from orchestrator.analysis import app, budgets, conditions, inputs, outputs, speech
 from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.analysis.phases import analyse_steps
 from orchestrator.catalogue.conditions import conditions_of
@@ -40,6 +40,7 @@ def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: 
     stages: dict[str, Analyser] = {
         "launches": _record_failures,
         "set-up": _record_setup,
+        "app": app.analyse,
         "inputs": inputs.analyse,
         "conditions": conditions.analyse,
         "outputs": outputs.analyse,
@@ -76,6 +77,7 @@ def _empty_result(folder: CaseFolder) -> Result:
         "load_ms": {"median": None},
         "first_inference_ms": {"median": None},
         "latency_ms": {"median": None, "p90": None, "p99": None, "min": None, "mean": None, "ci95": None},
+        "cold_start_ms": {"median": None},
         "xnnpack_timing": None,
         "trace_overhead": None,
         "counters": {"instructions": None},
@@ -156,6 +158,8 @@ def _record_failures(draft: Draft) -> None:
             draft.fail(f"{failure['pass']} pass: {Problem(failure['error'] or '', failure['remedy'] or '')}")
     if first := next((launch.result for launch in launches if launch.ok), None):
         result["threads"], result["cpus"] = first.get("threads"), first.get("cpus")
+        if "rss_counts_code" in first:
+            result["rss_counts_code"] = first["rss_counts_code"]
 
 
 def _failure(launch: Launch) -> Failure:

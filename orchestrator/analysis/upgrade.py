@@ -30,7 +30,7 @@ def upgraded(run: RunFolder, document: Document) -> Document:
                 side["value"] = peak.of(old[side["case"]])
             if side:
                 side.setdefault("median", side["value"])
-        if comparison["ratio"]:
+        if comparison["ratio"] and "required" not in comparison:
             agree_with(comparison["ratio"], comparison["base"], comparison["new"])
     for result in document["results"]:
         result.setdefault("conditions", conditions_of(result))

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import find_metric
 from orchestrator.catalogue.result import Budget, Comparison, Document, Result
 from orchestrator.catalogue.result.conditions import Answer, Kind
 from orchestrator.catalogue.result.ranking import Best, Bisect
 from orchestrator.catalogue.settings import TOLERANCES
+from orchestrator.catalogue.units import COUNT, UNITS
 from orchestrator.catalogue.warnings import Doubt, Warn, casting
 from orchestrator.catalogue.wording import (
     change,
@@ -62,7 +64,10 @@ def _all_well(document: Document) -> Finding:
         return Finding("failed", "Nothing was measured.")
     if verdicts:
         became = "Nothing that was compared became worse."
-        return Finding("pass", became if "faster" in verdicts else "Every change is too small to matter.")
+        return Finding(
+            "pass",
+            became if verdicts & {"faster", "inconclusive"} else "Every change is too small to matter.",
+        )
     if not results:
         return Finding("pass", "Nothing changed, so nothing was measured.")
     budgets = sum(len(result.get("budgets", ())) for result in results)
@@ -145,6 +150,9 @@ def _of_verdict(comparison: Comparison, required: bool) -> Iterator[Finding]:
     if verdict in ("slower", "faster"):
         text = f"{title} is {verdict_text(comparison)} ({change(comparison['ratio'])})"
         yield Finding("regression" if verdict == "slower" else "pass", text, comparison)
+    elif verdict != "same" and not required and _is_scarce(comparison):
+        said = "was not compared" if verdict == "missing" else "shows no clear change"
+        yield Finding("pass", f"{title} {said}: {comparison['reason']}".rstrip("."), comparison)
     elif verdict == "missing":
         # Such as instructions, on a device that cannot count them: no run there would say more.
         one_sided = (lookup(comparison, "base.value") is None) != (lookup(comparison, "new.value") is None)
@@ -153,8 +161,15 @@ def _of_verdict(comparison: Comparison, required: bool) -> Iterator[Finding]:
     elif verdict == "inconclusive" and bounds is None and required:  # no change could ever have shown
         yield Finding("failed", f"{title} was not compared: {comparison['reason']}", comparison)
     elif verdict == "inconclusive":
-        span = f": its change is {change_range(bounds)}, against a threshold of {comparison['threshold']:.1%}"
+        amount, unit = comparison.get("threshold_amount"), UNITS.get(comparison["unit"], COUNT)
+        size = f"{comparison['threshold'] * 100:.3g}%" if amount is None else unit.show(amount)
+        span = f": its change is {change_range(bounds)}, against a threshold of {size}"
         yield Finding("undecided", f"{title} is inconclusive" + span * bool(bounds), comparison)
+
+
+def _is_scarce(comparison: Comparison) -> bool:
+    metric = find_metric(comparison["metric"])
+    return bool(metric and metric.judging and metric.judging.scarce)
 
 
 def _of_paired_outputs(pair: Sequence[Comparison], new: Result) -> Iterator[Finding]:

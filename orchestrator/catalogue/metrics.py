@@ -36,12 +36,15 @@ class Judging:
     name: str  # `metric` in a comparison
     words: tuple[str, str] = ("faster", "slower")  # for better and for worse, as people read them
     threshold: float = DEFAULT_THRESHOLD
+    floor: float = 0.0  # in the metric's unit: by default, no smaller change matters, whatever its share
+    guard: bool = False  # watched only for a large change, so a plain --threshold never tightens it
     paired: bool = True  # `ab` measures it in pairs of launches
     runner_key: str | None = None  # where a launch reports it, if it does so once
     # When it moves with the device's speed. Threads that spin as they wait make a count follow the clock.
     drifts: Literal["always", "threaded", "never"] = "always"
     unit_name: str | None = None  # where a comparison spells the unit otherwise
     leads: bool = False  # its pass is run for its sake, so a comparison without it has checked too little
+    scarce: bool = False  # its few launches show only a large change, so an unclear one holds nothing up
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ LATENCY = Metric(
     "Median latency, such as 12 ms.",
     {"timing": "latency_ms.median"},
     budget="latency",
-    judging=Judging("latency", leads=True),
+    judging=Judging("latency", floor=0.002, leads=True),
     shown_as="column",
 )
 INSTRUCTIONS = Metric(
@@ -122,7 +125,15 @@ INSTRUCTIONS = Metric(
     "Instructions in one inference, such as 25 M.",
     {"counters": "counters.instructions"},
     budget="instructions",
-    judging=Judging("instructions", ("fewer", "more"), drifts="threaded", unit_name="instructions"),
+    judging=Judging(
+        "instructions",
+        ("fewer", "more"),
+        0.05,
+        10**4,
+        guard=True,
+        drifts="threaded",
+        unit_name="instructions",
+    ),
 )
 FIRST_TOKEN = Metric(
     "ttft_ms",
@@ -177,9 +188,18 @@ MODEL_SIZE = Metric(
     dict.fromkeys(PASSES, "model_bytes"),
     budget="model_size",
     rests_on=None,
-    judging=Judging("model_size", _SIZE_WORDS, paired=False, drifts="never"),
+    judging=Judging("model_size", _SIZE_WORDS, floor=2**16, guard=True, paired=False, drifts="never"),
     shown_as="column",
     heading="Size",
+)
+COLD_START = Metric(
+    "cold_start_ms",
+    "cold start",
+    MILLISECONDS,
+    "Median time from starting the process, with nothing in the page cache, to the first output.",
+    {"cold": "cold_start_ms.median"},
+    budget="cold_start",
+    judging=Judging("cold_start", threshold=0.25, floor=50.0, guard=True, scarce=True),
 )
 # A new one goes last, since the CSV's columns keep their places.
 METRICS = (
@@ -211,7 +231,7 @@ METRICS = (
         "Median time to load the model.",
         {"timing": "load_ms.median", "generate": "generation.load_ms.median"},
         budget="load_time",
-        judging=Judging("load", runner_key="load_ns"),
+        judging=Judging("load", threshold=0.2, floor=5.0, guard=True, runner_key="load_ns"),
         shown_as="column",
     ),
     Metric(
@@ -234,7 +254,9 @@ METRICS = (
         },
         budget="peak_memory",
         rests_on=Doubt.MEMORY,
-        judging=Judging("peak_memory", _SIZE_WORDS, runner_key="peak_rss_bytes", drifts="never"),
+        judging=Judging(
+            "peak_memory", _SIZE_WORDS, 0.05, 2**20, guard=True, runner_key="peak_rss_bytes", drifts="never"
+        ),
         shown_as="column",
     ),
     Metric(
@@ -245,7 +267,7 @@ METRICS = (
         {"memory": "memory.peak_heap_bytes"},
         budget="peak_heap",
         rests_on=Doubt.MEMORY,
-        judging=Judging("peak_heap", _SIZE_WORDS, paired=False, drifts="never"),
+        judging=Judging("peak_heap", _SIZE_WORDS, 0.05, 2**20, guard=True, paired=False, drifts="never"),
     ),
     Metric(
         "planned_bytes",
@@ -333,7 +355,7 @@ METRICS = (
         {"sustained": "sustained.stability"},
         budget="stability",
         better="higher",
-        judging=Judging("stability", ("higher", "lower"), threshold=0.05, paired=False),
+        judging=Judging("stability", ("higher", "lower"), threshold=0.05, guard=True, paired=False),
         shown_as="row",
         one_launch=True,
     ),
@@ -365,11 +387,12 @@ METRICS = (
         "Median latency at --rate, when the cores sleep between frames.",
         {"sustained": "sustained.paced.latency_ms"},
         budget="paced_latency",
-        judging=Judging("paced_latency", paired=False),
+        judging=Judging("paced_latency", floor=0.002, paired=False),
         shown_as="row",
         one_launch=True,
     ),
     MODEL_SIZE,
+    COLD_START,
 )
 
 

@@ -103,6 +103,7 @@ class Warn(Enum):
     COUNTER_IMPRECISE = _remark("A count is small beside its noise, or beside the cost of reading it")
     FEW_SAMPLES = _remark("The flame graph rests on few samples")
     STATE_RESET = _remark("The model's state runs out, so it was reset between inferences, untimed")
+    NOT_IN_APP_LIBRARY = _gap("The model needs a backend or kernels that an app's stock library lacks")
     ADAPTED_INPUTS = _remark("The model rejected the usual generated integers, and got others")
     GENERATED_INPUTS = _remark("No real inputs were given; a model that branches on its data may mislead")
 

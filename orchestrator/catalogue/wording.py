@@ -6,9 +6,13 @@ from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.result.comparison import Side
 from orchestrator.catalogue.units import NOT_MEASURED
 
+_LARGEST_RATIO = 1000  # the bound of an interval from a few launches can have forty digits
+
 
 def change(ratio: float | None) -> str:
-    return NOT_MEASURED if ratio is None else f"{(ratio - 1) * 100:+.1f}%"
+    if ratio is None:
+        return NOT_MEASURED
+    return f"{(ratio - 1) * 100:+.1f}%" if ratio < _LARGEST_RATIO else f"over {_LARGEST_RATIO}x"
 
 
 def change_range(bounds: list[float] | None) -> str:

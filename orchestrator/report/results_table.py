@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from orchestrator.catalogue.metrics import (
     DECODE_RATE,
-    FIRST_TOKEN,
     LATENCY,
     METRICS,
     MODEL_SIZE,
-    PREFILL_RATE,
     Metric,
     find_metric,
+    headline_metric,
 )
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.text import printable
@@ -65,16 +64,17 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     deciding = _deciding(results) if len(results) > 1 and not document["comparisons"] else []
     shown = {column.title for column in kept}
     further = [one for one in METRICS if (one in wanted or one in deciding) and heading(one) not in shown]
-    columns_ = [_figure(results, one, spare=0 if one in deciding else 1) for one in further]
-    columns_ += [
-        one._replace(spare=0) for one in offered if one.title == _RELATIVE and one.title not in shown
-    ]
-    having = [any(one.cells[place] != NOT_MEASURED for one in columns_) for place in range(len(results))]
-    names, columns_ = (
-        [one._replace(cells=list(compress(one.cells, having))) for one in some] for some in (names, columns_)
+    rest = [_figure(results, one, spare=0 if one in deciding else 1) for one in further]
+    if generating and len(results) > 1 and not document["comparisons"]:
+        told = {overview.INTERVAL: f"{heading(headline)} (95%)", _RELATIVE: _RELATIVE}
+        left_out = (one for one in offered if one.title in told.keys() - shown)
+        rest += [one._replace(title=told[one.title], spare=int(one.title == _RELATIVE)) for one in left_out]
+    having = [any(one.cells[place] != NOT_MEASURED for one in rest) for place in range(len(results))]
+    names, rest = (
+        [one._replace(cells=list(compress(one.cells, having))) for one in some] for some in (names, rest)
     )
     if any(having):
-        lines += ["", *_table("", names, _fitted(names, columns_))]
+        lines += ["", *_table("", names, _fitted(names, rest))]
     return lines + ([_KEY] if standings else [])
 
 

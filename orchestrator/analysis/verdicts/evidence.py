@@ -34,7 +34,9 @@ def weigh(comparisons: Sequence[Comparison], base: Result, new: Result, threshol
                     one, f"one call takes {before} on the base side and {after} on the new", one["required"]
                 )
         if one["verdict"] != "missing":
+            required = one["required"]
             _heed_conditions(one, metric, base, new, comparisons)
+            one["required"] = required if metric.judging and metric.judging.scarce else one["required"]
     _deny_wrong_winner(comparisons, new)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from orchestrator.catalogue.result.common import Alert, Counters, OverLaunches
 from orchestrator.catalogue.result.comparison import Comparison
-from orchestrator.catalogue.result.conditions import Answer, Conditions
+from orchestrator.catalogue.result.conditions import Answer, App, Conditions
 from orchestrator.catalogue.result.device import Device, DeviceState, Runner
 from orchestrator.catalogue.result.energy import Energy
 from orchestrator.catalogue.result.generation import Generation, Prefill, Step
@@ -17,7 +17,7 @@ from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
 from orchestrator.catalogue.result.ranking import BaseSuite, Best, Bisect, Relative
 from orchestrator.catalogue.result.sustained import Sustained
-from orchestrator.catalogue.result.timing import Latency, Load, Speech, TimingPeak
+from orchestrator.catalogue.result.timing import ColdStart, Latency, Load, Speech, TimingPeak
 
 __all__ = ["Alert", "Budget", "CiJob", "Comparison", "Document", "Failure", "FarmRun", "Provenance", "Result"]
 
@@ -73,6 +73,10 @@ class Result(TypedDict):
         Annotated[str, "Results that share it took turns at their timing launches."]
     ]
     relative: NotRequired[Relative]
+    cold_start_ms: NotRequired[ColdStart]
+    rss_counts_code: NotRequired[
+        Annotated[bool, "Whether resident memory includes code. If absent, it does, but on Apple systems."]
+    ]
     timing_peak_rss_bytes: NotRequired[TimingPeak]
     xnnpack_timing: NotRequired[
         Annotated[Literal["on", "off"] | None, "Whether the latency includes XNNPACK's own timing."]
@@ -105,6 +109,7 @@ class Result(TypedDict):
     threads: int | None
     cpus: list[int] | None
     settings: Annotated[dict[str, Any], "What was asked for, by the keys of a suite."]
+    app: NotRequired[App]
     conditions: NotRequired[Conditions]
     family_size: NotRequired[
         Annotated[int, "Among how many metrics a comparison shares its 5%; 4 if absent."]

@@ -5,6 +5,15 @@ from typing import Annotated, Any, Literal, TypedDict
 Kind = Literal["pass", "regression", "undecided", "failed"]
 
 
+class App(TypedDict):
+    """How the model was loaded and run. Null where it does not apply, or no launch told."""
+
+    like: Annotated[str, "The platform whose defaults filled in what the settings left open."]
+    load_mode: str
+    weight_cache: Literal["on", "off"] | None
+    pool_spin: Literal["short", "long"] | None
+
+
 class Conditions(TypedDict):
     """Null stands for a fact that is unknown, or that does not apply."""
 

@@ -39,6 +39,8 @@ function conditionsCard(result) {
       ["Method", result.method],
       ["Inputs", result.inputs_text],
       ["Threads", result.threads],
+      ["Run like an app on", result.app?.like],
+      ["Weight cache", result.app?.weight_cache],
       ["Cores", result.cpus?.join(", ")],
       ["Passes", result.settings.passes.join(", ")],
       ["Output check", result.output_check ?? "none: the model has no reference outputs"],
