@@ -1,6 +1,5 @@
 """Reads YAML as people type and save it, into nodes that keep their lines."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,6 +32,11 @@ def read_yaml(path: Path) -> Node:
     return _parse_with_tabs(path, text, text.count("\n", 0, tab.start()) + 1)
 
 
+class _Decoder(yaml.reader.Reader):
+    def check_printable(self, data: str) -> None:
+        """Left to `_read_text`, which knows the line."""
+
+
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as stream:
@@ -41,17 +45,17 @@ def _read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}", "Check the path.") from error
     if len(content) > MAX_BYTES:
         raise UsageError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes", "Split it, or use globs.")
-    encoding = json.detect_encoding(content)
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        text = _Decoder(content).buffer.removesuffix("\0")
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
         raise FileError(f"{path}:{line}: is not UTF-8 or UTF-16 text", "Save the file as UTF-8.") from error
     text = re.sub(r"\r+\n|\r", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub("[\ufeff\u200b]", "", text).rstrip("\x1a")
     if control := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", text):
         line = text.count("\n", 0, control.start()) + 1
-        raise FileError(f"{path}:{line}: holds the control character {control[0]!r}", "Is it a YAML file?")
+        remedy = "If it is a YAML file, save it as UTF-8."
+        raise FileError(f"{path}:{line}: holds the control character {control[0]!r}", remedy)
     # Blanks out Markdown's fences, which come along when a file is copied from a page.
     return re.sub(r"^[ \t]+(?=#|$)|^```\w*[ \t]*$", "", text, flags=re.MULTILINE)
 
