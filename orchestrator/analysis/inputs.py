@@ -3,6 +3,7 @@
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.result.outputs import Input
+from orchestrator.catalogue.warnings import Warn
 from orchestrator.runfolder import CaseFolder
 from orchestrator.tensors.attach import METADATA
 
@@ -11,21 +12,28 @@ def analyse(draft: Draft) -> None:
     result, first = draft.result, _first_launch(draft.folder)
     result["hashes"]["inputs"] = first.get("inputs_hash")
     result["inputs"] = inputs_of(draft.folder)
-    if any(value["source"] == "generated" for value in result["inputs"]):
+    if any(value["source"] == "generated" for value in _inputs(draft.folder, first)):
         flag = "--prompt" if draft.folder.case.language else "--inputs"
-        draft.warn("generated_inputs", "The inputs were generated", f"Give real ones with {flag}.")
+        draft.warn(Warn.GENERATED_INPUTS, "The inputs were generated", f"Give real ones with {flag}.")
     _warn_of_adaptations(draft, first.get("adapted") or {})
 
 
 def inputs_of(folder: CaseFolder) -> list[Input]:
-    first, source = _first_launch(folder), source_of_inputs(folder)
+    """Those that the latency is of. A language model's timed call may be longer than its prompt."""
+    timed = (launch.result for launch in folder.launches("timing") if launch.ok)
+    one_call = (result for result in timed if "step" not in result and "generation" not in result)
+    return _inputs(folder, next(one_call, {}) or _first_launch(folder))
+
+
+def _inputs(folder: CaseFolder, first: Json) -> list[Input]:
+    source = source_of_inputs(folder)
     if "generation" in first or "step" in first:
         source = "prompt" if "prompt_ids" in folder.case.job else "generated"
     return [_described(value, source) for value in first.get("inputs", ())]
 
 
 def _first_launch(folder: CaseFolder) -> Json:
-    """A language model's inputs are its prompt, unless only the timing pass ran."""
+    """A language model's is one of its prompt, unless only the timing pass ran."""
     passes = folder.case.settings.passes
     names = ["generate", "prefill.*", *passes] if folder.case.language else passes
     launches = (launch for name in names for launch in folder.launches(name))
@@ -53,9 +61,9 @@ def _warn_of_adaptations(draft: Draft, adapted: Json) -> None:
     remedy = "Give real inputs with --inputs, or export with `orchestrate export`."
     if "integer_inputs" in adapted:
         message = f"The model rejected the usual generated integers, so it got {adapted['integer_inputs']}"
-        draft.warn("adapted_inputs", message, remedy)
+        draft.warn(Warn.ADAPTED_INPUTS, message, remedy)
     if every := adapted.get("reset_state_every"):
         message = f"The model's state runs out, so it was reset, untimed, every {every} inferences"
         draft.warn(
-            "state_reset", message, "The figures are over those steps; lower --iterations to see fewer."
+            Warn.STATE_RESET, message, "The figures are over those steps; lower --iterations to see fewer."
         )

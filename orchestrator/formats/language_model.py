@@ -91,9 +91,24 @@ def recognise(program: Program, external_bytes: int = 0) -> LanguageModel | Undr
         return Undrivable(
             "it gives its context's length in neither `get_max_context_len` nor `get_max_seq_len`"
         )
+    context = min(context, _window_that_ends(program, decode) or context)
     if fault := _length_fault(prefill, decode, context):
         return Undrivable(fault)
     return replace(_describe(program, prefill, decode, context, external_bytes), has_encoder=bool(decoder))
+
+
+def _window_that_ends(program: Program, decode: Method) -> int | None:
+    """optimum-executorch may give a sliding layer a cache of one window, and index it by the plain position.
+
+    A ring, which goes on past its end, takes the position's remainder.
+    """
+    window, state = _constant(program, "sliding_window"), carried_state(decode)
+    if not window or any(name.startswith(("aten::remainder", "aten::fmod")) for name in decode.operators):
+        return None
+    caches = (
+        one for one in decode.values if isinstance(one, Tensor) and (one.allocation or one.name) in state
+    )
+    return window if any(window in cache.shape[1:-1] for cache in caches) else None
 
 
 def _decoder_alone(program: Program) -> Method | None:
