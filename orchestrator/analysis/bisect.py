@@ -7,6 +7,7 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, metric_named
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.result.ranking import Bisect
+from orchestrator.catalogue.settings import TOLERANCES
 from orchestrator.catalogue.thresholds import threshold_of
 from orchestrator.plan.model import Bisection, Pair
 
@@ -36,7 +37,7 @@ class Search:
         results = {result["id"]: result for result in document["results"]}
         self._failures = {key_of[build.name]: build.skipped for build in bisection.builds if build.skipped}
         self._answers: dict[tuple[str, str, bool], list[Comparison]] = {}
-        self._obstacle: str | None = None
+        self.obstacle: str | None = None
         self.metric = bisection.metric or (
             "decode_rate"
             if any(one["metric"] == "decode_rate" for one in document["comparisons"])
@@ -52,25 +53,29 @@ class Search:
             confirming = new["variant"]["step"].startswith(CONFIRMING)
             comparison = by_case.get(pair.new)
             measured = comparison is not None and comparison["ratio"] is not None
+            measured = measured and lookup(comparison, "verdict") != "missing"
             error = base["error"] or new["error"]
             failed = [one for one in (base, new) if _is_at_fault(one)]
+            if not error and _leaves_tolerance_unchecked(new, document):
+                error = f"a tolerance was given, but the outputs of {new['model']} were not compared"
             if not failed and new["error"] and lookup(comparison, "outputs.agree") is False:
                 failed = [new]  # by the user's tolerance
-            if failed and not (confirming and measured):
+            if not failed and lookup(comparison, "outputs.turned_non_finite"):
+                self._failures[key_of[new["model"]]] = "its outputs hold NaN or infinity"
+            elif failed and not (confirming and measured):
                 self._failures |= {key_of[one["model"]]: one["error"] or "" for one in failed}
             elif comparison and measured and (failed or not error):
                 asked = key_of[base["model"]], key_of[new["model"]], confirming
                 self._answers.setdefault(asked, []).append(comparison)
             else:
-                self._obstacle = (
-                    error or f"{new['model']} gave no figure for {metric_named(self.metric).title}"
-                )
+                title, why = metric_named(self.metric).title, lookup(comparison, "reason")
+                self.obstacle = error or f"{new['model']} gave no verdict on {title}" + f": {why}" * bool(why)
         self._usable = [place for place, key in enumerate(self._keys) if key not in self._failures]
 
     def question(self) -> Question | None:
         """None when the search is over."""
         asked = self._open_question()
-        return asked if asked and asked.attempt < MOST_ATTEMPTS and not self._obstacle else None
+        return asked if asked and asked.attempt < MOST_ATTEMPTS and not self.obstacle else None
 
     def outcome(self) -> Bisect:
         names, asked = [build.name for build in self._bisection.builds], self._open_question()
@@ -89,12 +94,19 @@ class Search:
             },
             "metric": self.metric,
             "builds": len(names),
+            "oldest": names[0],
+            "newest": names[-1],
+            "same_file": self._keys[0] == self._keys[-1],
             "reason": None,
         }
         if len(self._usable) < 2:
             return {**found, "state": "unfinished", "reason": "fewer than two builds could be measured"}
-        if self._obstacle or self.question():
-            return {**found, "state": "unfinished", "reason": self._obstacle or "the search has not finished"}
+        if self.obstacle or self.question():
+            return {**found, "state": "unfinished", "reason": self.obstacle or "the search has not finished"}
+        ends = {"oldest": names[0], "newest": names[-1]}
+        failed = [f"the {end} build, {name}," for end, name in ends.items() if name in found["skipped"]]
+        if failed and bad is None:  # the change may lie beyond the builds that ran
+            return {**found, "state": "unfinished", "reason": f"{' and '.join(failed)} could not be measured"}
         if asked and not narrowed:
             found["reason"] = f"{names[asked.new]} against {names[asked.base]} stayed inconclusive"
         return found
@@ -141,6 +153,12 @@ class Search:
             return "same"
         answers = self._answers.get((self._keys[base], self._keys[new], confirming))
         return answers[-1]["verdict"] if answers and answers[-1]["verdict"] != "inconclusive" else None
+
+
+def _leaves_tolerance_unchecked(new: Result, document: Document) -> bool:
+    own = (one for one in document["comparisons"] if lookup(one, "new.case") == new["id"])
+    is_given = any(lookup(new, f"settings.{name}") is not None for name in TOLERANCES)
+    return is_given and all(lookup(one, "outputs.agree") is None for one in own)
 
 
 def _is_at_fault(result: Result) -> bool:

@@ -1,8 +1,9 @@
-"""`orchestrate ab BASE.pte [NEW.pte]`"""
+"""`orchestrate ab BASE.pte [NEW.pte]`, and `orchestrate ab SUITE.yaml --base FOLDER`"""
 
 import argparse
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from device_agents.errors import UsageError
@@ -19,7 +20,7 @@ _SIDE_AXES = {"backend": "backends", "precision": "precisions"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s BASE.pte [NEW.pte] [options]"
+    parser.usage = "%(prog)s BASE.pte [NEW.pte] [options]\n       %(prog)s SUITE.yaml --base FOLDER [options]"
     parser.add_argument(
         "targets",
         nargs="*",
@@ -28,7 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="two models, or one to run under two settings; each may be something to export",
     )
     group = parser.add_argument_group("the comparison")
+    group.add_argument(
+        "--base",
+        type=options.path,
+        metavar="FOLDER",
+        help="another checkout: each case of the suite is timed against the same case of the suite there",
+    )
     options.add_settings(group, "the comparison")
+    options.add_budget_option(group)
     for name in _SIDE_SETTINGS:
         flag = flag_of(name)
         for side in _SIDES:
@@ -50,15 +58,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from orchestrator.cli.outcome import start_or_resume
 
-    return start_or_resume(args, lambda: _plan(args))
+    return start_or_resume(args, lambda: _plan_suite(args) if args.base else _plan(args))
+
+
+def _plan_suite(args: argparse.Namespace) -> "Plan":
+    from orchestrator.plan.base_suite import plan_against
+    from orchestrator.plan.request import Request
+    from orchestrator.plan.targets import default_suite, is_suite, matching_paths
+
+    suites = [path for target in args.targets for path in matching_paths(target)]
+    if strays := [path for path in suites if not is_suite(path)]:
+        raise UsageError(
+            f"--base takes a suite, and {strays[0]} is none",
+            "For one model, run `orchestrate ab BASE.pte NEW.pte`.",
+        )
+    suites = suites or [default_suite()]
+    request = Request(list(map(str, suites)), _overrides(args, "new"), args.devices, options.delivery(args))
+    return plan_against(request, args.base, _overrides(args, "base"), args.command_line)
 
 
 def _plan(args: argparse.Namespace) -> "Plan":
     from orchestrator.config.inventory import load_inventory
     from orchestrator.plan.build import build_plan
     from orchestrator.plan.request import supplied
-    from orchestrator.plan.targets import idle_export_flags, target_workloads
+    from orchestrator.plan.targets import idle_export_flags, is_suite, target_workloads
 
+    if any(is_suite(Path(target)) for target in args.targets):
+        raise UsageError(
+            "A suite is compared with the same suite in another checkout",
+            "Run `orchestrate ab SUITE.yaml --base FOLDER`.",
+        )
     if len(args.targets) not in (1, 2):
         raise UsageError(
             f"ab takes two models, not {len(args.targets)}", "Run `orchestrate ab BASE.pte NEW.pte`."
@@ -77,7 +106,7 @@ def _plan(args: argparse.Namespace) -> "Plan":
     sides = [side for pair in pairs for side in pair]
     for note in idle_export_flags(sides, _overrides(args, "base") | _overrides(args, "new")):
         print(f"warning: {note}", file=sys.stderr)
-    ready = supplied(sides, inventory)
+    ready = supplied(sides, inventory, force=bool(args.force))
     pairs = list(zip(ready[::2], ready[1::2], strict=True))
     return build_plan([], inventory, args.command_line, options.delivery(args), pairs)
 

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    from_git = "%(prog)s --git GOOD..BAD --build COMMAND [MODEL.pte] [options]"
+    from_git = "%(prog)s --git GOOD..BAD [--build COMMAND] [MODEL.pte] [options]"
     parser.usage = f"%(prog)s BUILD.pte... [options]\n       {from_git}"
     parser.add_argument(
         "targets",
         nargs="*",
         type=options.named,
         metavar="BUILD.pte",
-        help="the builds, the oldest first; with --git, the model's path if the command writes several",
+        help="the builds, the oldest first; with --git, the model's path, unless --build writes just one",
     )
     add = parser.add_argument_group("the search").add_argument
     add("--git", type=options.named, metavar="GOOD..BAD", help="search these commits of this checkout")
@@ -39,6 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from orchestrator.cli.outcome import start_or_resume
 
+    if args.resume and args.build:
+        from orchestrator.plan import build_command
+        from orchestrator.runfolder import RunFolder
+
+        build_command.remember(RunFolder.open(args.resume).plan.run_id, args.build)
     return start_or_resume(args, lambda: _plan(args))
 
 
@@ -70,15 +75,19 @@ def _plan(args: argparse.Namespace) -> "Plan":
 
 
 def _builds(args: argparse.Namespace) -> tuple[tuple["Build", ...], "Recipe | None"]:
-    from orchestrator.plan.bisect import builds_of
+    from orchestrator.plan.bisect import builds_of, by_number, in_order
     from orchestrator.plan.commits import commits_of
     from orchestrator.plan.model import Recipe
     from orchestrator.plan.targets import matching_paths
 
-    if bool(args.git) != bool(args.build):
-        raise UsageError("--git and --build go together", "Write --git GOOD..BAD --build 'COMMAND'.")
+    if bool(args.git) != bool(args.build) and not (args.git and args.targets):
+        remedy = "Write --git GOOD..BAD --build 'COMMAND', or name a committed model in place of --build."
+        raise UsageError("--git and --build go together", remedy)
     if not args.git:
-        return builds_of([path for target in args.targets for path in matching_paths(target)]), None
+        names = [
+            name for target in in_order(args.targets) for name in by_number(map(str, matching_paths(target)))
+        ]
+        return builds_of(list(map(Path, names))), None
     if len(args.targets) > 1 or any(map(os.path.isabs, args.targets)):
         raise UsageError(
             "With --git, name at most the one model that the command writes",

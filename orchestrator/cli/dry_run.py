@@ -9,6 +9,7 @@ from pathlib import Path
 from device_agents.build import check_request
 from device_agents.contract import Json
 from orchestrator.catalogue import exit_status
+from orchestrator.plan.budgets import Limits, limits_by_method, possible_limits
 from orchestrator.plan.devices import configured, expand
 from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.models import CheckedModel
@@ -31,10 +32,10 @@ def print_plan(request: Request, as_json: bool) -> int:
             "path": str(workload.path),
             "exists": workload.exists,
             "settings": {**asdict(workload.settings), "passes": passes},
-            "budgets": dict(workload.budgets),
+            "budgets": limits,
         }
         for workload in workloads
-        for method, passes in _passes_by_method(workload, read).items()
+        for method, passes, limits in _methods(workload, read)
         for device in expand(workload.devices, request.inventory)
     ]
     names = dict.fromkeys(
@@ -56,12 +57,16 @@ def print_plan(request: Request, as_json: bool) -> int:
     return exit_status.DONE
 
 
-def _passes_by_method(
+def _methods(
     workload: Workload, read: Callable[[Path], CheckedModel]
-) -> dict[str | None, tuple[str, ...]]:
+) -> list[tuple[str | None, tuple[str, ...], Limits]]:
+    """Each with its passes and its budgets."""
     if not workload.exists:
-        return dict.fromkeys(workload.methods or [None], workload.settings.passes)
-    return {method: one.passes for method, one in plan_generation(workload, read(workload.path)).items()}
+        names: Sequence[str | None] = workload.methods or [None]
+        return [(name, workload.settings.passes, possible_limits(workload)) for name in names]
+    methods = plan_generation(workload, read(workload.path))
+    limits = limits_by_method(workload, read(workload.path), methods)
+    return [(name, one.passes, limits[name]) for name, one in methods.items()]
 
 
 def _check_as_a_run_would(workloads: Sequence[Workload], read: Callable[[Path], CheckedModel]) -> None:

@@ -101,6 +101,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _dispatch(words: list[str]) -> int:
+    _refuse_undecodable(words)
     named = bool(words) and words[0] in COMMANDS
     if words and not named:
         _refuse_misspelt_command(words[0])
@@ -122,6 +123,20 @@ def _dispatch(words: list[str]) -> int:
     args = parser.parse_intermixed_args(rest) if intermixed else parser.parse_args(rest)
     args.command_line = ("orchestrate", *words)
     return int(command.run(args))
+
+
+def _refuse_undecodable(words: Sequence[str]) -> None:
+    for word in words:
+        try:
+            word.encode()
+        except UnicodeEncodeError:
+            place = words.index(word)
+            flag = words[place - 1] if place and words[place - 1].startswith("--") else ""
+            shown = os.fsencode(word[:60]).decode(errors="backslashreplace")
+            raise UsageError(
+                f"The argument {f'{flag} {shown}'.strip()} is not UTF-8 text",
+                "Convert the text with iconv, or rename the file.",
+            ) from None
 
 
 def _refuse_misspelt_command(word: str) -> None:

@@ -48,6 +48,18 @@ def add_verbose_option(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help=summary)
 
 
+def add_budget_option(parser: argparse._ActionsContainer) -> None:
+    def parse(text: str) -> Any:
+        from orchestrator.config.rules import parse_budget
+
+        return parse_budget(text)
+
+    summary = "exit with 3 if a figure is past its limit, such as latency=12ms; repeatable"
+    parser.add_argument(
+        "--budget", action="append", type=checked(parse), metavar="METRIC=LIMIT", help=summary
+    )
+
+
 def add_run_options(parser: argparse.ArgumentParser, exports: bool = True) -> None:
     where = parser.add_argument_group("devices")
     add_device_options(
@@ -95,6 +107,7 @@ def _add_export_options(parser: argparse._ActionsContainer) -> None:
     for flag, names in (("--dtype", DTYPES), ("--quantize", QUANTIZATIONS)):
         add(flag, type=_choices(names), metavar="NAME,...", help=f"as `export` takes it: {', '.join(names)}")
     add_settings(parser, "exporting")
+    add("--force", action="store_true", default=None, help="export again, even if the cache holds the result")
 
 
 def axis_parser(axis: str) -> Callable[[str], Any]:
@@ -156,12 +169,19 @@ def settings(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
-    """The settings that the user gave, plus a suite's axes."""
+    """The settings that the user gave, plus a suite's axes and budgets."""
     given = settings(args)
     given["devices"] = args.device_names and tuple(args.device_names)
     given["backends"], given["precisions"] = getattr(args, "backend", None), _precisions(args)
+    given["force"] = getattr(args, "force", None)
     if methods := getattr(args, "method", None):
         given["methods"] = tuple(name for names in methods for name in names.split(","))
+    if budgets := getattr(args, "budget", None):
+        if args.resume:
+            raise UsageError(
+                "--resume checks only the budgets that the run began with", "Leave out --budget."
+            )
+        given["budgets"] = tuple(budgets)
     return {key: value for key, value in given.items() if value is not None}
 
 

@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and touch no device")
     parser.add_argument("--shard", metavar="I/N", help="run one entry of `orchestrate matrix`")
+    options.add_budget_option(parser)
     options.add_settings(parser, "ranking")
     options.add_run_options(parser)
 

@@ -1,17 +1,20 @@
 """Excludes and budgets: rules that select combinations of a suite's matrix."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from device_agents.contract import DeviceSpec
+from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import METRICS, metric_named
+from orchestrator.catalogue.settings import SETTINGS
 from orchestrator.catalogue.text import suggestion
 from orchestrator.config.inventory import EVERY
 from orchestrator.config.node import Node
 from orchestrator.config.suite_keys import LIMITS, RULES, SELECTORS
-from orchestrator.config.values import read_fields
+from orchestrator.config.values import read_fields, read_value
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,25 @@ class Cell:
 
 @dataclass(frozen=True)
 class Rule:
-    node: Node
+    node: Node = field(compare=False)
     selectors: Mapping[str, tuple[Any, ...]]
     limits: Mapping[str, float]  # by the metric's name
 
+    @property
+    def axes(self) -> dict[str, tuple[Any, ...]]:
+        """Its selectors besides the model and the device."""
+        return {axis: wanted for axis, wanted in self.selectors.items() if axis not in ("model", "device")}
+
     def selects(self, cell: Cell) -> bool:
+        """By the values that the suite gives, as an exclude does."""
+        given = {"backend": cell.backend, "precision": cell.precision, **cell.swept}
+        return all(given.get(axis) in wanted for axis, wanted in self.axes.items()) and self.reaches(cell)
+
+    def reaches(self, cell: Cell) -> bool:
+        """By the model and the device. A budget's other selectors wait for the values in effect."""
         wanted = self.selectors
-        axes = {"backend": cell.backend, "precision": cell.precision, **cell.swept}
-        return (
-            all(value in wanted[axis] for axis, value in axes.items() if axis in wanted)
-            and ("model" not in wanted or any(_is_model(cell.model, name) for name in wanted["model"]))
-            and ("device" not in wanted or self._selects_device(cell))
-        )
+        is_model = "model" not in wanted or any(_is_model(cell.model, name) for name in wanted["model"])
+        return is_model and ("device" not in wanted or self._selects_device(cell))
 
     def check_models(self, names: Iterable[str]) -> None:
         """A misspelt name would otherwise switch a budget off in silence."""
@@ -74,11 +84,23 @@ def read_rules(node: Node | None, key: str) -> list[Rule]:
             )
         values = read_fields(item, RULES[key]["items"]["properties"])
         limits = _limits(item, values)
+        if "cpus" in values and (as_sets := SETTINGS["cpus"].refine):
+            with item.blamed():
+                values["cpus"] = as_sets(values["cpus"])
         if not (limits if key == "budgets" else values):
             valid = [metric.budget for metric in METRICS] if key == "budgets" else list(SELECTORS)
             raise item.error("has no effect", f"Give at least one of: {', '.join(valid)}.")
         rules.append(Rule(item, {name: value for name, value in values.items() if name in SELECTORS}, limits))
     return rules
+
+
+def parse_budget(text: str) -> Rule:
+    """`METRIC=LIMIT`, as `--budget` takes it. It selects every case."""
+    spelling, _, limit = (part.strip() for part in text.partition("="))
+    if not (spelling and limit):
+        raise UsageError(f"{text!r} is not METRIC=LIMIT", "Write it like latency=12ms.")
+    metric, node = metric_named(spelling), Node(limit, Path("command line"), line=None)
+    return Rule(node, {}, {metric.name: read_value(node, LIMITS[metric.budget])})
 
 
 def _limits(item: Node, values: Mapping[str, Any]) -> dict[str, float]:

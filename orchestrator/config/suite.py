@@ -47,8 +47,13 @@ class Suite:
     upload: Node | None  # read only if no flag replaces it, so its variables need not be set
 
     def rules(self) -> list[Rule]:
-        every = (rule for model in self.models for rule in model.options.excludes + model.options.budgets)
-        return list({id(rule): rule for rule in every}.values())
+        return self.excludes() + self.budgets()
+
+    def excludes(self) -> list[Rule]:
+        return list({id(rule): rule for model in self.models for rule in model.options.excludes}.values())
+
+    def budgets(self) -> list[Rule]:
+        return list({id(rule): rule for model in self.models for rule in model.options.budgets}.values())
 
     def upload_address(self) -> str | None:
         if self.upload is None:

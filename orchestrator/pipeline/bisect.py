@@ -1,5 +1,6 @@
 """Carries a search out. Each comparison joins the plan before it is measured, so the run can resume."""
 
+import shlex
 from dataclasses import replace
 
 from device_agents.errors import UsageError
@@ -10,14 +11,15 @@ from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.wording import change, change_range
 from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute, pending_units
 from orchestrator.passes.paired import DEFAULT_BUDGET_SECONDS
 from orchestrator.pipeline.passes import ANALYSERS, MEASURERS
+from orchestrator.plan import build_command
 from orchestrator.plan.bisect import examined, pair_of
 from orchestrator.plan.commits import build_commit
-from orchestrator.plan.model import Bisection, Build, Plan
-from orchestrator.report.figures import change, change_range
+from orchestrator.plan.model import Bisection, Build, Plan, Recipe
 from orchestrator.runfolder import PLAN, RunFolder, dump_json
 
 _BUILDS = ".builds"  # hidden, so that no upload takes the models along
@@ -27,6 +29,13 @@ _PAIRS_FOR_ONE_FIGURE_A_LAUNCH = 20
 def search(run: RunFolder, wait: float, display: Display) -> tuple[RunFolder, bool]:
     """Returns the run with its grown plan, and false if the user interrupted it."""
     known = analysis.document_of(replace(run.plan, bisect=None), [], [])
+    assert run.plan.bisect
+    builds, recipe = run.plan.bisect.builds, run.plan.bisect.recipe
+    if recipe and recipe.command:
+        build_command.remember(run.plan.run_id, recipe.command)
+    display.say(
+        f"searching {len(builds)} builds: the oldest is {builds[0].name}, and the newest {builds[-1].name}"
+    )
     while True:
         if not execute(run, MEASURERS, wait, display):
             return run, False
@@ -36,6 +45,8 @@ def search(run: RunFolder, wait: float, display: Display) -> tuple[RunFolder, bo
         assert run.plan.bisect
         state = Search(run.plan.bisect, run.plan.pairs, known)
         if (question := state.question()) is None:
+            if not state.obstacle:
+                build_command.forget(run.plan.run_id)
             return run, True
         plan = _next_plan(_on_one_device(run), run.plan.bisect, question, state.metric, run, display)
         write_atomically(run.path / PLAN, dump_json(plan.to_json()))
@@ -81,11 +92,10 @@ def _next_plan(
         build = bisection.builds[place]
         if build.identity is None:
             assert bisection.recipe and build.commit
+            recipe = _with_command(bisection.recipe, run)
             display.say(f"building {build.name}")
             try:
-                path = build_commit(
-                    bisection.recipe, build.commit, run.path.absolute() / _BUILDS / build.name
-                )
+                path = build_commit(recipe, build.commit, run.path.absolute() / _BUILDS / build.name)
                 build = examined(replace(build, path=str(path)), bisection)
             except UsageError as problem:
                 build = replace(build, skipped=str(problem))
@@ -98,6 +108,17 @@ def _next_plan(
         return pair_of(plan, bisection, (question.base, question.new), settings, step)
     except UsageError as problem:
         return knowing(question.new, replace(bisection.builds[question.new], skipped=str(problem)))
+
+
+def _with_command(recipe: Recipe, run: RunFolder) -> Recipe:
+    if recipe.command != "":
+        return recipe
+    if command := build_command.recall(run.plan.run_id):
+        return replace(recipe, command=command)
+    raise UsageError(
+        "The run folder does not hold the build command, which may have secrets in it",
+        f"Give it again: orchestrate bisect --resume {shlex.quote(str(run.path))} --build 'COMMAND'",
+    )
 
 
 def _settings(bisection: Bisection, question: Question, name: str) -> Settings:

@@ -1,7 +1,8 @@
 """Plans a search among builds, and each of its comparisons."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,28 @@ from device_agents.build import check_request
 from device_agents.errors import UsageError
 from orchestrator.catalogue.settings import Settings
 from orchestrator.plan import devices, provenance
-from orchestrator.plan.build import Expander, new_run_id
+from orchestrator.plan.build import Expander, check_launches, new_run_id
 from orchestrator.plan.model import Bisection, Build, Delivery, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
+
+_FEW = 4  # so few names of other kinds, such as hashes, may be in alphabetical order by chance
+
+
+def in_order(names: Sequence[str]) -> list[str]:
+    """Numbered builds in the order of a pattern, where `build10` precedes `build9`, go by their numbers."""
+    is_numbered = len({re.sub(r"[0-9]+", "0", name) for name in names}) == 1 or len(names) > _FEW
+    # Most locales sort without regard to punctuation and case.
+    collated = sorted(names, key=lambda name: re.sub(r"[\W_]", "", name.casefold()))
+    return by_number(names) if is_numbered and list(names) in (sorted(names), collated) else list(names)
+
+
+def by_number(names: Iterable[str]) -> list[str]:
+    def parts(name: str) -> list[str | int]:
+        pieces = re.split(r"([0-9]{1,30})", name.removesuffix(".pte"))
+        return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
+
+    return sorted(names, key=parts)
 
 
 def builds_of(paths: Sequence[Path]) -> tuple[Build, ...]:
@@ -33,6 +52,7 @@ def plan_search(
     bisection: Bisection, inventory: devices.Inventory, command: Sequence[str], delivery: Delivery
 ) -> Plan:
     check_request(bisection.settings.executorch, bisection.settings.runner)
+    check_launches(bisection.settings)
     pool = devices.resolve(bisection.device, inventory)
     if any(spec.scheme == "devicefarm" for spec in pool):
         raise UsageError(
@@ -45,6 +65,11 @@ def plan_search(
         raise UsageError(
             "; ".join(["bisect needs two builds that can run", *causes[:1]]), "Name more builds."
         )
+    for end, build in (("oldest", builds[0]), ("newest", builds[-1])):
+        if build.skipped:
+            raise UsageError(
+                f"The {end} build, {build.name}, cannot run: {build.skipped}", "Mend it, or leave it out."
+            )
     run_id, created = new_run_id()
     return Plan(
         run_id,

@@ -11,9 +11,11 @@ from functools import cache
 from device_agents.build import check_request
 from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import family_size
+from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import slug
 from orchestrator.formats.language_model import LanguageModel
 from orchestrator.plan import devices, provenance
+from orchestrator.plan.budgets import limits_by_method
 from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
@@ -33,21 +35,9 @@ def build_plan(
     for workload in workloads:
         expander.add(workload)
     paired = [pair for base, new in pairs for pair in expander.add_pair(base, new)]
-    cases = tuple(expander.cases.values())
-    if not cases:
+    if not expander.cases:
         raise UsageError("There is nothing to measure", "Check the suite's models, devices and excludes.")
-    names = dict.fromkeys(case.device for case in cases)
-    run_id, created = new_run_id()
-    return Plan(
-        run_id=run_id,
-        created=created,
-        command=tuple(command),
-        cases=cases,
-        devices={name: devices.resolve(name, inventory) for name in names},
-        pairs=tuple(paired),
-        provenance=provenance.collect(),
-        delivery=delivery,
-    )
+    return expander.plan(command, delivery, paired)
 
 
 def check_before_supply(workloads: Sequence[Workload], inventory: devices.Inventory) -> None:
@@ -56,6 +46,11 @@ def check_before_supply(workloads: Sequence[Workload], inventory: devices.Invent
         check_request(*runner)
     for name in devices.expand((name for workload in workloads for name in workload.devices), inventory):
         devices.resolve(name, inventory)
+
+
+def check_launches(settings: Settings) -> None:
+    if settings.launches == 1:
+        raise UsageError("One pair of launches gives no verdict", "Ask for --launches 2 or more.")
 
 
 def new_run_id() -> tuple[str, str]:
@@ -77,14 +72,51 @@ class Expander:
         self._read = cache(CheckedModel.read)
         self._check_runner = cache(check_request)
 
-    def add(self, workload: Workload, most_context: int | None = None) -> list[Case]:
+    def add(self, workload: Workload) -> list[Case]:
+        return list(map(self.keep, self.cases_of(workload)))
+
+    def add_pair(self, base: Workload, new: Workload) -> list[Pair]:
+        return [self.keep_pair(*sides) for sides in self.sides_of(base, new)]
+
+    def keep(self, case: Case) -> Case:
+        if self.cases.setdefault(case.id, case) != case:
+            raise UsageError(
+                f"{case.label} is planned twice on {case.device}, with different settings",
+                "Give one of the two a name of its own in its suite.",
+            )
+        return case
+
+    def keep_pair(self, base: Case, new: Case) -> Pair:
+        check_launches(new.settings)
+        return Pair(self.keep(base).id, self.keep(new).id)
+
+    def plan(self, command: Sequence[str], delivery: Delivery, pairs: Sequence[Pair]) -> Plan:
+        names = dict.fromkeys(case.device for case in self.cases.values())
+        run_id, created = new_run_id()
+        return Plan(
+            run_id=run_id,
+            created=created,
+            command=tuple(command),
+            cases=tuple(self.cases.values()),
+            devices={name: devices.resolve(name, self._inventory) for name in names},
+            pairs=tuple(pairs),
+            provenance=provenance.collect(),
+            delivery=delivery,
+        )
+
+    def methods_of(self, workload: Workload) -> tuple[str, ...]:
+        return tuple(self._read(workload.path).select(workload.methods))
+
+    def cases_of(self, workload: Workload, most_context: int | None = None) -> list[Case]:
         settings = workload.settings
         self._check_runner(settings.executorch, settings.runner)
         if settings.runner:
             settings = replace(settings, runner=os.path.abspath(settings.runner))
         model = self._read(workload.path)
         added = []
-        for method, generating in plan_generation(workload, model, most_context).items():
+        methods = plan_generation(workload, model, most_context)
+        limits = limits_by_method(workload, model, methods)
+        for method, generating in methods.items():
             settings = replace(settings, passes=generating.passes)
             model.check_runs(method, settings)
             attached = model.attach(method, settings)
@@ -106,28 +138,28 @@ class Expander:
                     attachments={**attached.attachments, **generating.attachments},
                     language=generating.language,
                     cannot_generate=generating.obstacle,
-                    budgets=dict(workload.budgets),
+                    budgets=limits[method],
                     family_size=family_size(settings.passes),
                     origin=origin_of(workload),
                 )
-                if self.cases.setdefault(case.id, case) != case:
-                    raise UsageError(
-                        f"{case.label} is planned twice on {device}, with different settings",
-                        "Give one of the two a name of its own in its suite.",
-                    )
                 added.append(case)
         return added
 
-    def add_pair(self, base: Workload, new: Workload) -> list[Pair]:
-        methods = tuple(self._read(base.path).select(base.methods))
+    def sides_of(self, base: Workload, new: Workload) -> list[tuple[Case, Case]]:
+        """Budgets hold for the new side alone."""
+        methods = self.methods_of(base)
         # Both sides must generate the same lengths, also where those are the defaults.
         found = (self._read(side.path).language for side in (base, new))
         context = min((one.context_tokens for one in found if isinstance(one, LanguageModel)), default=None)
         sides = [
-            self.add(
+            self.cases_of(
                 replace(side, methods=methods, devices=base.devices, variant={**side.variant, "side": name}),
                 context,
             )
-            for name, side in (("base", base), ("new", new))
+            for name, side in (("base", replace(base, rules=())), ("new", new))
         ]
-        return [Pair(one.id, other.id) for one, other in zip(*sides, strict=True)]
+        if [case.method for case in sides[0]] != [case.method for case in sides[1]]:
+            raise UsageError(
+                f"{base.name} and {new.name} have unlike methods to measure", "Choose one with --method."
+            )
+        return list(zip(*sides, strict=True))

@@ -7,7 +7,6 @@ from pathlib import Path
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
-from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import LANGUAGE_PASSES, PASSES
 from orchestrator.catalogue.settings import Settings, flag_of
 from orchestrator.export.sidecars import Sidecars
@@ -16,7 +15,6 @@ from orchestrator.formats.tokenizer import TOKENIZER, load_tokenizer
 from orchestrator.plan.model import Language
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
-from orchestrator.tensors.attach import read_metadata
 
 PROMPT_SETTINGS = ("prompt_tokens", "prompt_ids", "prompt")
 PROMPT_TOKENS, GENERATE_TOKENS = 128, 64
@@ -45,24 +43,30 @@ def plan_generation(
     if isinstance(found, LanguageModel) and method:
         joining = LANGUAGE_PASSES if workload.default_passes else ()
         passes = tuple(name for name in PASSES if name in (*asked, *joining))
-        return {**planned, method: _generating(workload.settings, model, found, passes, most_context)}
+        return {**planned, method: _generating(workload, model, found, passes, most_context)}
     obstacle = found.reason if isinstance(found, Undrivable) else None
-    if not others or not all(metric_named(path).is_measured_by(others) for path in workload.budgets):
-        why = obstacle or (f"it generates with `{driven[0]}`" if driven else "it is not a language model")
-        remedy = "Choose other --passes." if not others else "Give its budgets to language models alone."
-        raise UsageError(f"{model.path} cannot run the generate pass: {why}", remedy)
+    if not others:
+        why = why_no_generation(model)
+        raise UsageError(f"{model.path} cannot run the generate pass: {why}", "Choose other --passes.")
     if workload.default_passes or others != asked:
         planned[methods[0]] = Generating(asked, obstacle=obstacle)
     return planned
 
 
+def why_no_generation(model: CheckedModel) -> str:
+    if isinstance(found := model.language, LanguageModel):
+        return f"it generates with `{found.decode.name}`"
+    return found.reason if found else "it is not a language model"
+
+
 def _generating(
-    settings: Settings,
+    workload: Workload,
     model: CheckedModel,
     found: LanguageModel,
     passes: tuple[str, ...],
     most_context: int | None,
 ) -> Generating:
+    settings = workload.settings
     if len(given := [name for name in PROMPT_SETTINGS if getattr(settings, name) is not None]) > 1:
         raise UsageError(f"{' and '.join(map(flag_of, given))} each give the prompt", "Keep one of them.")
     tokenizer = _tokenizer(settings, model.path)
@@ -74,9 +78,8 @@ def _generating(
     if ids is not None:
         _check_ids(ids, found, model.path)
     depth, context = settings.depth or 0, min(found.context_tokens, most_context or found.context_tokens)
-    prompt, generate = _lengths(
-        len(ids) if ids else settings.prompt_tokens, settings.generate_tokens, context - depth
-    )
+    room = context - depth - workload.spare_tokens
+    prompt, generate = _lengths(len(ids) if ids else settings.prompt_tokens, settings.generate_tokens, room)
     if depth + prompt + generate > context:
         raise UsageError(
             f"A depth of {depth}, {prompt} prompt tokens and {generate} generated do not fit: "
@@ -137,8 +140,6 @@ def _check_ids(ids: Sequence[int], found: LanguageModel, path: Path) -> None:
 
 
 def _eager_check(model: CheckedModel) -> Json:
-    path = Sidecars(model.path).metadata
-    metadata = read_metadata(path) if path.is_file() else {}
-    if metadata.get("sha256") != model.files["model"].sha256 or not (eager := metadata.get("generation")):
+    if not (eager := model.export_record.get("generation")):
         return {}
     return {"check": {"prompt_ids": eager["prompt_ids"], "generate_tokens": max(1, len(eager["token_ids"]))}}

@@ -2,37 +2,44 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from device_agents.contract import DeviceSpec
-from orchestrator.catalogue.metrics import metric_named
-from orchestrator.catalogue.passes import DEFAULT_PASSES, LANGUAGE_PASSES, PASSES
-from orchestrator.catalogue.settings import Settings
+from device_agents.errors import UsageError
+from orchestrator.catalogue.settings import SETTINGS, Settings
 from orchestrator.config.model_sources import ModelSource
 from orchestrator.config.node import Node, lower_scheme
-from orchestrator.config.rules import Cell, Rule
+from orchestrator.config.rules import Cell
 from orchestrator.config.suite import EXPORT_AXES, Suite, SuiteModel
-from orchestrator.config.suite_keys import AXES
 from orchestrator.export.request import Source
 from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.exports import exported_workload
 from orchestrator.plan.generation import PROMPT_SETTINGS
-from orchestrator.plan.sweeps import combinations, variant_of
+from orchestrator.plan.sweeps import check_count, combinations, count, variant_of, with_like_lengths
 from orchestrator.plan.workload import Say, Supply, Workload
 from orchestrator.storage.downloads import Download
 
-MAX_COMBINATIONS = 10_000
+_Pools = dict[str, tuple[DeviceSpec, ...]]
 
 
 def suite_workloads(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) -> list[Workload]:
     """One workload for each combination. Nothing is exported or downloaded here."""
     planned: dict[object, tuple[Workload, ModelSource]] = {}
+    total = 0
     for model in suite.models:
-        for workload in _workloads(model, overrides, inventory):
+        values = _values(model, overrides)[1]
+        total += count(
+            values, isinstance(model.source.origin, Source), len(_pools(model, overrides, inventory))
+        )
+        with model.source.node.blamed():
+            check_count(total)
+    for model in suite.models:
+        for workload in with_like_lengths(list(_workloads(model, overrides, inventory))):
             key = (
                 workload.name,
                 workload.source,
@@ -46,13 +53,21 @@ def suite_workloads(suite: Suite, overrides: Mapping[str, Any], inventory: Inven
                     f"results could not tell this model from the one on line {source.node.line}",
                     "Give one of the two a `name` of its own.",
                 )
-            if len(planned) > MAX_COMBINATIONS:
-                raise model.source.node.error(
-                    f"the suite passes the limit of {MAX_COMBINATIONS:,} combinations", "Split it."
-                )
     if not planned:
-        raise suite.rules()[0].node.error("the excludes leave nothing to measure", "Check them and --device.")
+        raise suite.excludes()[0].node.error(
+            "the excludes leave nothing to measure", "Check them and --device."
+        )
     return [workload for workload, _ in planned.values()]
+
+
+def unnarrowed(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) -> list[Workload]:
+    """What the suite runs without the flags, and on the other devices that `--device` may name."""
+    others = ("local", *inventory, *overrides["devices"]) if "devices" in overrides else ()
+    workloads = []
+    for flags in ({}, *({"devices": (name,)} for name in others)):
+        with suppress(UsageError):  # its own devices may be another lab's
+            workloads += suite_workloads(suite, flags, inventory)
+    return workloads
 
 
 def idle_keys(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) -> list[str]:
@@ -62,7 +77,7 @@ def idle_keys(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) 
     known.update(name for spec in inventory.values() for name in (spec.name, spec.url, *spec.tags))
     notes = [
         rule.node.error(f"no device or tag is called {name!r}, so this selects nothing")
-        for rule in suite.rules()
+        for rule in suite.excludes()
         for name in rule.unknown_devices(known)
     ]
     if not any(isinstance(model.source.origin, Source) for model in suite.models):
@@ -75,68 +90,56 @@ def idle_keys(suite: Suite, overrides: Mapping[str, Any], inventory: Inventory) 
     return [note.message for note in notes]
 
 
-def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Workload]:
+def _values(model: SuiteModel, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The suite's own, and those with the flags laid over them."""
     # A prompt on the command line replaces the suite's, in whichever form that has it.
     replaced = PROMPT_SETTINGS if overrides.keys() & set(PROMPT_SETTINGS) else ()
     own = {key: value for key, value in model.options.values.items() if key not in replaced}
-    values = {**own, **overrides}
-    settings = Settings(**{key: value for key, value in values.items() if key not in AXES})
-    for cell in _cells(model, own, overrides, inventory):
+    return own, {**own, **overrides}
+
+
+def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Workload]:
+    own, values = _values(model, overrides)
+    budgets = (*model.options.budgets, *overrides.get("budgets", ()))
+    settings = Settings(**{key: value for key, value in values.items() if key in SETTINGS})
+    for cell in _cells(model, values, _pools(model, overrides, inventory)):
         if any(rule.selects(cell) for rule in model.options.excludes):
             continue
         variant = {"backend": cell.backend, "precision": cell.precision}
-        # A suite that sets one `cpus` keeps the labels that its history has.
-        variant |= variant_of(cell.swept, values, named=own.keys() - {"cpus"})
+        # A suite that sets one `cpus` or `load_mode` keeps the labels that its history has.
+        variant |= variant_of(cell.swept, values, named=own.keys() - {"cpus", "load_mode"})
         yield replace(
             _supplied(model.source, cell, replace(settings, **cell.swept)),
             devices=(cell.device,),
             methods=tuple(values.get("methods", ())),
             variant={axis: value for axis, value in variant.items() if value},
-            budgets=_budgets(
-                model.options.budgets, cell, values.get("passes", DEFAULT_PASSES + LANGUAGE_PASSES)
-            ),
+            rules=tuple(rule for rule in budgets if rule.reaches(cell)),
             default_passes="passes" not in values,
         )
 
 
-def _cells(
-    model: SuiteModel, values: Mapping[str, Any], overrides: Mapping[str, Any], inventory: Inventory
-) -> Iterator[Cell]:
+def _cells(model: SuiteModel, values: Mapping[str, Any], pools: _Pools) -> Iterator[Cell]:
     exported = isinstance(model.source.origin, Source)
-    chosen = {**values, **overrides}
-    backends = chosen.get("backends", ("xnnpack",)) if exported else (None,)
-    precisions = chosen.get("precisions", ("fp32",)) if exported else (None,)
-    swept = combinations(chosen)
-    if "devices" in overrides or "devices" not in values:
-        pools = _pools(overrides.get("devices", ("local",)), inventory)
-    else:
-        with model.options.nodes["devices"].blamed():
-            pools = _pools(values["devices"], inventory)
+    backends = values.get("backends", ("xnnpack",)) if exported else (None,)
+    precisions = values.get("precisions", ("fp32",)) if exported else (None,)
+    swept = combinations(values)
     for backend, precision, settings, device in itertools.product(backends, precisions, swept, pools):
         yield Cell(model.source.name, backend, precision, settings, device, pools[device])
 
 
-def _pools(names: tuple[str, ...], inventory: Inventory) -> dict[str, tuple[DeviceSpec, ...]]:
+def _pools(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> _Pools:
+    if "devices" in overrides or "devices" not in model.options.values:
+        return _pools_named(overrides.get("devices", ("local",)), inventory)
+    with model.options.nodes["devices"].blamed():
+        return _pools_named(model.options.values["devices"], inventory)
+
+
+def _pools_named(names: tuple[str, ...], inventory: Inventory) -> _Pools:
     pools = {}
     for name in devices.expand(map(lower_scheme, names), inventory):
         same_address = tuple(spec for spec in inventory.values() if spec.url == name and "://" in name)
         pools[name] = same_address[:1] or devices.configured(name, inventory)
     return pools
-
-
-def _budgets(rules: tuple[Rule, ...], cell: Cell, passes: tuple[str, ...]) -> dict[str, float]:
-    limits = {}
-    for rule in filter(lambda rule: rule.selects(cell), rules):
-        for name, limit in rule.limits.items():
-            metric = metric_named(name)
-            if not metric.is_measured_by(passes):
-                needed = min(metric.paths, key=PASSES.index)
-                raise rule.node.error(
-                    f"the {metric.budget} budget needs the {needed} pass, which this run leaves out",
-                    "Add the pass, or remove the budget.",
-                )
-            limits[metric.path] = limit
-    return limits
 
 
 def _supplied(source: ModelSource, cell: Cell, settings: Settings) -> Workload:

@@ -8,11 +8,11 @@ from typing import Any, TypedDict
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile
-from device_agents.redaction import without_secrets
+from device_agents.redaction import command_without_secrets
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.passes import STEPS
 from orchestrator.catalogue.result import Provenance
-from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.settings import NO_APP, Settings
 
 FORMAT = 1
 
@@ -68,9 +68,12 @@ class Case:
 
     @property
     def label(self) -> str:
-        method = "" if self.method == "forward" else f".{self.method}"
-        variant = ", ".join(f"{key}={value}" for key, value in self.variant.items())
-        return f"{self.model}{method}" + (f" ({variant})" if variant else "")
+        return label_of(self.model, self.method, self.variant)
+
+
+def label_of(model: str, method: str, variant: Mapping[str, str]) -> str:
+    values = ", ".join(f"{key}={value}" for key, value in variant.items())
+    return model + ("" if method == "forward" else f".{method}") + (f" ({values})" if values else "")
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ class Recipe:
     """How to make a commit's model."""
 
     checkout: str  # the folder in which the search began
-    command: str
+    command: str | None  # None takes the committed model. Empty in plan.json: see `build_command`
     model: str | None  # where the command writes it, if the user said
 
 
@@ -140,9 +143,10 @@ class Plan:
     delivery: Delivery = field(default_factory=Delivery)
     shard: Mapping[str, Any] | None = None  # `index`, `count`, and what runs `elsewhere`
     bisect: Bisection | None = None  # its cases and pairs are added as the search goes
+    base_suite: Mapping[str, list[str]] | None = None  # the cases that are `unchanged`, `added` and so on
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "command", tuple(map(without_secrets, self.command)))
+        object.__setattr__(self, "command", command_without_secrets(self.command))
 
     @cached_property
     def units(self) -> list[tuple[Case, ...]]:
@@ -157,7 +161,10 @@ class Plan:
         return 1 if self.bisect else len(self.pairs)
 
     def to_json(self) -> Json:
-        return {"format": FORMAT, **asdict(self)}
+        stored: Json = {"format": FORMAT, **asdict(self)}
+        if self.bisect and self.bisect.recipe and self.bisect.recipe.command:
+            stored["bisect"]["recipe"]["command"] = ""  # any word of it may be a secret
+        return stored
 
     @classmethod
     def from_json(cls, stored: Json) -> "Plan":
@@ -175,11 +182,12 @@ class Plan:
             delivery=Delivery(**_known(Delivery, stored["delivery"])),
             shard=stored["shard"],
             bisect=_bisection(stored["bisect"]) if stored.get("bisect") else None,
+            base_suite=stored.get("base_suite"),
         )
 
 
 def stored_settings(stored: Json) -> Settings:
-    known = _known(Settings, stored)
+    known = _known(Settings, {"like": NO_APP, **stored})
     values: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in known.items()}
     return Settings(**values)
 

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import nearest
+from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
 from orchestrator.formats.language_model import DECODER, ENCODER, LanguageModel, Undrivable, recognise
 from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys, read_program
 from orchestrator.storage.derived import keep
-from orchestrator.tensors.attach import Attached, attach_for_decoder, attach_inputs
+from orchestrator.tensors.attach import Attached, attach_for_decoder, attach_inputs, read_metadata
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class CheckedModel:
     def language(self) -> LanguageModel | Undrivable | None:
         weights = sum(file.size for role, file in self.files.items() if role != "model")
         return recognise(read_program(self.files["model"].path), weights)
+
+    @cached_property
+    def export_record(self) -> Json:
+        """Empty unless `orchestrate export` made this very file."""
+        path = Sidecars(self.path).metadata
+        metadata = read_metadata(path) if path.is_file() else {}
+        return metadata if metadata.get("sha256") == self.files["model"].sha256 else {}
 
     def check_runs(self, method: str, settings: Settings) -> None:
         """Refuses what the runtime would. A runner of the user's own may have been built for old programs."""

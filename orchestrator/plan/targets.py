@@ -6,16 +6,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from device_agents.errors import UsageError
 from orchestrator.catalogue.settings import SETTINGS, Settings
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.export.request import ExportRequest, Source, is_spec
-from orchestrator.plan.devices import Inventory
-from orchestrator.plan.sweeps import combinations, variant_of
+from orchestrator.plan.devices import Inventory, expand
+from orchestrator.plan.sweeps import check_count, combinations, count, variant_of, with_like_lengths
 from orchestrator.plan.workload import Workload
-from orchestrator.storage.location import Location
+
+if TYPE_CHECKING:
+    from orchestrator.config.suite import Suite
 
 DEFAULT_SUITES = (Path("suite.yaml"), Path("suite.yml"))
 SUITE_SUFFIXES = (".yaml", ".yml")
@@ -24,45 +26,53 @@ _EXPORT_FLAGS = {
     "precisions": "--precision",
     "context_length": "--context-length",
     "calibration": "--calibration",
+    "force": "--force",
 }
 
 
 @dataclass
 class Targets:
     workloads: list[Workload] = field(default_factory=list)
-    upload: str | None = None
     notes: list[str] = field(default_factory=list)  # what a suite says to no effect
+    suites: list["Suite"] = field(default_factory=list)
 
 
-def read_targets(
-    targets: Sequence[str], overrides: Mapping[str, Any], inventory: Inventory, upload: str | None = None
-) -> Targets:
+def read_targets(targets: Sequence[str], overrides: Mapping[str, Any], inventory: Inventory) -> Targets:
     """Exports and downloads nothing.
 
-    `overrides` holds the `Settings` fields that the user gave, plus `devices`, `methods`, `backends` and
-    `precisions`.
+    `overrides` holds the `Settings` fields that the user gave, plus `devices`, `methods`, `backends`,
+    `precisions` and `budgets`.
     """
     paths = [
         path for target in targets for path in ([target] if _is_spec(target) else matching_paths(target))
     ]
-    if upload is not None:
-        Location.parse(upload)
-    found = Targets(upload=upload)
+    found = Targets()
+    if models := [path for path in paths if isinstance(path, str) or not is_suite(path)]:
+        devices = len(expand(overrides.get("devices", ("local",)), inventory))
+        check_count(sum(count(overrides, isinstance(model, str), devices) for model in models))
     for path in paths or [next(filter(Path.is_file, DEFAULT_SUITES), DEMO_MODEL)]:
         if isinstance(path, str):
             found.workloads += target_workloads(path, overrides)
-        elif path.suffix.lower() in SUITE_SUFFIXES:
+        elif is_suite(path):
             from orchestrator.config.suite import load_suite
             from orchestrator.plan.matrix import idle_keys, suite_workloads
 
             suite = load_suite(path)
+            found.suites.append(suite)
             found.workloads += suite_workloads(suite, overrides, inventory)
             found.notes += idle_keys(suite, overrides, inventory)
-            found.upload = found.upload or suite.upload_address()
         else:
             found.workloads += model_workloads(path, overrides)
     found.notes += idle_export_flags(found.workloads, overrides)
     return replace(found, workloads=_told_apart(found.workloads))
+
+
+def default_suite() -> Path:
+    return next(filter(Path.is_file, DEFAULT_SUITES), DEFAULT_SUITES[0])
+
+
+def is_suite(path: Path) -> bool:
+    return path.suffix.lower() in SUITE_SUFFIXES
 
 
 def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload]:
@@ -71,9 +81,16 @@ def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload
         return model_workloads(model_path(target), overrides)
     from orchestrator.plan.exports import each_export
 
+    check_count(count(overrides, exported=True, devices=1))
     source = Source.parse(target, Path.cwd())
     swept = model_workloads(Path(source.name), overrides)
-    exports = (each_export(source, like, overrides) for like in swept)
+    exports = (
+        [
+            replace(one, rules=like.rules, spare_tokens=like.spare_tokens)
+            for one in each_export(source, like, overrides)
+        ]
+        for like in swept
+    )
     return [workload for same_export in zip(*exports, strict=True) for workload in same_export]
 
 
@@ -96,7 +113,8 @@ def _is_spec(target: str) -> bool:
 def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
     """One for each combination of the settings that were given several values."""
     settings = {key: value for key, value in overrides.items() if key in SETTINGS}
-    return [
+    check_count(count(settings, exported=False, devices=1))
+    sweep = [
         Workload(
             name=path.stem,
             path=path,
@@ -104,10 +122,12 @@ def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
             devices=tuple(overrides.get("devices", ("local",))),
             methods=tuple(overrides.get("methods", ())),
             variant=variant_of(chosen, settings),
+            rules=tuple(overrides.get("budgets", ())),
             default_passes="passes" not in settings,
         )
         for chosen in combinations(settings)
     ]
+    return with_like_lengths(sweep)
 
 
 def model_path(target: str) -> Path:

@@ -4,8 +4,12 @@ import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.catalogue.settings import Settings
+
+if TYPE_CHECKING:
+    from orchestrator.config.rules import Rule
 
 Say = Callable[[str], None]
 
@@ -29,10 +33,11 @@ class Workload:
     devices: tuple[str, ...] = ("local",)  # names, tags, phone models or URLs
     methods: tuple[str, ...] = ()  # none: `forward`, or every method where there is no `forward`
     variant: Mapping[str, str] = field(default_factory=dict)
-    budgets: Mapping[str, float] = field(default_factory=dict)
+    rules: tuple["Rule", ...] = ()  # the budgets that may select its cases
     exists: bool = True  # false while it is yet to be exported or downloaded
     supply: Supply | None = None
     default_passes: bool = False  # the user named none, so those that suit the model may join them
+    spare_tokens: int = 0  # of the context, which the longest case of its sweep fills and this one does not
 
     @property
     def source(self) -> str:

@@ -107,7 +107,7 @@ def test_runs_can_share_a_cache(server, cache):
 def test_a_bad_download_leaves_nothing(server, cache, name, sha256, message):
     with pytest.raises(UsageError, match=message):
         fetch(f"{server.url}/{name}", sha256)
-    assert not list((cache / "downloads").iterdir())
+    assert not list((cache / "ptebench-store/downloads").iterdir())
 
 
 def test_an_untrusted_server_and_plain_http_are_refused(server, cache, monkeypatch):

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from device_agents.errors import UsageError
+from orchestrator.plan.budgets import possible_limits
 from orchestrator.plan.request import Request
 
 MATRIX = """
@@ -56,8 +57,9 @@ def test_later_and_nearer_budgets_win(suite_workloads):
           - {latency: 10 ms, peak_memory: 2 MiB}
           - {device: pi4, latency: 0.03 s}
     """)
-    assert [one.budgets["latency_ms.median"] for one in workloads] == [30, 10, 1, 1]
-    assert {one.budgets["memory.peak_rss_bytes"] for one in workloads} == {2 * 2**20}
+    limits = list(map(possible_limits, workloads))
+    assert [one["latency_ms.median"] for one in limits] == [30, 10, 1, 1]
+    assert {one["memory.peak_rss_bytes"] for one in limits} == {2 * 2**20}
 
 
 @pytest.mark.parametrize(
@@ -75,9 +77,9 @@ def test_a_suite_that_would_mislead_is_refused(suite_workloads, content, message
         suite_workloads(content)
 
 
-def test_a_rule_for_an_unknown_device_is_pointed_out(suite_workloads, capsys):
-    suite_workloads("models: a.pte\nbudgets: {device: pi6, latency: 1 ms}")
-    assert "suite.yaml:2: budgets: no device or tag is called 'pi6'" in capsys.readouterr().err
+def test_an_exclude_for_an_unknown_device_is_pointed_out(suite_workloads, capsys):
+    suite_workloads("models: a.pte\nexclude: {device: pi6}")
+    assert "suite.yaml:2: exclude: no device or tag is called 'pi6'" in capsys.readouterr().err
 
 
 def test_a_pattern_that_matches_nothing_is_never_a_green_run(orchestrate, suite_file, tmp_path):
@@ -114,15 +116,15 @@ def test_namesakes_keep_their_own_results_and_a_broken_budget_exits_3(orchestrat
     suite_file("""
         models:
           - old/model.pte
-          - {path: new/model.pte, budgets: {latency: 1 ns}}
+          - {path: new/model.pte, budgets: {peak_memory: 1 kB}}
         defaults: {passes: timing, launches: 1, iterations: 3, warmup: 0}
         budgets: {latency: 1 min, load_time: 1 min, peak_memory: 10 GB}
     """)
     old, new = json.loads(orchestrate("--json", status=3).stdout)["results"]
     assert [old["variant"], new["variant"]] == [{"file": "old/model.pte"}, {"file": "new/model.pte"}]
     assert [budget["broken"] for budget in old["budgets"]] == [False, False, False]
-    assert [budget["broken"] for budget in new["budgets"]] == [True, False, False]
-    assert new["budgets"][0]["value"] == new["latency_ms"]["median"]
+    assert [budget["broken"] for budget in new["budgets"]] == [False, False, True]
+    assert new["budgets"][2]["value"] == new["timing_peak_rss_bytes"]["median"]
 
 
 def test_a_budget_that_was_not_measured_is_no_pass(orchestrate, suite_file, zoo):
@@ -146,3 +148,15 @@ def test_the_printed_plan_names_each_variant_in_full(orchestrate, tmp_path):
     rows = [line.split() for line in orchestrate("--dry-run").stdout.splitlines()]
     assert ["model", "backend", "precision", "threads", "method", "device"] in rows
     assert ["classifier", "xnnpack", "int8", "4", "-", "local"] in rows
+
+
+def test_combinations_are_counted_before_they_are_made(orchestrate, suite_file):
+    lists = {"threads": range(1, 201), "prompt_tokens": range(1, 501), "depth": range(401)}
+    suite = suite_file("models: a.pte\n" + "".join(f"{key}: {list(one)}\n" for key, one in lists.items()))
+    flags = [f"--{key.replace('_', '-')}={','.join(map(str, one))}" for key, one in lists.items()]
+    for words in ([suite], ["a.pte", *flags], ["ab", "a.pte", "b.pte", *flags]):
+        assert "40,100,000 combinations" in orchestrate(*words, status=2).stderr
+
+
+def test_an_argument_that_is_not_utf_8_is_named(orchestrate):
+    assert r"--prompt caf\xe9 is not UTF-8" in orchestrate("--prompt", "caf\udce9", status=2).stderr

@@ -22,7 +22,8 @@ SAME = {
     "bom": CLEAN.encode("utf-8-sig"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a bom": CLEAN.encode("utf-16-be"),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "an end-of-file mark": CLEAN + "\x1a",
     "tabs": CLEAN.replace("  ", "\t"),
     "tabs, then spaces": CLEAN.replace("\n  ", "\n\t"),
     "a tab after the colon": CLEAN.replace(": ", ":\t"),
@@ -47,7 +48,7 @@ def test_the_same_result_as_a_clean_file(form, suite_workloads, tmp_path, monkey
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("COUNT", "2")
     [clean] = suite_workloads(CLEAN)
-    assert (clean.name, clean.settings.threads, clean.budgets) == ("café", 2, {"latency_ms.median": 12})
+    assert (clean.name, clean.settings.threads, clean.rules[0].limits) == ("café", 2, {"latency_ms": 12})
     assert suite_workloads(SAME[form]) == [clean]
 
 
@@ -86,6 +87,7 @@ REFUSED = [
     ("models: !!python/name:os.system", "tag .* is not supported"),
     ("models: &loop [*loop]", "no anchor &loop"),
     ("models: a.pte\n# café".encode("cp1252"), ":2: is not UTF-8"),
+    ("models: a.pte".encode("utf-16-le"), ":1: .* save it as UTF-8"),
     ("", "lists no models"),
     ("devices: {pi: {url: local}}", "--devices"),
     (ALIAS_BOMB, "limit of 100,000 values"),

@@ -1,0 +1,36 @@
+"""The lengths that a language model is given, and the shape that stands beside its latency."""
+
+import json
+
+import pytest
+
+from orchestrator.plan.request import Request
+from tests.support.command import ROOT
+
+WINDOW_64 = ROOT.parent / "shared/cases/optimum_gemma3_window64.pte"
+
+
+def jobs(model, **overrides):
+    return [case.job for case in Request([str(model)], overrides).plan([]).cases]
+
+
+def test_the_cases_of_a_sweep_do_like_work(zoo):
+    model = zoo("llm_executorch")
+    context = jobs(model)[0]["language_model"]["context_tokens"]
+    deep = jobs(model, depth=(0, context - 12))
+    assert [(job["prompt_tokens"], job["generate_tokens"]) for job in deep] == [(8, 4), (8, 4)]
+    assert [job["generate_tokens"] for job in jobs(model, prompt_tokens=(2, context - 5))] == [5, 5]
+
+
+@pytest.mark.skipif(not WINDOW_64.exists(), reason="needs a model that optimum-executorch exported")
+def test_the_default_lengths_fit_a_cache_of_one_window():
+    [job] = jobs(WINDOW_64)
+    assert job["prompt_tokens"] + job["generate_tokens"] == 64
+
+
+def test_the_latency_stands_beside_the_shape_that_was_timed(orchestrate, zoo):
+    flags = ("--passes=timing,generate", "--launches=1", "--iterations=1", "--warmup=0", "--threads=1")
+    done = orchestrate(zoo("llm_executorch"), *flags, "--prompt-tokens=4", "--generate-tokens=2", "--json")
+    alone = orchestrate(zoo("llm_executorch"), *flags, "--passes=timing", "--json")
+    [result], [timed] = (json.loads(one.stdout)["results"] for one in (done, alone))
+    assert result["inputs"] == timed["inputs"] and result["inputs"][0]["shape"] != [1, 4]
