@@ -12,7 +12,7 @@ inputs:
   inventory:
     description: The inventory file.
   base-ref:
-    description: Compare the model with the same file on this branch.
+    description: Compare the suite, or the one model, with the same on this branch.
   base-model:
     description: Compare the model with this file.
   shard:
@@ -42,8 +42,11 @@ inputs:
 
 outputs:
   exit-status:
-    description: 0 done, 1 failed, 2 bad input, 3 a regression or a broken budget.
+    description: 0 done, 1 failed or not checked, 2 bad input, 3 a regression or a broken budget.
     value: ${{ steps.run.outputs.exit-status }}
+  answer:
+    description: pass, regression, undecided or failed.
+    value: ${{ steps.run.outputs.answer }}
   regressed:
     description: "`true` if a verdict is slower or a budget is broken."
     value: ${{ steps.run.outputs.regressed }}

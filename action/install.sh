@@ -40,9 +40,15 @@ digest=$(
   } | cksum | cut -d' ' -f1
 )
 
+# ptebench writes only in a folder that it made, so it makes the one that the cached runners are restored to.
+runners=$(
+  ORCHESTRATE_CACHE="$cache" "$venv/bin/python" -P -c \
+    'from device_agents.ownership.cache import claim; print(claim("runners"))'
+)
+
 {
   echo "python=$venv/python"
   echo "cache=$cache"
-  echo "runners=$cache/runners"
+  echo "runners=$runners"
   echo "cache-key=ptebench-$RUNNER_OS-$RUNNER_ARCH-$digest"
 } >>"$GITHUB_OUTPUT"

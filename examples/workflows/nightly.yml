@@ -1,4 +1,5 @@
 # Runs suite.yaml on every device of devices.yaml, one job each, and keeps the merged run in S3.
+# pull-request.yml compares the same suite with the base branch's.
 # Replace OWNER with the owner of your copy of ptebench, and set the two repository variables.
 name: Nightly benchmarks
 
@@ -48,6 +49,7 @@ jobs:
           models: suite.yaml
           devices: ${{ matrix.devices }}
           shard: ${{ matrix.shard }}
+          extras: export # for a suite that exports models
 
   merge:
     needs: measure

@@ -1,10 +1,10 @@
-# Times the pull request's model against the base branch's, and keeps one comment up to date.
+# Times each case of suite.yaml, which the nightly runs too, against the base branch's, and keeps one
+# comment up to date. A case that has not changed only has its budgets checked.
 # Replace OWNER with the owner of your copy of ptebench.
 name: Benchmark
 
 on:
   pull_request:
-    paths: ["models/**"]
 
 permissions:
   contents: read
@@ -27,8 +27,9 @@ jobs:
       - id: bench
         uses: OWNER/ptebench@main
         with:
-          models: models/classifier.pte
-          devices: pixel8
+          models: suite.yaml
+          devices: pixel8 # in place of the suite's own, which the nightly covers
+          extras: export # for a suite that exports models
           base-ref: ${{ github.base_ref }}
 
       - name: Comment

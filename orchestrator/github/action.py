@@ -4,20 +4,21 @@ import os
 import shlex
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from device_agents.errors import Problem, UsageError
 from orchestrator.catalogue import exit_status
-from orchestrator.catalogue.result import Document
+from orchestrator.catalogue.answer import Finding, findings
+from orchestrator.catalogue.figures import lookup
 from orchestrator.cli.main import attempt, complain
-from orchestrator.github import commands
-from orchestrator.github.base_model import fetch_base_model
-from orchestrator.report import findings
-from orchestrator.report.figures import change, change_range
+from orchestrator.github import base_ref, commands
+from orchestrator.plan.targets import default_suite, is_suite, matching_paths
 from orchestrator.report.markdown import render
 from orchestrator.runfolder import REPORT, RESULT, RunFolder
 from orchestrator.runfolder.document import load_document
 
+_LEVELS = {"failed": "error", "regression": "error", "undecided": "warning"}
 _OPTIONS = {"INVENTORY": "--devices", "SHARD": "--shard", "EXECUTORCH": "--executorch", "RUNNER": "--runner"}
 
 
@@ -26,28 +27,32 @@ def main() -> int:
     out = Path(_input("OUT") or scratch / "run").absolute()
     earlier_result = (out / RESULT).exists()
     try:
-        arguments = _arguments(out, scratch)
-        with commands.commands_ignored():
-            status, problem = attempt(arguments)
-            if problem:
-                complain(problem)
+        with ExitStack() as checkouts:
+            arguments = _arguments(out, scratch, checkouts)
+            with commands.commands_ignored():
+                status, problem = attempt(arguments)
+                if problem:
+                    complain(problem)
     except UsageError as error:
         status, problem = exit_status.BAD_INPUT, error
-    outputs = {"exit-status": str(status), "artifact-name": _artifact_name(scratch)}
+    outputs = {"exit-status": str(status), "answer": "failed", "artifact-name": _artifact_name(scratch)}
     if (out / RESULT).exists() and not earlier_result:
         document = load_document(RunFolder.open(out))
         summary = render(document)
-        _annotate(document)
+        found = findings(document)
+        for finding in found:
+            _annotate(finding)
         if status == exit_status.FAILED and exit_status.of_document(document) != status and not problem:
             problem = Problem("The results could not be delivered", "The step's log says why.")
             summary += f"\n**{problem}**\n"
-        regressed = bool(exit_status.regressions(document) or exit_status.broken_budgets(document))
+        if status == exit_status.of_document(document):
+            outputs["answer"] = document["answer"]["kind"]
         outputs |= {
             "run": str(out),
             "run-id": document["run_id"],
             "result": str(out / RESULT),
             "report": str(out / REPORT),
-            "regressed": str(regressed).lower(),
+            "regressed": str(any(finding.kind == "regression" for finding in found)).lower(),
         }
     else:
         summary = "## ptebench\n\nNothing was measured; the step's annotation says why."
@@ -59,7 +64,7 @@ def main() -> int:
     return status
 
 
-def _arguments(out: Path, scratch: Path) -> list[str]:
+def _arguments(out: Path, scratch: Path, checkouts: ExitStack) -> list[str]:
     try:
         extra = shlex.split(_input("ARGS"))
     except ValueError as error:
@@ -72,40 +77,40 @@ def _arguments(out: Path, scratch: Path) -> list[str]:
     flags += [f"--device={device}" for device in _lines("DEVICES")]
     flags += [f"{flag}={_input(name)}" for name, flag in _OPTIONS.items() if _input(name)]
     models = _lines("MODELS")
-    if base := _base_model(models, scratch):
-        return ["ab", *flags, "--", base, models[0]]
-    return ["run", *flags, "--", *models]
+    if not (_input("BASE_MODEL") or _input("BASE_REF")):
+        return ["run", *flags, "--", *models]
+    if _input("SHARD"):
+        raise UsageError("A comparison with a base takes no `shard`", "Name this job's `devices` alone.")
+    return ["ab", *flags, *_sides(models or [str(default_suite())], scratch, checkouts)]
 
 
-def _base_model(models: list[str], scratch: Path) -> str | None:
+def _sides(models: list[str], scratch: Path, checkouts: ExitStack) -> list[str]:
     given, ref = _input("BASE_MODEL"), _input("BASE_REF")
-    if not (given or ref):
-        return None
-    if len(models) != 1 or (given and ref):
+    paths = [path for model in models for path in matching_paths(model)]
+    suites = all(map(is_suite, paths))
+    if (given and ref) or (bool(given) if suites else len(paths) != 1):
         raise UsageError(
-            "An A/B takes one model, and one of `base-model` and `base-ref`", "Use a step for each model."
+            "An A/B takes suites and `base-ref`, or one model and one of `base-model` and `base-ref`",
+            "List several models in a suite.",
         )
     if given:
-        return given
-    if base := fetch_base_model(Path(models[0]), ref, scratch / "base"):
-        return str(base)
-    commands.annotate("warning", "No base model", f"{ref} has no {models[0]}, so it is measured on its own.")
-    return None
+        return ["--", given, str(paths[0])]
+    folder = checkouts.enter_context(base_ref.checked_out(ref, paths[0], scratch))
+    if suites:
+        return [f"--base={base_ref.top_of(folder, paths[0])}", "--", *map(str, paths)]
+    base = base_ref.base_model(paths[0], folder, ref)
+    if base != folder / paths[0].name:
+        message = f"{ref} has no {paths[0]}, so it is compared with {base.name}, which has gone since."
+        commands.annotate("notice", "A renamed model", message)
+    return ["--", str(base), str(paths[0])]
 
 
-def _annotate(document: Document) -> None:
-    for result in document["results"]:
-        if result["status"] != "ok":
-            commands.annotate(
-                "error", f"{result['label']} failed on {result['device']}", result["error"] or ""
-            )
-        for budget in findings.budgets(result):
-            if budget.broken:
-                message = f"{budget.title} is {budget.value}; the limit is {budget.limit}."
-                commands.annotate("error", f"{result['label']} is over budget on {result['device']}", message)
-    for one in map(findings.described, exit_status.regressions(document)):
-        message = f"{one['title']} {change(one['ratio'])} (interval {change_range(one['ci95'])})"
-        commands.annotate("error", f"{one['model']} regressed on {one['device']}", message)
+def _annotate(finding: Finding) -> None:
+    if finding.kind in _LEVELS:
+        cause = lookup(finding.subject, "error") if finding.told_apart else None
+        commands.annotate(
+            _LEVELS[finding.kind], f"ptebench {finding.kind}", f"{finding.text} {cause or ''}".strip()
+        )
 
 
 def _artifact_name(scratch: Path) -> str:

@@ -18,6 +18,7 @@ from tests.support.s3_spy import spy_on
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"] if "id" in step}
+DECISIVE = "--passes=timing --threads=1 --launches=8 --iterations=15 --warmup=1 --threshold=60%"
 EXPRESSION = re.compile(r"\$\{\{ (.+?) \}\}")
 
 
@@ -204,22 +205,56 @@ def test_a_model_slower_than_the_base_branchs_fails_the_job(step, zoo, tmp_path)
         subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
 
     (tmp_path / "origin/models").mkdir(parents=True)
-    shutil.copy(zoo("work_100"), tmp_path / "origin/models/m.pte")
+    shutil.copy(zoo("doubling"), tmp_path / "origin/models/m.pte")
     git("init", "--initial-branch=main", "origin")
     git("-C", "origin", "add", ".")
     git("-C", "origin", "commit", "-m", "Add a model")
     git("clone", "origin", "workspace")
     for name in ("m.pte", "added.pte"):
-        shutil.copy(zoo("work_200"), tmp_path / "workspace/models" / name)
+        shutil.copy(zoo("slow_doubling"), tmp_path / "workspace/models" / name)
 
-    done = step(models="models/m.pte", base_ref="main", args="--passes timing --threads 1 --time-budget 60")
+    done = step(models="models/m.pte", base_ref="main", args=DECISIVE)
     assert (done.status, done.outputs["regressed"]) == (3, "true"), done.log
-    assert any(line.startswith("::error title=m regressed on local::latency +") for line in done.commands)
+    assert any(
+        line.startswith("::error title=ptebench regression::Latency is slower (+") for line in done.commands
+    )
     assert "slower" in done.summary.lower()
 
     done = step(models="models/added.pte", base_ref="main", args=shlex.join(QUICK))
-    assert done.status == 0
-    assert [line.partition("::main")[0] for line in done.commands] == ["::warning title=No base model"]
+    assert (done.status, done.outputs["answer"]) == (2, "failed")
+    assert "main has no models/added.pte" in done.commands[0]
+
+    git("-C", "workspace", "rm", "--force", "models/m.pte")
+    done = step(models="models/added.pte", base_ref="main", args=DECISIVE)
+    assert (done.status, done.outputs["answer"]) == (3, "regression"), done.log
+    assert "compared with m.pte" in done.commands[0]
+
+
+def test_one_suite_is_compared_with_the_base_branchs(step, zoo, tmp_path):
+    def git(*arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    bench = tmp_path / "origin/bench"
+    bench.mkdir(parents=True)
+    for name in ("changed", "kept"):
+        shutil.copy(zoo("doubling"), bench / f"{name}.pte")
+    (bench / "suite.yaml").write_text("models: '*.pte'\nupload: ${NIGHTLY_ALONE_HAS_THIS}\n")
+    git("init", "--initial-branch=main", "origin")
+    git("-C", "origin", "add", ".")
+    git("-C", "origin", "commit", "-m", "Add a suite")
+    git("clone", "--depth=1", f"file://{tmp_path}/origin", "workspace")
+
+    done = step(models="bench/suite.yaml", base_ref="main", args=DECISIVE)
+    assert (done.status, done.outputs["answer"], done.commands) == (0, "pass", []), done.log
+
+    shutil.copy(zoo("slow_doubling"), tmp_path / "workspace/bench/changed.pte")
+    done = step(models="bench/suite.yaml", base_ref="main", args=DECISIVE)
+    assert (done.status, done.outputs["answer"], done.outputs["regressed"]) == (3, "regression", "true")
+    assert json.loads(Path(done.outputs["result"]).read_text())["base_suite"]["unchanged"] == [
+        "kept on local"
+    ]
+    assert not list((tmp_path / "runner temp").rglob("*.pte"))
 
 
 def test_a_failed_upload_is_annotated(step, s3, zoo):
@@ -239,7 +274,7 @@ def test_inputs_and_names_stay_data(step, zoo, tmp_path):
     assert done.status == 1
     [annotation] = done.commands
     assert annotation.startswith(
-        "::error title=-$(touch pwned); `touch pwned` %3A%3Aadd-mask%3A%3Ax%2C%250A failed"
+        "::error title=ptebench failed::-$(touch pwned); `touch pwned` ::add-mask::x,%250A"
     )
     assert json.loads(Path(done.outputs["result"]).read_text())["results"][0]["model"] == name[:-4]
     assert not list(tmp_path.rglob("pwned"))
