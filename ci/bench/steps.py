@@ -5,7 +5,7 @@ import sys
 
 from common import report
 
-from orchestrator.report.history.steps import find_levels
+from orchestrator.report.history.levels import find_levels
 from tests.support.noisy_series import OUTLIER_RATE, noisy
 
 LENGTHS = (8, 20, 100)

@@ -3,17 +3,17 @@
 import argparse
 import sys
 from collections.abc import Iterable
-from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 
-from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import cache_dir, write_atomically
+from device_agents.ownership.cache import write_entry
+from device_agents.ownership.outputs import check_output, write_output
 from orchestrator.catalogue.metrics import METRICS, metric_named
 from orchestrator.catalogue.text import printable, slug
 from orchestrator.cli import options
-from orchestrator.publish.manifest import Listed
-from orchestrator.report.history.series import Recall, build_history
+from orchestrator.publish.manifest import Listed, each_once
+from orchestrator.report.history.series import build_history
 from orchestrator.runfolder import dump_json
 from orchestrator.storage.location import Location
 
@@ -37,50 +37,56 @@ def run(args: argparse.Namespace) -> int:
 
     if args.last < 1:
         raise UsageError(f"--last must be at least 1, not {args.last}")
+    if args.output:
+        check_output(args.output, "report")
     if "://" in args.url:
-        from orchestrator.publish.catalog import newest_first, stored_results
+        from orchestrator.publish.catalog import brought_up_to_date, newest_first
         from orchestrator.storage.client import connect, explained
 
         prefix = Location.parse(args.url)
         with explained("read", prefix, UsageError):
             client = connect()
-            recall = cache(partial(stored_results, client))
-            history = _history(args, str(prefix), newest_first(client, prefix), recall)
+            place = str(prefix)
+            found = brought_up_to_date(client, _chosen(args, place, newest_first(client, prefix)))
     else:
         from orchestrator.publish.folders import runs_under
 
         folder = options.path(args.url).absolute()
-        history = _history(args, str(folder), runs_under(folder), lambda _: ())
+        place = str(folder)
+        found = _chosen(args, place, runs_under(folder))
+    runs = [{**one.manifest, "url": one.url, "branch": one.branch} for one in found]
+    history = build_history(place, runs, args.model, args.device, args.metric)
     if not (history["series"] or history["failing"]) and (args.model or args.device or args.metric):
         raise UsageError(
             "No stored figure matches --model, --device and --metric", "Leave them out to see all."
         )
-    page = args.output or cache_dir() / "history" / f"{slug(history['url'][-100:], 100)}.html"
-    plots = f"\n\nPlots: {printable(page)}"
-    try:
-        write_atomically(page, render_page(history))
-    except OSError as error:
-        if args.output:
-            raise
-        plots = ""
-        print(
-            printable(f"warning: {page} was not written ({error.strerror}). Choose a file with -o."),
-            file=sys.stderr,
-        )
+    page = _write_page(render_page(history), args.output, place)
+    plots = f"\n\nPlots: {printable(page)}" if page else ""
     print(dump_json(history) if args.json else f"{render_text(history)}{plots}\n", end="")
     return 0
 
 
-def _history(args: argparse.Namespace, place: str, listed: Iterable[Listed], recall: Recall) -> Json:
-    found = (run for run in listed if args.branch in (None, run.branch))
+def _chosen(args: argparse.Namespace, place: str, listed: Iterable[Listed]) -> list[Listed]:
+    found = each_once(run for run in listed if args.branch in (None, run.branch))
     # The lists of files are most of a manifest, and the history has no use for them.
     runs = [
-        {**run.manifest, "files": None, "url": run.url, "branch": run.branch}
-        for run in islice(found, min(args.last, sys.maxsize))
+        Listed(run.url, run.manifest | {"files": {}}) for run in islice(found, min(args.last, sys.maxsize))
     ]
     if not runs:
         raise UsageError(
             f"{place} holds no complete run" + (f" of the branch {args.branch!r}" if args.branch else ""),
             "Name the address that --upload was given, or the folder that holds the run folders.",
         )
-    return build_history(place, runs, args.model, args.device, args.metric, recall)
+    return runs
+
+
+def _write_page(page: str, output: Path | None, place: str) -> Path | None:
+    if output:
+        write_output(output, "report", page)
+        return output
+    try:
+        return write_entry("history", f"{slug(place[-100:], 100)}.html", page)
+    except OSError as error:
+        warning = f"warning: the page was not written to the cache ({error.strerror}). Choose a file with -o."
+        print(printable(warning), file=sys.stderr)
+        return None

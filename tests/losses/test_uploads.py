@@ -74,5 +74,7 @@ def test_history_and_compare_say_when_xnnpacks_timing_was_switched_off(orchestra
         (run.path / "result.json").write_text(json.dumps(document))
         upload_run(run, s3_prefix)
     [note] = json.loads(orchestrate("history", s3_prefix, "--json").stdout)["notes"]
-    assert f"off from run {run.plan.run_id}" in note["text"]
-    assert "Only in the base run did XNNPACK" in " ".join(orchestrate("compare", "on", "off").stdout.split())
+    assert f"{run.plan.run_id} and the one before it differ in xnnpack timing (on and off)" in note["text"]
+    assert "Only in the base run did XNNPACK" in " ".join(
+        orchestrate("compare", "on", "off", status=1).stdout.split()
+    )

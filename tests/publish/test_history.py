@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from device_agents.errors import UsageError
-from orchestrator.publish.fetch import open_run
+from orchestrator.publish.fetch import candidates, open_run
 from orchestrator.publish.s3 import upload_run
 from orchestrator.storage.location import Location
 from tests.support.synthetic_runs import HOSTILE, synthetic_case, synthetic_run
@@ -65,7 +65,7 @@ def test_history_plots_in_the_terminal_and_in_a_page(stored, s3_prefix, orchestr
     assert "onerror" in page.locator(".tip").inner_text()
     assert "6666666" in page.locator(".card", has_text="First seen at").inner_text()
     page.get_by_label("Branch").select_option("pr/7")
-    page.get_by_text("No figure has moved").wait_for()
+    page.get_by_text("No step was found").wait_for()
     assert page.locator("img, a").count() == 0
 
 
@@ -82,7 +82,7 @@ def test_a_branchs_latest_is_neither_a_pull_request_nor_the_run_itself(stored, s
     url, runs = stored
     latest = runs[COMMITS].plan
     assert open_run(f"{url}@main").plan == latest
-    assert open_run(f"{url}@main", other_than=latest.run_id).plan == runs[COMMITS - 1].plan
+    assert next(candidates(f"{url}@main", latest.run_id)).open().plan == runs[COMMITS - 1].plan
     assert open_run(f"{url}/@feature/x").plan == runs[-2].plan
     assert open_run(f"{url}/{latest.run_id}/report.html").plan == latest
     assert open_run(f"{url}@3333333").plan == runs[3].plan

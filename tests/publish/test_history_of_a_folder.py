@@ -49,10 +49,11 @@ def test_a_step_names_its_runs_its_cause_and_the_command_that_confirms_it(nights
 
 def test_nights_of_one_commit_are_points_of_their_own(nights, orchestrate):
     nights(*[(2, 1, 0)] * 8, *[(3, 1, 0)] * 4)
-    [step] = latency(orchestrate)[0]["steps"]
-    assert (step["point"], step["changed"], step["new_commit"]) == (8, [], False)
-    assert "suspect the device" in step["cause"]
-    assert "slower" not in said(orchestrate, *shlex.split(step["command"])[1:])
+    series = latency(orchestrate)[0]
+    [move] = series["device_moves"]
+    assert (series["steps"], move["point"], move["changed"], move["new_commit"]) == ([], 8, [], False)
+    text = said(orchestrate, "history", "runs")
+    assert "The device moved: latency +" in text and "Step" not in text and "bad" not in text
 
 
 def test_uncommitted_changes_are_not_blamed_on_their_commit(nights, orchestrate):

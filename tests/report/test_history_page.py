@@ -32,7 +32,7 @@ def history(tmp_path_factory):
 
 
 def opened_command(page):
-    return card(page, "Run 2026").locator("pre")
+    return card(page, "Run 2026").locator("pre", has_text="orchestrate view")
 
 
 def test_a_step_and_a_point_lead_to_their_run(page, history):
@@ -44,7 +44,7 @@ def test_a_step_and_a_point_lead_to_their_run(page, history):
     assert text(opened_command(page)).startswith("orchestrate view /") and text(
         opened_command(page)
     ).endswith("run6")
-    card(page, "Run 2026").get_by_role("button", name="Copy").click()
+    card(page, "Run 2026").get_by_role("button", name="Copy").last.click()
     assert page.evaluate("getSelection().toString()").strip() == text(opened_command(page))
     page.go_back()
     expect(opened_command(page)).to_be_hidden()

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.report.history.steps import find_levels
+from orchestrator.report.history.levels import find_levels
 from tests.support.noisy_series import OUTLIER_RATE, noisy
 
 
@@ -53,6 +53,6 @@ def test_a_jump_is_unconfirmed_until_three_runs_have_it():
     assert find_levels([100, 100, 100, 101, 101, 101]) == ([], None)
 
 
-@pytest.mark.parametrize("values", [[], [1], [1, 2], [0, 0, 0, 0]])
+@pytest.mark.parametrize("values", [[], [1], [1, 1.1], [0, 0, 0, 0]])
 def test_too_little_to_judge(values):
     assert find_levels(values) == ([], None)

@@ -3,72 +3,164 @@
 const RUNS = new Map(DATA.runs.map((run) => [run.run_id, run]));
 const branchName = ({ branch }) => branch ?? "no branch";
 const BRANCHES = [...new Set(DATA.runs.map(branchName))].map((name) => [name, name]);
-const METRICS = [...new Map(DATA.series.map(({ metric, title }) => [metric, title]))];
-const runBox = el(".stack", { tabindex: -1 });
+const HEADLINE = "headline";
+const METRICS = [[HEADLINE, "headline figures"], ...new Map(DATA.series.map(({ metric, title }) => [metric, title]))];
+const TONES = { pass: "", undecided: ".warn", regression: ".bad", failed: ".bad" };
+const TICK_SPACE = 85;
+const MARKER_REACH = 8;
 let goTo;
+// A dialog leaves the page where it is, closes on Escape, and gives the focus back.
+const runBox = el("dialog.run", {
+  "aria-label": "Run",
+  onclose: () => address.place && !runBox.open && goTo(""),
+  onclick: ({ target }) => target === runBox && runBox.close(),
+});
 
 const seriesName = (series) => `${series.label} on ${series.device}`;
-const runName = (run) =>
-  run.commit ? run.commit.slice(0, 7) + (run.dirty ? "+" : "") : run.created.slice(5, 16).replace("T", " ");
-const runButton = (run, text = runName(run)) => el("button.link", { onclick: () => goTo(run.run_id, true) }, text);
-const movesOf = ({ steps, unconfirmed }) => [...steps, ...(unconfirmed ? [{ ...unconfirmed, unconfirmed: true }] : [])];
-const moveText = ({ ratio, worse, unconfirmed }) =>
-  `${change(ratio)} ${worse ? "worse" : "better"}${unconfirmed ? ", unconfirmed" : ""}`;
+const figureName = ({ title, detail }) => (detail ? `${title} (${detail})` : title);
+const runTime = (run) => `${run.created.slice(0, 19).replace("T", " ")} UTC`;
 
-/** A series' runs in order: each with its `point`, `value` and `level`, or failed and with its `error`. */
-function slotsOf({ points, gaps, steps }) {
-  const level = (index) => steps.findLast((step) => step.point <= index)?.after ?? steps[0]?.before ?? null;
+/** By run, the shortest name that no other run has, as its lines. */
+function uniqueNames() {
+  const choices = (run) => {
+    const commit = run.commit ? [run.commit.slice(0, 7) + (run.dirty ? "+" : "")] : [];
+    const [minute, second] = [16, 19].map((end) => [...commit, run.created.slice(5, end).replace("T", " ")]);
+    return [commit, minute, second, [...second, run.run_id.slice(-8)]].filter((lines) => lines.length);
+  };
+  const counts = new Map(groups(DATA.runs.flatMap(choices), String));
+  const unique = (run) => choices(run).find((lines) => counts.get(String(lines)).length === 1) ?? [run.run_id];
+  return new Map(DATA.runs.map((run) => [run, unique(run)]));
+}
+const NAMES = uniqueNames();
+const runName = (run) => NAMES.get(run).join(" ");
+const runButton = (run, text = runName(run)) => el("button.link", { onclick: () => goTo(run.run_id) }, text);
+
+const stepsOf = (series) => [...series.steps, series.unconfirmed].filter(Boolean).map((move) => ({ ...move, of: series }));
+const deviceMovesOf = (series) => series.device_moves.map((move) => ({ ...move, of: series, ofDevice: true }));
+const movesOf = (series) => [...stepsOf(series), ...deviceMovesOf(series)];
+const moveTone = ({ ofDevice, confirmed, worse }) => (ofDevice ? "muted" : !confirmed ? "warn" : worse ? "bad" : "good");
+const moveBadge = (move) => el(`span.badge.${moveTone(move)}`, moveText(move));
+
+function moveText({ ratio, worse, confirmed, ofDevice }) {
+  const amount = ratio == null ? "" : `${change(ratio)} `;
+  return ofDevice ? `${amount}device` : `${amount}${worse ? "worse" : "better"}${confirmed ? "" : ", unconfirmed"}`;
+}
+
+/** A series' runs in order: each with its `value`, `track` and `level`, or failed and with its `error`. */
+function slotsOf({ points, gaps, steps, device_moves, tracks }) {
+  const moves = [...steps, ...device_moves.filter((move) => move.confirmed)].sort((a, b) => a.point - b.point);
+  const level = (index, track) => {
+    const own = moves.filter((move) => move.track === track);
+    return own.findLast((move) => move.point <= index)?.after ?? own[0]?.before;
+  };
   const failed = gaps.map(({ point, run, error }) => ({ at: point - 0.5, run: RUNS.get(run), error, failed: true }));
-  const measured = points.map(({ runs, value }, at) => ({ at, run: RUNS.get(runs.at(-1)), value, level: level(at) }));
+  const measured = points.map(({ runs, value, track }, at) => {
+    return { at, run: RUNS.get(runs.at(-1)), value, track, doubts: tracks[track].doubts.join(", "), level: level(at, track) };
+  });
   return [...failed, ...measured].sort((a, b) => a.at - b.at);
 }
 
 const slotText = ({ failed, value }, unit) => (failed ? el("span.toned.bad", "failed") : figure(unit, value));
 
+/** The axis names the runs in `first` before any other, as far as there is room. */
+function runAxis(slots, first) {
+  const splits = (plot, _, low, high) => {
+    const apart = (TICK_SPACE * (high - low) * devicePixelRatio) / plot.bbox.width;
+    const ticks = [];
+    for (const x of [...first, ...[...slots.keys()].reverse()]) {
+      if (x >= low && x <= high && ticks.every((tick) => Math.abs(tick - x) >= apart)) ticks.push(x);
+    }
+    return ticks.sort((a, b) => a - b);
+  };
+  const values = (_, ticks) => ticks.map((tick) => NAMES.get(slots[tick].run).join("\n"));
+  const lines = Math.max(...slots.map(({ run }) => NAMES.get(run).length));
+  return axis({ splits, values, size: 14 + 17 * lines, grid: { show: false } });
+}
+
+/** A line for each track, so that unlike runs are never joined. Those that a doubt sets apart are grey and dashed. */
+function trackLines(series, slots) {
+  const dots = slots.length <= 80 || series.gaps.length > 0 || series.tracks.length > 1;
+  const fewest = Math.min(...series.tracks.map(({ doubts }) => doubts.length));
+  return series.tracks.map(({ doubts }, track) => {
+    const isApart = doubts.length > fewest;
+    const stroke = color(isApart ? "other" : "accent");
+    return {
+      style: { stroke, width: 1.5, dash: isApart ? [4, 4] : [], points: { show: dots, size: 5, fill: stroke } },
+      // uPlot breaks a line at null, and passes over undefined.
+      values: slots.map((slot) => (slot.failed ? null : slot.track === track ? slot.value : undefined)),
+    };
+  });
+}
+
 function seriesChart(series, slots) {
   const values = series.points.map((point) => point.value);
-  const moves = movesOf(series).map((move) => ({
-    x: slots.findIndex(({ at }) => at === move.point) - 0.5,
+  const slotOf = (point) => slots.findIndex(({ at }) => at === point);
+  const moves = [...stepsOf(series).reverse(), ...deviceMovesOf(series).reverse()].map((move) => ({
+    x: slotOf(move.point),
     text: moveText(move),
-    stroke: color(move.worse ? "bad" : "good"),
-    row: series.gaps.length ? 1 : 0,
+    stroke: color(moveTone(move)),
   }));
-  const failures = slots.flatMap(({ failed }, x) => (failed ? [{ x, text: "failed", stroke: color("bad") }] : []));
-  const accent = color("accent");
-  const names = (_, ticks) => ticks.map((tick) => (slots[tick] ? runName(slots[tick].run) : ""));
-  // A point between two gaps has no line, so a series with gaps always shows its points.
-  const dots = { show: slots.length <= 80 || failures.length > 0, size: 5, fill: accent };
+  const others = [
+    ...slots.flatMap(({ failed }, x) => (failed ? [{ x, text: "failed", stroke: color("bad"), row: 1 }] : [])),
+    ...series.breaks.map(({ point }) => ({ x: slotOf(point) - 0.5, text: "not comparable", row: 1 })),
+  ];
+  const lines = trackLines(series, slots);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  let drawn;
   const options = {
     name: `${series.title} of ${seriesName(series)}`,
-    padding: [failures.length ? 33 : 18, 22, 0, 0],
+    padding: [others.length ? 33 : 18, 40, 0, 0],
     series: [
       {},
       { stroke: color("other"), width: 1.5, paths: uPlot.paths.stepped({ align: 1 }), points: { show: false } },
-      { stroke: accent, width: 1.5, points: dots },
+      ...lines.map(({ style }) => style),
     ],
     scales: {
-      x: { range: (_, low, high) => [low - 0.5, high + 0.5] },
-      y: { range: () => [Math.min(...values) * 0.96, Math.max(...values) * 1.04 || 1] },
+      x: { range: (_, first, last) => [first - 0.5, last + 0.5] },
+      y: { range: () => [low - Math.abs(low) * 0.04, high + Math.abs(high) * 0.04 || 1] },
     },
-    axes: [axis({ values: names, incrs: WHOLE_STEPS, space: 85, size: 30, grid: { show: false } }), yAxis(series.unit)],
-    hooks: { draw: [markers([...moves.reverse(), ...failures])] },
+    axes: [runAxis(slots, moves.map(({ x }) => x)), yAxis(series.unit)],
+    hooks: { draw: [markers([...moves, ...others]), (plot) => (drawn = plot)] },
     tip: ({ cursor: { idx } }) => {
-      const { run, error } = slots[idx];
-      return [el("strong", slotText(slots[idx], series.unit)), error, `${runName(run)} ${run.subject ?? ""}`, utcTime(run.created)];
+      const { run, error, doubts } = slots[idx];
+      const value = el("strong", slotText(slots[idx], series.unit));
+      return [value, error, doubts && `With ${doubts}`, `${runName(run)} ${run.subject ?? ""}`, runTime(run)];
     },
-    pick: (index) => goTo(slots[index].run.run_id, true),
+    pick: (index) => goTo(slots[index].run.run_id),
   };
-  const column = (key) => slots.map((slot) => slot[key] ?? null);
-  return chart(options, [slots.map((_, index) => index), column("level"), column("value")]);
+  const columns = [[...slots.keys()], slots.map(({ level }) => level), ...lines.map((line) => line.values)];
+  const box = el("", chart(options, columns));
+  let pressedAt;
+  const openMarked = (event) => {
+    const mark = Math.abs(event.clientX - pressedAt) < 4 && markAt(drawn, moves, event);
+    if (!mark) return;
+    event.stopPropagation();
+    goTo(slots[mark.x].run.run_id);
+  };
+  box.addEventListener("pointerdown", (event) => (pressedAt = event.clientX));
+  box.addEventListener("click", openMarked, { capture: true });
+  return box;
+}
+
+/** The mark whose line or label was clicked. In a long history, other runs lie within a finger's width of it. */
+function markAt(plot, marks, { clientX, clientY }) {
+  const area = plot.over.getBoundingClientRect();
+  const offset = ({ x }) => clientX - area.left - plot.valToPos(x, "x");
+  const onLabel = (mark) => {
+    const width = 6 * mark.text.length;
+    const beyondTheEdge = Math.max(0, clientX - offset(mark) + width - plot.root.getBoundingClientRect().right);
+    return clientY < area.top && offset(mark) > -beyondTheEdge && offset(mark) < width;
+  };
+  return marks.find((mark) => Math.abs(offset(mark)) <= MARKER_REACH) ?? marks.find(onLabel);
 }
 
 /** Drawn when it is opened, since a long history has many rows for each chart. */
 function valuesTable(series, slots) {
   const columns = [
-    { title: "Run", text: true, value: ({ run }) => [runButton(run), el("small", utcTime(run.created))] },
-    { title: series.title, value: (slot) => slotText(slot, series.unit) },
+    { title: "Run", text: true, value: ({ run }) => [runButton(run), el("small", runTime(run))] },
+    { title: series.title, value: (slot) => [slotText(slot, series.unit), slot.doubts ? el("small", slot.doubts) : null] },
   ];
-  const key = `values.${seriesName(series)}`;
+  const key = `values.${series.metric}.${seriesName(series)}`;
   const box = el(".values");
   const onclick = (event) => {
     event.preventDefault();
@@ -84,36 +176,47 @@ function valuesTable(series, slots) {
 function seriesCard(series) {
   const slots = slotsOf(series);
   const gaps = series.gaps.length > 0 && `${seriesName(series)} failed in ${plural(series.gaps.length, "run")}, shown as gaps.`;
-  const newest = el("strong", slotText(slots.at(-1), series.unit));
+  const newest = [el("span.muted", figureName(series)), el("strong", slotText(slots.at(-1), series.unit))];
   return card(seriesName(series), newest, seriesChart(series, slots), note(gaps), valuesTable(series, slots));
 }
 
-function stepEntry(step) {
-  const [good, bad] = [step.last_good, step.first_bad].map((id) => RUNS.get(id));
-  const place = (run) => [runButton(run), el("small", run.subject)];
+function movesTable(moves) {
+  const place = (id) => [runButton(RUNS.get(id)), el("small", RUNS.get(id).subject)];
   const columns = [
-    { title: "Figure", text: true, value: ({ of }) => [of.title, el("small", seriesName(of))] },
-    { title: "Last seen before", text: true, value: () => place(good) },
-    { title: "First seen at", text: true, value: () => place(bad) },
-    { title: "Change", value: () => el(`span.badge${step.unconfirmed ? ".warn" : step.worse ? ".bad" : ".good"}`, moveText(step)) },
-    { title: "Before", value: () => figure(step.of.unit, step.before) },
-    { title: "After", value: () => figure(step.of.unit, step.after) },
+    { title: "Figure", text: true, value: ({ of }) => [figureName(of), el("small", seriesName(of))] },
+    { title: "Last seen before", text: true, value: (move) => place(move.last_good) },
+    { title: "First seen at", text: true, value: (move) => place(move.first_bad) },
+    { title: "Change", value: moveBadge },
+    { title: "Before", value: (move) => figure(move.of.unit, move.before) },
+    { title: "After", value: (move) => figure(move.of.unit, move.after) },
   ];
-  return el(".step", plainTable(columns, [step]), note(`${step.cause} To confirm it:`), copyable(step.command));
+  return plainTable(columns, moves);
 }
 
+const explanation = (step) => [note(`${step.cause} ${step.confirm ?? ""}`), step.command && copyable(step.command)];
+const stepEntry = (step) => el(".step", movesTable([step]), explanation(step));
+const isShown = (series, metric) => (metric === HEADLINE ? series.headline : series.metric === metric);
+
 function stepsCard(ofBranch, metric, branch) {
-  const moved = ofBranch.filter((series) => movesOf(series).length);
-  const steps = moved.filter((one) => one.metric === metric).flatMap((of) => movesOf(of).map((move) => ({ ...move, of })));
-  const others = METRICS.filter(([name]) => name !== metric && moved.some((one) => one.metric === name));
-  const none = others.length ? "This metric has not moved to a new level." : "No figure has moved to a new level.";
+  const shown = ofBranch.filter((series) => isShown(series, metric));
+  const steps = shown.flatMap(stepsOf);
+  const others = new Map(ofBranch.filter((one) => !isShown(one, metric) && stepsOf(one).length).map((one) => [one.metric, one.title]));
+  const choose = ([name, title], index) => [index > 0 && ", ", el("button.link", { onclick: () => setState("metric", name) }, title)];
+  const none = shown.some((series) => series.device_moves.length)
+    ? "No move here came with a change of model, runner or settings."
+    : "No step was found here among the runs that can be compared.";
   return card(
     "Steps",
     null,
     steps.length ? steps.map(stepEntry) : note(none),
-    others.length > 0 && note(`Other metrics with steps: ${others.map(([, title]) => title).join(", ")}.`),
+    others.size > 0 && el("p.note", "Other metrics with steps: ", [...others].map(choose), "."),
     DATA.notes.filter((one) => branchName(one) === branch).map(({ text }) => note(text)),
   );
+}
+
+function deviceCard(ofBranch, metric) {
+  const moves = ofBranch.filter((series) => isShown(series, metric)).flatMap(deviceMovesOf);
+  return moves.length > 0 && card("The device's moves", null, note(moves[0].cause), movesTable(moves));
 }
 
 function failingCard(failing) {
@@ -123,6 +226,7 @@ function failingCard(failing) {
       el("h4", seriesName(one)),
       el("p", one.runs > 1 ? `It failed in its last ${one.runs} runs, since ` : "It failed in its last run, ", runButton(RUNS.get(one.since)), "."),
       note(one.error),
+      one.cause && el("p", one.cause, " It last worked in ", runButton(RUNS.get(one.last_good)), "."),
     );
   return failing.length > 0 && card("Failing now", null, failing.map(entry));
 }
@@ -138,27 +242,65 @@ function failuresByRun() {
 }
 const FAILURES = failuresByRun();
 
-function showRun(id) {
+function outcomeOf({ failed, answer, outcome }) {
+  const tone = failed ? ".bad" : TONES[answer?.kind];
+  return tone ? el(`span.toned${tone}`, outcome) : outcome;
+}
+
+/** A run's figures, a table for each model, with the moves that start there. */
+function runFigures(run) {
+  const rows = DATA.series.flatMap((of) => {
+    const point = of.points.find(({ runs }) => runs.includes(run.run_id));
+    return point ? [{ of, point, move: movesOf(of).find((move) => move.first_bad === run.run_id) }] : [];
+  });
+  const table = ([name, figures]) => {
+    const doubts = new Set(figures.flatMap(({ of, point }) => of.tracks[point.track].doubts));
+    const columns = [
+      { title: "Figure", text: true, value: ({ of }) => figureName(of) },
+      { title: "Value", value: ({ of, point }) => figure(of.unit, point.value) },
+      ...(figures.some(({ move }) => move) ? [{ title: "Starts here", value: ({ move }) => move && moveBadge(move) }] : []),
+    ];
+    return el(".step", el("h4", name), note(doubts.size > 0 && `Measured with ${[...doubts].join(", ")}.`), plainTable(columns, figures));
+  };
+  const steps = rows.map(({ move }) => move).filter((move) => move && !move.ofDevice);
+  const foremost = ([name, [step]]) =>
+    el(
+      `.finding.${moveTone(step)}`,
+      el("h4", `${step.confirmed ? "A step" : "An unconfirmed step"} starts here`),
+      el("p", `${name}: ${figureName(step.of)} ${moveText({ ...step, confirmed: true })}, against `, runButton(RUNS.get(step.last_good)), "."),
+      explanation(step),
+    );
+  return { steps: groups(steps, ({ of }) => seriesName(of)).map(foremost), tables: groups(rows, ({ of }) => seriesName(of)).map(table) };
+}
+
+function runCard(id) {
   const run = RUNS.get(id);
-  runBox.hidden = !id;
-  if (!id) return null;
-  const close = el("button", { onclick: () => goTo("") }, "Close");
-  if (!run) return fill(runBox, card("No such run", close, el("p", { role: "alert" }, "This history has no run ", el("code", id), ".")));
+  const close = el("button", { onclick: () => runBox.close() }, "Close");
+  if (!run) return card("No such run", close, el("p", { role: "alert" }, "This history has no run ", el("code", id), "."));
+  const reasons = run.answer?.kind === "pass" || run.failed ? [] : (run.answer?.reasons ?? []);
   const facts = factList([
-    ["Measured", utcTime(run.created)],
+    ["Measured", runTime(run)],
     ["Branch", run.branch],
-    ["Commit", run.commit && [el("code", runName(run)), ` ${run.subject ?? ""}`]],
+    ["Commit", run.commit && [el("code", NAMES.get(run)[0]), ` ${run.subject ?? ""}`]],
     ["CI job", run.ci && webLink(run.ci.url, run.ci.job ?? run.ci.run)],
     ["Stored at", run.url],
+    ["Results", [outcomeOf(run), reasons.map((reason) => el("", reason))]],
     ...[...FAILURES.get(id)].map(([name, error]) => ["Failed", `${name}. ${error ?? ""}`]),
   ]);
-  return fill(runBox, card(`Run ${id}`, close, facts, note("This command opens its report:"), copyable(run.command)));
+  const { steps, tables } = runFigures(run);
+  return card(`Run ${id}`, close, steps, facts, note("This command opens its report:"), copyable(run.command), tables);
+}
+
+function showRun(id) {
+  if (!id) return runBox.close();
+  fill(runBox, runCard(id));
+  if (runBox.open) runBox.querySelector("button").focus();
+  else runBox.showModal();
+  runBox.scrollTop = 0;
 }
 
 function runsCard(runs) {
-  const outcome = (failed, run) =>
-    failed ? el("span.toned.bad", `${failed} of ${run.results} failed`) : `${run.results} ok`;
-  const withNames = (failed, run) => [outcome(failed, run), [...FAILURES.get(run.run_id).keys()].map((name) => el("small", name))];
+  const withNames = (_, run) => [outcomeOf(run), [...FAILURES.get(run.run_id).keys()].map((name) => el("small", name))];
   const commit = (hash, run) => [
     hash && el("code", hash.slice(0, 8) + (run.dirty ? "+" : "")),
     el("small", run.subject),
@@ -168,7 +310,7 @@ function runsCard(runs) {
       title: "Run",
       text: true,
       value: (run) => run.created,
-      show: (time, run) => [runButton(run, utcTime(time)), el("small", run.url)],
+      show: (_, run) => [runButton(run, runTime(run)), el("small", run.url)],
     },
     { title: "Commit", text: true, value: (run) => run.commit, show: commit },
     {
@@ -177,7 +319,7 @@ function runsCard(runs) {
       value: (run) => run.ci?.job,
       show: (job, run) => webLink(run.ci?.url, job),
     },
-    { title: "Results", text: true, value: (run) => run.failed, show: withNames },
+    { title: "Results", text: true, value: (run) => run.outcome, show: withNames },
   ];
   return card("Runs", null, sortableTable(columns, runs, columns[0]));
 }
@@ -192,12 +334,12 @@ function drawHistory() {
     stateChooser("Metric", "metric", METRICS),
   );
   const facts = [DATA.url, plural(DATA.runs.length, "run")];
-  fill(document.body, el("main", masthead("History", facts), tools, failing, runBox, figures, runs));
+  fill(document.body, el("main", masthead("History", facts), tools, failing, figures, runs, runBox));
   watchState(figures, ["branch", "metric"], () => {
     const [series, metric] = [ofBranch(DATA.series), chosenOption("metric", METRICS)];
-    const cards = series.filter((one) => one.metric === metric).map(seriesCard);
+    const cards = series.filter((one) => isShown(one, metric)).map(seriesCard);
     const hint = cards.length ? "Click a point to see its run." : "No run of this branch has this metric.";
-    fill(figures, el(".pair", cards), note(hint), stepsCard(series, metric, branch()));
+    fill(figures, el(".pair", cards), note(hint), stepsCard(series, metric, branch()), deviceCard(series, metric));
     releaseRemovedCharts();
   });
   watchState(runs, ["branch"], () => {

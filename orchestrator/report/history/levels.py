@@ -17,6 +17,8 @@ _STEP_COST = 4.0  # the log-odds against a step in a series, before its place is
 _NOISE_FACTORS = np.array([0.25, 0.35, 0.5, 0.65, 0.8, 1, 1.25, 1.6])
 _MEDIAN_DIFFERENCE = 0.954  # between two normal values, in standard deviations
 _STRAY_SIGMAS = 4.0
+_LONGEST_JUMP = 5  # in a large family, a step may take this many runs to pay for itself
+_ASSUMED_RUNS = 2  # the weight of the usual noise, beside what a series has shown
 
 _Floats = NDArray[np.float64]
 
@@ -34,28 +36,57 @@ class Levels(NamedTuple):
 
 
 def find_levels(
-    values: Sequence[float], changes: Collection[int] = (), lower_is_better: bool = True
+    values: Sequence[float],
+    changes: Collection[int] = (),
+    lower_is_better: bool = True,
+    smallest: float = SMALLEST_STEP,
+    family: int = 1,
+    least_noise: float = 0.0,
 ) -> Levels:
-    """`changes` are the points at which something is known to have changed, which settles a close call."""
-    if len(values) <= CONFIRMING_RUNS or min(values) <= 0 or max(values) < min(values) * (1 + SMALLEST_STEP):
+    """`changes` are the points at which something is known to have changed, which settles a close call.
+
+    `family` is how many series share the chance of a false step, and `least_noise` what the runs themselves
+    say of their noise, as a share.
+    """
+    if len(values) < 2 or min(values) <= 0 or max(values) < min(values) * (1 + smallest):
         return Levels([], None)
     figures = np.array(values, dtype=float)
     badness = np.log(figures) * (1 if lower_is_better else -1)
-    edges, noise = _likeliest_edges(badness, changes)
+    least_noise, least_gap = max(least_noise, _LEAST_NOISE), math.log1p(smallest)
+    edges, noise = _likeliest_edges(badness, changes, _STEP_COST + math.log(family), least_noise)
     while weak := [
-        edges[at] for at in range(1, len(edges) - 1) if not _stands(badness, *edges[at - 1 : at + 2])
+        edge
+        for start, edge, end in zip(edges, edges[1:], edges[2:], strict=False)
+        if not _stands(badness[start:edge], badness[edge:end], least_gap)
     ]:
         edges.remove(weak[-1])
     reach = max(_STRAY_SIGMAS * noise, math.log1p(SMALLEST_STEP))
     steps = [_step(figures, edges[at - 1 : at + 2], reach, changes) for at in range(1, len(edges) - 1)]
-    return Levels(steps, _jump(figures, edges[-2], reach))
+    start = steps[-1].point if steps else 0
+    return Levels(steps, _jump(figures, start, least_gap, family, least_noise))
 
 
-def _likeliest_edges(badness: _Floats, changes: Collection[int]) -> tuple[list[int], float]:
+def exact_levels(values: Sequence[float], smallest: float) -> Levels:
+    """For a figure without noise, which one run confirms. Small changes count once they add up."""
+    steps, last = [], 0
+    for point, value in enumerate(values):
+        if value == values[last]:
+            last = point
+        elif abs(value - values[last]) >= smallest * abs(values[last]):
+            is_sudden = abs(value - values[point - 1]) >= smallest * abs(values[point - 1])
+            last = point - 1 if is_sudden else last
+            steps.append(Step(point, values[last], value, last))
+            last = point
+    return Levels(steps, None)
+
+
+def _likeliest_edges(
+    badness: _Floats, changes: Collection[int], cost: float, least_noise: float
+) -> tuple[list[int], float]:
     """The cheapest path through levels (Viterbi's), for each of several amounts of noise at once."""
     count = len(badness)
-    rough = max(float(np.median(np.abs(np.diff(badness)))) / _MEDIAN_DIFFERENCE, _LEAST_NOISE)
-    noises = np.maximum(rough * _NOISE_FACTORS, _LEAST_NOISE)
+    rough = max(float(np.median(np.abs(np.diff(badness)))) / _MEDIAN_DIFFERENCE, least_noise)
+    noises = np.maximum(rough * _NOISE_FACTORS, least_noise)
     near = np.concatenate([badness, (badness[1:] + badness[:-1]) / 2])
     levels = np.unique(np.round(near / (rough / 4))) * (rough / 4)
     totals = np.cumsum(_surprise(badness[:, None, None] - levels, noises[:, None]), axis=0)
@@ -64,9 +95,10 @@ def _likeliest_edges(badness: _Floats, changes: Collection[int]) -> tuple[list[i
     entries, starts = np.zeros(totals.shape[1:]), np.zeros(totals.shape[1:], dtype=int)
     cheapest, last_start = np.zeros((count, len(noises))), np.zeros((count, len(noises)), dtype=int)
     for index in range(count):
-        if (edge := index + 1 - CONFIRMING_RUNS) >= CONFIRMING_RUNS - 1:
+        edge = index + 1 - CONFIRMING_RUNS
+        if edge >= (1 if edge in changes else CONFIRMING_RUNS - 1):
             places = len(changes) * 2 if edge in changes else count
-            entry = cheapest[edge - 1][:, None] + _STEP_COST + math.log(min(places, count)) - totals[edge - 1]
+            entry = cheapest[edge - 1][:, None] + cost + math.log(min(places, count)) - totals[edge - 1]
             starts[entry < entries] = edge
             entries = np.minimum(entries, entry)
         costs = entries + totals[index]
@@ -87,20 +119,17 @@ def _surprise(gaps: _Floats, noise: _Floats) -> _Floats:
     return surprise
 
 
-def _stands(badness: _Floats, start: int, edge: int, end: int) -> bool:
-    before, after = np.median(badness[start:edge]), np.median(badness[edge:end])
-    left_the_old_level = (badness[edge:end] - before) / ((after - before) or 1) > 1 / 4
-    return bool(
-        abs(after - before) >= math.log1p(SMALLEST_STEP) and left_the_old_level.sum() >= CONFIRMING_RUNS
-    )
+def _stands(old: _Floats, new: _Floats, least_gap: float) -> bool:
+    before, after = np.median(old), np.median(new)
+    left_the_old_level = (new - before) / ((after - before) or 1) > 1 / 4
+    return bool(abs(after - before) >= least_gap and left_the_old_level.sum() >= CONFIRMING_RUNS)
 
 
 def _step(figures: _Floats, edges: Sequence[int], reach: float, changes: Collection[int]) -> Step:
     start, edge, end = edges
     before, after = float(np.median(figures[start:edge])), float(np.median(figures[edge:end]))
-    beyond = (figures > max(before, after) * math.exp(reach)) | (
-        figures < min(before, after) / math.exp(reach)
-    )
+    low, high = sorted(map(math.log, (before, after)))
+    beyond = (np.log(figures) > high + reach) | (np.log(figures) < low - reach)
     last_good = next((index for index in range(edge - 1, start, -1) if not beyond[index]), start)
     point = next((index for index in range(edge, end) if not beyond[index]), edge)
     if len(changed := [index for index in range(last_good + 1, point + 1) if index in changes]) == 1:
@@ -108,11 +137,18 @@ def _step(figures: _Floats, edges: Sequence[int], reach: float, changes: Collect
     return Step(point, before, after, last_good)
 
 
-def _jump(figures: _Floats, start: int, reach: float) -> Step | None:
+def _jump(figures: _Floats, start: int, least_gap: float, family: int, least_noise: float) -> Step | None:
     """The newest runs that all lie off the last level, on one side."""
-    for point in range(max(len(figures) - CONFIRMING_RUNS + 1, start + CONFIRMING_RUNS), len(figures)):
-        before = float(np.median(figures[start:point]))
-        gaps = np.log(figures[point:] / before)
+    logs = np.log(figures)
+    sigmas = math.sqrt(_STRAY_SIGMAS**2 + 2 * math.log(family))
+    for point in range(max(len(figures) - _LONGEST_JUMP, start + 1), len(figures)):
+        # Between neighbours, but not across the jump. The fewer they are, the less they are trusted.
+        seen = np.abs(np.delete(np.diff(logs), point - 1))
+        shown = float(np.median(seen)) / _MEDIAN_DIFFERENCE if len(seen) else 0.0
+        variance = (_ASSUMED_RUNS * _USUAL_NOISE**2 + len(seen) * shown**2) / (_ASSUMED_RUNS + len(seen))
+        noise = max(math.sqrt(variance), least_noise) * (1 + 1 / (len(seen) + 1))
+        gaps, reach = logs[point:] - np.median(logs[start:point]), max(sigmas * noise, least_gap)
         if gaps.min() > reach or gaps.max() < -reach:
-            return Step(point, before, float(np.median(figures[point:])), point - 1)
+            before, after = (float(np.median(part)) for part in (figures[start:point], figures[point:]))
+            return Step(point, before, after, point - 1)
     return None
