@@ -33,8 +33,7 @@ class Draft:
     operator_counters: dict[tuple[int, int], Counters] = field(default_factory=dict)
     inner_counters: dict[tuple[int, str], Counters] = field(default_factory=dict)  # by index and name
 
-    def warn(self, kind: Warn | str, message: str, remedy: str) -> None:
-        kind = Warn[kind.upper()] if isinstance(kind, str) else kind
+    def warn(self, kind: Warn, message: str, remedy: str) -> None:
         self.add(kind.alert(message, remedy))
 
     def add(self, alert: Alert) -> None:

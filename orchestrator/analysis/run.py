@@ -62,7 +62,7 @@ def analyse(
     document = document_of(plan, [results[case.id] for case in plan.cases], comparisons)
     if farm_runs := usage(run.path) or (stored and stored.get("device_farm")):
         document["device_farm"] = farm_runs
-    if write and not all(unit.kept_because for unit in units):
+    if write and not (units and all(unit.kept_because for unit in units)):
         write_atomically(run.path / RESULT, dump_json(document, indented=len(results) <= _MOST_INDENTED))
     # Not stored, since the files may come back.
     for analysed in units:
@@ -90,8 +90,8 @@ def document_of(plan: Plan, results: list[Result], comparisons: list[Comparison]
         from orchestrator.analysis.bisect import Search
 
         document["bisect"] = Search(plan.bisect, plan.pairs, document).outcome()
-    if (base_suite := getattr(plan, "base_suite", None)) is not None:
-        document["base_suite"] = cast(BaseSuite, base_suite)
+    if plan.base_suite is not None:
+        document["base_suite"] = cast(BaseSuite, plan.base_suite)
     document["answer"] = answer(document)
     return document
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from orchestrator.catalogue.result import Budget, Comparison, Document
+    from orchestrator.catalogue.result import Document
 
 DONE = 0
 FAILED = 1
@@ -16,11 +16,3 @@ def of_document(document: "Document") -> int:
     from orchestrator.catalogue.answer import answer
 
     return {"failed": FAILED, "regression": REGRESSION}.get(answer(document)["kind"], DONE)
-
-
-def regressions(document: "Document") -> list["Comparison"]:
-    return [comparison for comparison in document["comparisons"] if comparison["verdict"] == "slower"]
-
-
-def broken_budgets(document: "Document") -> list["Budget"]:
-    return [one for result in document["results"] for one in result.get("budgets", ()) if one["broken"]]

@@ -2,11 +2,8 @@
 
 import atexit
 import hashlib
-import os
-import shutil
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,7 +15,10 @@ from botocore.exceptions import ClientError
 from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import cache_dir, write_atomically
+from device_agents.files import write_atomically
+from device_agents.ownership import remove, replacing
+from device_agents.ownership.cache import claim, store
+from device_agents.ownership.earlier_cache import adopt
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.text import printable
 from orchestrator.publish.catalog import StoredRun, find_run, newest_first
@@ -105,17 +105,18 @@ def _download(client: "S3Client", run: StoredRun) -> Path:
 
 def _place(name: str, files: Json) -> Path:
     """In the cache, unless that lacks some of the files and is read-only."""
-    folder = cache_dir() / "runs" / name
+    folder = store() / "runs" / name
+    adopt(folder)
     if all((folder / file).exists() for file in files):
         mark_used(folder)
         return folder
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        (claim("runs") / name).mkdir(exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         mark_used(folder, is_new=True)
     except OSError:
         folder = Path(tempfile.mkdtemp(prefix="ptebench-run-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        atexit.register(remove, folder, inside=folder.parent)
     return folder
 
 
@@ -129,10 +130,8 @@ def _plan_from_result(run: StoredRun, folder: Path) -> None:
 
 
 def _download_checked(client: "S3Client", source: Location, entry: Json, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    arriving = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
     digest = hashlib.sha256()
-    try:
+    with replacing(path) as arriving:
         with arriving.open("wb") as stream:
             for chunk in client.get_object(Bucket=source.bucket, Key=source.key)["Body"].iter_chunks(2**20):
                 digest.update(chunk)
@@ -142,6 +141,3 @@ def _download_checked(client: "S3Client", source: Location, entry: Json, path: P
                 f"{source} does not match the checksum in its manifest",
                 "Wait if the run is being uploaded again; otherwise repeat `orchestrate upload`.",
             )
-        arriving.replace(path)
-    finally:
-        arriving.unlink(missing_ok=True)

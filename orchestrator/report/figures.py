@@ -3,9 +3,7 @@
 from orchestrator.catalogue.metrics import Metric
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.units import BYTES, COUNT, MILLISECONDS, NOT_MEASURED
-from orchestrator.catalogue.wording import capital, change, change_range
-
-__all__ = ["backend", "change", "change_range", "duration", "heading", "percent", "quantity", "size"]
+from orchestrator.catalogue.wording import capital
 
 duration, size, quantity = MILLISECONDS.show, BYTES.show, COUNT.show
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.catalogue.answer import Finding
 from orchestrator.catalogue.answer import findings as all_findings
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.passes import DEFAULT_PASSES
@@ -93,15 +94,24 @@ def render_comparisons(document: Document) -> str:
 
 
 def _answer(document: Document, verbose: bool) -> list[str]:
-    """In short, only the reasons of its own kind, and none that the lines above have told in full."""
+    """In short, it leaves out the slighter reasons, and those that the lines above have told in full."""
     if not (answer := headline(document)):
         return []
-    told = [one for one in all_findings(document) if verbose or one.kind == answer.kind != "pass"]
+    told = [
+        one
+        for one in all_findings(document)
+        if verbose or one.kind == answer.kind != "pass" or _is_aside(one, answer.kind)
+    ]
     reasons = list(dict.fromkeys(one.text for one in told if verbose or not one.told_apart))
     most = len(reasons) if verbose else _MOST_REASONS
     more = [f"And {plural(len(reasons) - most, 'more reason')}."] if len(reasons) > most else []
     lines = [line for text in (*reasons[:most], *more) for line in wrap(printable(text), "  ", "    ")]
     return [f"{answer.headline}.", *lines]
+
+
+def _is_aside(finding: Finding, kind: str) -> bool:
+    """What a pass rests on, where no table shows it."""
+    return kind == "pass" and finding.subject is None
 
 
 def _breakdown(

@@ -8,6 +8,7 @@ from jsonschema import Draft202012Validator, ValidationError
 
 import orchestrator
 from tests.support.command import ANY_VERDICT, QUICK
+from tests.support.generated import WARNINGS_PAGE, warnings_page
 
 SCHEMA = json.loads((Path(orchestrator.__file__).parent / "schemas/result.schema.json").read_text())
 
@@ -33,7 +34,7 @@ def check(document):
 def test_the_published_schema_is_the_one_that_the_types_give(orchestrate):
     generated = json.loads(orchestrate("schema", "result").stdout)
     Draft202012Validator.check_schema(generated)
-    assert generated == SCHEMA, "Run: orchestrate schema result > orchestrator/schemas/result.schema.json"
+    assert generated == SCHEMA, "Run: python -m tests.support.generated"
 
 
 def test_a_nested_key_that_the_types_lack_is_noticed(measured_run):
@@ -78,3 +79,7 @@ def test_a_wrong_result_does_not_validate(measured_run, wrong):
     document = copy.deepcopy(measured_run[1])
     document["results"][0].update(wrong)
     assert not Draft202012Validator(SCHEMA).is_valid(document)
+
+
+def test_the_manuals_table_of_warnings_is_the_catalogues():
+    assert WARNINGS_PAGE.read_text() == warnings_page(), "Run: python -m tests.support.generated"
