@@ -53,7 +53,7 @@ def start(plan: Plan, out: Path | None, display: Display, wait: float = DEFAULT_
 def resume(path: Path, asked: Delivery, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
     """Measures what the run lacks. What `asked` leaves unset is delivered as the run first planned."""
     run = RunFolder.open(path)
-    if not run.plan.devices:
+    if run.plan.cases and not run.plan.devices:
         raise UsageError(f"{path} was merged from other runs", "Resume those, then merge them again.")
     planned = run.plan.delivery
     delivery = Delivery(
