@@ -10,7 +10,9 @@ from device_agents.build import check_request
 from device_agents.contract import Json
 from orchestrator.catalogue import exit_status
 from orchestrator.plan.budgets import Limits, limits_by_method, possible_limits
+from orchestrator.plan.build import Expander
 from orchestrator.plan.devices import configured, expand
+from orchestrator.plan.evidence import check_checkable
 from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.request import Request
@@ -23,6 +25,9 @@ def print_plan(request: Request, as_json: bool) -> int:
     workloads, delivery = request.workloads(dry_run=True)
     read = cache(CheckedModel.read)
     _check_as_a_run_would(workloads, read)
+    expander = Expander(request.inventory)
+    for workload in (one for one in workloads if one.exists and one.settings.gives_tolerance):
+        check_checkable(expander.cases_of(workload), ())
     entries = [
         {
             "model": workload.name,

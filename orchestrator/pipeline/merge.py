@@ -58,6 +58,7 @@ def merge(
         devices={},
         pairs=tuple(pairs),
         provenance={**origin, "merged_from": [run.plan.run_id for run in runs]},
+        base_suite=_base_suite(runs),
     )
     check_delivery(replace(plan, delivery=delivery))
     with sole_writer(out):
@@ -73,6 +74,14 @@ def merge(
     if stored.results:
         write_atomically(out / RESULT, dump_json(document_of(plan, stored.results, stored.comparisons)))
     return merged
+
+
+def _base_suite(runs: Sequence[RunFolder]) -> dict[str, list[str]] | None:
+    """A case that had only one side stays in the answer."""
+    records = [run.plan.base_suite for run in runs if run.plan.base_suite]
+    if not records:
+        return None
+    return {key: list(dict.fromkeys(name for one in records for name in one[key])) for key in records[0]}
 
 
 def _carry(run: RunFolder, renamed: Mapping[str, Case], stored: _Stored) -> None:

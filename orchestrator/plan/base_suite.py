@@ -9,7 +9,7 @@ from typing import Any
 from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import PASSES, PASSES_BY_NAME
-from orchestrator.catalogue.settings import SETTINGS, SWEPT, TOLERANCES
+from orchestrator.catalogue.settings import SETTINGS, SWEPT
 from orchestrator.plan.build import Expander
 from orchestrator.plan.counterparts import counterparts
 from orchestrator.plan.model import Case, Pair, Plan, label_of
@@ -79,7 +79,7 @@ class _Planner:
         settings = case.settings
         if case.attachments.keys().isdisjoint((REFERENCE, DECODER_REFERENCE)):
             settings = replace(settings, atol=None, rtol=None, min_sqnr=None)  # they were for the two sides
-        is_checked = any(getattr(settings, name) is not None for name in TOLERANCES)
+        is_checked = settings.gives_tolerance
         if not (case.budgets or is_checked):
             return
         read = (metric_named(path).paths for path in case.budgets)

@@ -16,6 +16,7 @@ from orchestrator.catalogue.text import slug
 from orchestrator.formats.language_model import LanguageModel
 from orchestrator.plan import devices, provenance
 from orchestrator.plan.budgets import limits_by_method
+from orchestrator.plan.evidence import check_checkable
 from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
@@ -91,6 +92,7 @@ class Expander:
         return Pair(self.keep(base).id, self.keep(new).id)
 
     def plan(self, command: Sequence[str], delivery: Delivery, pairs: Sequence[Pair]) -> Plan:
+        check_checkable(list(self.cases.values()), pairs)
         names = dict.fromkeys(case.device for case in self.cases.values())
         run_id, created = new_run_id()
         return Plan(

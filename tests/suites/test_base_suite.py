@@ -95,4 +95,5 @@ def test_bad_usage(orchestrate, checkouts, words, cause):
 def test_the_answer(orchestrate, checkouts, new, flags, status, kind):
     words = ("ab", checkouts("a=fast", new), "--base=base", *QUICK, *flags, "--out=run")
     assert json.loads(orchestrate(*words, "--json", status=status).stdout)["answer"]["kind"] == kind
-    assert json.loads(orchestrate("--resume=run", "--json", status=status).stdout)["answer"]["kind"] == kind
+    for again in (("--resume=run",), ("merge", "run", "--out=merged")):
+        assert json.loads(orchestrate(*again, "--json", status=status).stdout)["answer"]["kind"] == kind

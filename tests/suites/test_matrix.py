@@ -135,10 +135,15 @@ def test_a_budget_that_was_not_measured_is_no_pass(orchestrate, suite_file, zoo)
 
 @pytest.mark.parametrize(
     ("flag", "cause"),
-    [("--executorch", "not an ExecuTorch version"), ("--runner", "absent"), ("--inputs", "Cannot read")],
+    [
+        ("--atol=1 --tokenizer", "no reference"),
+        ("--executorch", "not an ExecuTorch version"),
+        ("--runner", "absent"),
+        ("--inputs", "Cannot read"),
+    ],
 )
 def test_a_dry_run_refuses_what_a_run_would(orchestrate, flag, cause):
-    assert cause in orchestrate("--dry-run", flag, "absent", status=2).stderr
+    assert cause in orchestrate("--dry-run", *flag.split(), "absent", status=2).stderr
 
 
 def test_the_printed_plan_names_each_variant_in_full(orchestrate, tmp_path):
