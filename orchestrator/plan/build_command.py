@@ -8,6 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from device_agents.ownership import remove
+
 
 def remember(run_id: str, command: str) -> None:
     """Only its user can read it. Without a writable home, resuming takes `--build` again."""
@@ -27,7 +29,7 @@ def recall(run_id: str) -> str | None:
 
 def forget(run_id: str) -> None:
     with suppress(OSError):
-        _path(run_id).unlink()
+        remove(_path(run_id), inside=_path(run_id).parent)
 
 
 def _path(run_id: str) -> Path:
