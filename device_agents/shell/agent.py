@@ -1,6 +1,7 @@
 """The job sequence, written once above the transports: lease, stage, launch, pull, judge."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -99,12 +100,10 @@ class ShellAgent:
         return Lease(self._link, self._spec, self._probed.layout).holder()
 
     def clean(self) -> int:
-        """Remove the product's folder from the device. Returns the bytes freed."""
-        root = quote(self._probed.layout.root)
-        script = f"du -sk {root} 2>/dev/null; rm -rf {root}/cache {root}/jobs && {{ rmdir {root}; true; }}"
-        size = self._under_lease(lambda holding: holding.lease.output(script, REMOVAL_S)).split()[:1]
+        """Remove the product's files from the device. Returns the bytes freed."""
+        sizes = self._under_lease(lambda holding: holding.lease.output("remove_all", REMOVAL_S))
         self._release()
-        return int(size[0]) * 1024 if size and size[0].isdecimal() else 0
+        return 1024 * sum(map(int, re.findall(r"^(\d+)\s", sizes, re.MULTILINE)))
 
     def cancel(self) -> None:
         self._link.cancelled.set()

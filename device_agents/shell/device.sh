@@ -202,7 +202,24 @@ install_file() {
   esac
 }
 
+# Whether $1 is a folder named by $2 hexadecimal digits, as ours are. `workdir` may hold the user's files too.
+is_ours() {
+  set -- "$1" "$2" "${1##*/}"
+  case $3 in *[!0-9a-f]*) return 1 ;; esac
+  [ "${#3}" = "$2" ] && [ -d "$1" ] && [ ! -L "$1" ]
+}
+
 # A restart ends a lease without its keeper, and leaves the job folders.
 sweep_jobs() {
-  find "${JOBS%/*}" -mindepth 1 -maxdepth 1 -mtime +1 ! -name "${JOBS##*/}" -exec rm -rf {} + 2>/dev/null
+  for old in "${JOBS%/*}"/*; do
+    [ "$old" != "$JOBS" ] && is_ours "$old" 16 && find "$old" -maxdepth 0 -mtime +1 -exec rm -rf {} +
+  done 2>/dev/null
+}
+
+# Prints the KiB of each folder that it removes.
+remove_all() {
+  for old in "$CACHE"/*; do if is_ours "$old" 64; then du -sk "$old" && rm -rf "$old" || return; fi; done
+  for old in "${JOBS%/*}"/*; do if is_ours "$old" 16; then du -sk "$old" && rm -rf "$old" || return; fi; done
+  rmdir "$CACHE" "${JOBS%/*}" "${CACHE%/*}" 2>/dev/null
+  return 0
 }

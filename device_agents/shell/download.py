@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from device_agents import ownership
 from device_agents.errors import TransportError
 from device_agents.shell.lease import Lease, LeaseLost
 
@@ -74,7 +75,7 @@ def download(lease: Lease, files: Sequence[RemoteFile]) -> None:
             _pull(lease, files[start : start + FILES_PER_CALL])
     except LeaseLost:
         for file in files:  # the launch will be repeated, and must not inherit these
-            file.target.unlink(missing_ok=True)
+            ownership.remove(file.target, inside=file.target.parent)
         raise
 
 
@@ -114,7 +115,7 @@ class _Receiver:
                 return
             if self._digest.hexdigest() != file.sha256:
                 raise TransportError(f"{file.target.name} arrived damaged")
-            _partial(file).replace(file.target)
+            ownership.move(_partial(file), file.target, inside=file.target.parent)
             self._pending.pop(0)
             self._received, self._digest = 0, hashlib.sha256()
         if chunk:
@@ -127,7 +128,7 @@ class _Receiver:
 
     def discard_partial(self) -> None:
         if self._pending:
-            _partial(self._pending[0]).unlink(missing_ok=True)
+            ownership.remove(_partial(self._pending[0]), inside=self._pending[0].target.parent)
 
     def _append(self, file: RemoteFile, part: bytes) -> None:
         if not self._received:

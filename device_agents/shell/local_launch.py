@@ -3,7 +3,6 @@
 import os
 import re
 import selectors
-import shutil
 import signal
 import subprocess
 import time
@@ -11,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from device_agents import ownership
 from device_agents.errors import DeviceError
 from device_agents.shell.launch import Launch
 from device_agents.shell.storage import Staged
@@ -55,7 +55,7 @@ class LocalLaunch(Launch):
 
     def _prepare(self, folder: Path, staged: Sequence[Staged]) -> None:
         for earlier in folder.parent.glob("launch.*"):
-            shutil.rmtree(earlier, ignore_errors=True)
+            ownership.remove(earlier, inside=folder.parent)
         folder.mkdir()
         for name in ("shared", *self._indices):
             (folder / name).mkdir()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from device_agents.contract import Cpu, DeviceInfo, DeviceSpec, Platform
 from device_agents.errors import DeviceError
-from device_agents.files import cache_dir
 from device_agents.options import option
+from device_agents.ownership.cache import claim
 from device_agents.shell.cores import core_name
 
 FOLDER = "ptebench-device"
@@ -104,7 +104,7 @@ def _layout(spec: DeviceSpec, platform: Platform, sections: dict[str, str]) -> L
     home, shared = sections.get("home", "").rstrip("/"), sections.get("shared", "/tmp")
     workdir = option(spec, "workdir")
     if spec.scheme == "local":
-        parent = Path(workdir).expanduser().absolute() if workdir else cache_dir()
+        parent = Path(workdir).expanduser().absolute() if workdir else claim("local")
         leases = Path(os.environ.get("ORCHESTRATE_LEASES") or shared).absolute()
         leases.mkdir(parents=True, exist_ok=True)
         return Layout(str(parent / FOLDER), str(leases))

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from device_agents import ownership
 from device_agents.contract import Job
 from device_agents.errors import DeviceError
 from device_agents.files import HostFile
@@ -67,7 +67,7 @@ class InPlace:
         wanted, too_large = choose(sizes, self._pull_limit)
         for name in wanted:
             (out_dir / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(folder / name, out_dir / name)
+            ownership.move(folder / name, out_dir / name, inside=out_dir)
         return too_large
 
     def _check_unchanged(self, file: HostFile) -> None:

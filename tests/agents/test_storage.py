@@ -113,3 +113,7 @@ def test_clean_removes_the_products_folder_and_nothing_else(rig, orchestrate, tm
     agent.close()
     assert orchestrate("clean", "--all").stdout == "pi: freed 1.0 MiB\n"
     assert os.listdir(workdir) == ["cache"]
+    for name in ("ptebench/jobs/notes", "ptebench/cache/cafe"):
+        (workdir / name).mkdir(parents=True)
+    orchestrate("clean", "--all")
+    assert sorted(path.name for path in workdir.glob("ptebench/*/*")) == ["cafe", "notes"]
