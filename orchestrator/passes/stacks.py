@@ -1,10 +1,13 @@
 """The stacks pass: the runner's steady loop, under the device's own sampling profiler."""
 
+from device_agents import ownership
 from device_agents.contract import Json, Shell
+from device_agents.files import write_atomically
 from device_agents.profilers.access import allow_perf_events
-from device_agents.profilers.record import CLOCK_EVENT, Recorder, recorder_for
+from device_agents.profilers.record import CLOCK_EVENT, RECORDING_FILE, Recorder, recorder_for
 from device_agents.profilers.trial import complaint_about, is_installed
 from orchestrator.execute.session import LaunchRequest, Session
+from orchestrator.formats.perf_data import without_stack_data
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
 from orchestrator.readings.stacks import NOTE, share_without_callers
@@ -45,7 +48,14 @@ def _record(session: Session, case: Case, index: int, recorder: Recorder, event:
         prefix_is_parent=recorder.must_be_parent,
         after=recorder.dump_script,
     )
-    return session.launch(request)
+    launch = session.launch(request)
+    if (recording := launch.path / RECORDING_FILE).exists():
+        with session.monitor.host_work():
+            try:
+                write_atomically(recording, without_stack_data(recording.read_bytes()))
+            except ValueError:
+                ownership.remove(recording, inside=launch.path)
+    return launch
 
 
 def _choose_event(shell: Shell | None, recorder: Recorder) -> Json:

@@ -1,6 +1,8 @@
 """Uploads to S3. Importing this module imports boto3."""
 
 import contextlib
+import sys
+import tempfile
 from collections.abc import Container, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +18,7 @@ from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Document
 from orchestrator.publish import manifest
 from orchestrator.publish.catalog import find_run
+from orchestrator.publish.scrubbing import scrubbed
 from orchestrator.runfolder import DONE, REPORT, RunFolder, dump_json
 from orchestrator.runfolder.document import load_document
 from orchestrator.runfolder.files import content_type, run_files
@@ -50,11 +53,16 @@ def upload_run(run: RunFolder, url: str) -> str:
     """Sends what `url`/RUN_ID lacks, then the manifest, and returns that URL."""
     location = Location.parse(url) / run.plan.run_id
     document = load_document(run)
-    with explained("upload to", location):
+    with explained("upload to", location), tempfile.TemporaryDirectory(prefix="ptebench-") as scratch:
         client = connect()
         earlier = _earlier_manifest(client, location)
         _refuse_worse(run, document, earlier, location)
-        paths = _sound_files(run, earlier)
+        sound = _sound_files(run, earlier)
+        paths = scrubbed(run, sound, Path(scratch))
+        for name in sorted(sound.keys() - paths.keys()):
+            print(
+                f"warning: {name} is not uploaded, since it is damaged and may hold secrets", file=sys.stderr
+            )
         targets = {location / name: path for name, path in paths.items()}
         sent = send_files(client, targets, stored_hashes(client, location, targets))
         described = manifest.describe(run, document, {name: sent[location / name] for name in paths})
