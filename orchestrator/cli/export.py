@@ -3,16 +3,17 @@
 import argparse
 import json
 import os
-import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.errors import Problem, UsageError
+from device_agents.errors import UsageError
 from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
+from orchestrator.export import placing
 from orchestrator.export.description import describe_export, missing_weights
-from orchestrator.export.exporter import export
+from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import (
     BACKENDS,
     DTYPES,
@@ -34,6 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_settings(parser, "exporting")
     options.add_setting(parser, "shape")
     add("--force", action="store_true", help="export again, even if the cache holds the result")
+    add(
+        "--no-etrecord", action="store_true", help="skip the ETRecord, which only ExecuTorch's own tools need"
+    )
     add("--json", action="store_true", help="print the export's metadata, and nothing else")
 
 
@@ -45,13 +49,11 @@ def run(args: argparse.Namespace) -> int:
     request = ExportRequest(source, args.backend, args.dtype, args.quantize, **given)
     request.check()
     target = _writable_target(Path(os.path.expanduser(args.output)))
-    progress: list[str] = []
-
-    def say(text: str) -> None:
-        progress.append(text)
-        print(text, file=sys.stderr, flush=True)
-
-    _copy(Sidecars(export(request, say, args.force)), target)
+    etrecord = not args.no_etrecord
+    placing.check_free(target, etrecord)
+    cached = None if args.force else cached_export(request, _say, etrecord)
+    model = cached or export(request, _say, force=True, etrecord=etrecord)
+    written = placing.place(Sidecars(model), target, etrecord, _say)
     metadata = json.loads(target.metadata.read_bytes())
     if request.backend != "portable" and not metadata["delegated_operators"]:
         print(f"warning: {request.backend} took none of the model's operators", file=sys.stderr)
@@ -59,8 +61,12 @@ def run(args: argparse.Namespace) -> int:
         print(printable(f"warning: {missing}"), file=sys.stderr)
     if metadata.get("tokenizer") is False:
         print(f"warning: no tokenizer was found, which --prompt needs; see {target.log}", file=sys.stderr)
-    print(json.dumps(metadata, indent=1) if args.json else _summary(target, metadata, cached=not progress))
+    print(json.dumps(metadata, indent=1) if args.json else _summary(target, written, metadata, bool(cached)))
     return 0
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def _writable_target(model: Path) -> Sidecars:
@@ -73,32 +79,11 @@ def _writable_target(model: Path) -> Sidecars:
     return Sidecars(model)
 
 
-def _copy(cached: Sidecars, target: Sidecars) -> None:
-    """An earlier export stays whole until every new file has been copied."""
-    partials = [path.with_name(f".{path.name}.{os.getpid()}.partial") for path in target.files]
-    try:
-        target.model.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            for source, partial in zip(cached.files, partials, strict=True):
-                if source not in (cached.tokenizer, cached.origins) or source.exists():
-                    shutil.copyfile(source, partial)
-            target.tokenizer.unlink(missing_ok=True)  # an earlier model's
-            for partial, path in zip(partials, target.files, strict=True):
-                if partial.exists():
-                    partial.replace(path)
-        finally:
-            for partial in partials:
-                partial.unlink(missing_ok=True)
-    except OSError as error:
-        remedy = "The export is cached: make room or choose another -o, and repeat the command."
-        raise Problem(f"Cannot write {target.model}: {error.strerror}", remedy) from error
-
-
-def _summary(target: Sidecars, metadata: Json, cached: bool) -> str:
+def _summary(target: Sidecars, written: Sequence[Path], metadata: Json, cached: bool) -> str:
     size = target.model.stat().st_size
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
     precision = metadata["quantization"] or metadata["dtype"]
-    beside = [path.name for path in target.files if path != target.model and path.exists()]
+    beside = [path.name for path in written if path != target.model]
     return (
         f"Wrote {target.model}{' from the cache' if cached else ''}: {shown}, {metadata['backend']}, "
         f"{precision}\n{describe_export(metadata)}\n"

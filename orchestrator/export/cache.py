@@ -1,7 +1,7 @@
 """Finished exports, found by what went into them.
 
-A request's folder holds entries that never change. Each lists the files that its export read, and
-serves for as long as they have the same content.
+Each version of a request's export is an entry that never changes. It records what the export depended on,
+and serves for as long as that is the same.
 """
 
 import functools
@@ -9,18 +9,28 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from device_agents.cache_use import mark_used
 from device_agents.contract import Json
-from device_agents.files import HostFile, cache_dir
-from orchestrator.export.request import ExportRequest, portable_path
+from device_agents.files import HostFile
+from device_agents.ownership.cache import publish, store
+from orchestrator.export import dependencies, hub
+from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import MODEL, Sidecars
 
+EXPORTS = "exports"
 ENTRY = "entry.json"
 LIBRARIES = ("executorch", "torch", "torchao", "transformers", "timm")
 RECIPE = 4  # raise it when the worker would write other files for the same request
+
+
+@dataclass(frozen=True)
+class Found:
+    model: Path | None = None
+    note: str | None = None  # why the newest entry does not serve, or what is in doubt about the model
 
 
 @functools.cache
@@ -36,7 +46,7 @@ def library_versions() -> dict[str, str | None]:
     return versions
 
 
-def request_folder(request: ExportRequest) -> Path:
+def key_of(request: ExportRequest) -> str:
     source = request.source
     identity: list[object] = [RECIPE, library_versions(), request.backend, request.dtype, request.quantize]
     identity += [request.context_length, request.shape]
@@ -44,46 +54,49 @@ def request_folder(request: ExportRequest) -> Path:
     identity.append(HostFile.of(source.path).sha256 if source.kind == "pt2" else str(source))
     if source.kind == "module":
         identity.append(os.environ.get("PYTHONPATH"))
-    return cache_dir() / "exports" / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
 
 
-def find(requests: Path, folder: Path) -> Path | None:
-    """The newest whole model in `requests` whose sources, as seen from `folder`, have not changed."""
-    for record in sorted(requests.glob(f"[0-9]*/{ENTRY}"), reverse=True):
-        try:
-            entry = json.loads(record.read_bytes())
-            if _unchanged(entry["read"], folder) and _unchanged(entry["written"], record.parent):
-                mark_used(requests)
-                return record.with_name(MODEL)
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-    return None
+def find(request: ExportRequest, etrecord: bool = False, since_ns: int = 0) -> Found:
+    """The newest whole model, stored after `since_ns`, that an export would make again."""
+    entries = sorted((store() / EXPORTS).glob(f"{key_of(request)}@{'[0-9]' * 19}"), reverse=True)
+    entries = [entry for entry in entries if int(entry.name.partition("@")[2]) > since_ns]
+    commit = hub.commit_of(request.source) if entries and request.source.kind == "hub" else None
+    obstacles = []
+    for entry in entries:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if obstacle := _obstacle(entry, request, commit and commit.id, etrecord):
+                obstacles.append(obstacle)
+                continue
+            mark_used(entry)
+            doubt = "the Hub did not say whether it has a newer revision"
+            return Found(entry / MODEL, doubt if commit and not commit.is_current else None)
+    return Found(note=next(iter(obstacles), None))
 
 
-def store(finished: Path, read: Json) -> Path:
+def keep(request: ExportRequest, finished: Path, read: Json) -> Path:
     """Turns a worker's folder into an entry, and returns its model."""
-    written = fingerprints(Sidecars(finished / MODEL).files, finished)
+    files = filter(Path.is_file, Sidecars(finished / MODEL).files)
+    written = {path.name: dependencies.fingerprint(path) for path in files}
+    # The worker's environment is not quite this one, and its code may have changed it.
+    read = {**read, "variables": dependencies.hashed_variables(read["variables"])}
     (finished / ENTRY).write_text(json.dumps({"read": read, "written": written}))
-    mark_used(finished.parent, is_new=True)
-    return finished.rename(finished.with_name(str(time.time_ns()))) / MODEL
+    return publish(finished, store() / EXPORTS / f"{key_of(request)}@{time.time_ns():019}") / MODEL
 
 
-def fingerprints(paths: Iterable[Path], folder: Path) -> Json:
-    return {
-        portable_path(path, folder): {"stamp": _stamp(path), "sha256": HostFile.of(path).sha256}
-        for path in paths
-        if path.is_file()
-    }
+def sources_of(model: Path, folder: Path) -> list[Path]:
+    """The files that a cached export read, as seen from the folder of its source."""
+    return [folder / name for name in json.loads(model.with_name(ENTRY).read_bytes())["read"]["files"]]
 
 
-def _unchanged(recorded: Json, folder: Path) -> bool:
-    return all(
-        _stamp(folder / name) == file["stamp"] or HostFile.of(folder / name).sha256 == file["sha256"]
-        for name, file in recorded.items()
-    )
-
-
-def _stamp(path: Path) -> list[int]:
-    """Spares reading a large file again. Unlike the modification time, `ctime` cannot be set back."""
-    status = path.stat()
-    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+def _obstacle(entry: Path, request: ExportRequest, commit: str | None, etrecord: bool) -> str | None:
+    record, sidecars = json.loads((entry / ENTRY).read_bytes()), Sidecars(entry / MODEL)
+    if changed := next(dependencies.changes(record["read"], Path(request.source.folder)), None):
+        return f"{changed} has changed"
+    if next(dependencies.changed_files(record["written"], entry), None):
+        return "the cached export is damaged"
+    if commit and json.loads(sidecars.metadata.read_bytes())["revision"] != commit:
+        return f"the model is now at revision {commit[:12]}"
+    if etrecord and not sidecars.etrecord.exists():
+        return "the cached export has no ETRecord, which --no-etrecord does without"
+    return None

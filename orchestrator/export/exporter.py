@@ -3,18 +3,19 @@
 import importlib.util
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
-from device_agents.redaction import without_secrets
+from device_agents.lifeline import tied
+from device_agents.ownership.cache import claim, publish, workspace
+from device_agents.redaction import output_without_secrets
 from orchestrator.export import cache
 from orchestrator.export.progress import follow
 from orchestrator.export.request import ExportRequest
@@ -24,18 +25,27 @@ REQUEST = "request.json"
 REPORT = "report.json"
 
 
-def cached_export(request: ExportRequest) -> Path | None:
-    return cache.find(cache.request_folder(request), Path(request.source.folder))
+def cached_export(request: ExportRequest, say: Callable[[str], None], etrecord: bool = False) -> Path | None:
+    """Says that the model comes from the cache, or why the one there does not serve."""
+    found = cache.find(request, etrecord)
+    if found.model:
+        doubt = f"; {found.note}" if found.note else ""
+        say(f"Taking {request} from the cache (--force exports it again){doubt}")
+    elif found.note:
+        say(f"{request} needs a new export: {found.note}")
+    return found.model
 
 
-def export(request: ExportRequest, say: Callable[[str], None], force: bool = False) -> Path:
+def export(
+    request: ExportRequest, say: Callable[[str], None], force: bool = False, etrecord: bool = False
+) -> Path:
     """The model's path in the cache, with its sidecars beside it."""
     request.check()
     try:
-        if not force and (model := cached_export(request)):
+        if not force and (model := cached_export(request, say, etrecord)):
             return model
         _check_installed(request)
-        return _export_once(request, say, force)
+        return _export_once(request, say, etrecord)
     except OSError as error:
         remedy = "Check its permissions and the free space; $ORCHESTRATE_CACHE moves the cache."
         raise Problem(f"Cannot export {request}: {error}", remedy) from error
@@ -54,51 +64,41 @@ def _check_installed(request: ExportRequest) -> None:
         )
 
 
-def _export_once(request: ExportRequest, say: Callable[[str], None], force: bool) -> Path:
+def _export_once(request: ExportRequest, say: Callable[[str], None], etrecord: bool) -> Path:
     from filelock import FileLock
 
-    requests = cache.request_folder(request)
-    requests.mkdir(parents=True, exist_ok=True)
-    mark_used(requests)
+    began = time.time_ns()
     say(f"Exporting {request}")
-    with FileLock(requests / "lock"):
-        if not force and (model := cache.find(requests, Path(request.source.folder))):
+    with FileLock(claim(cache.EXPORTS) / f".{cache.key_of(request)}.lock"):
+        if model := cache.find(request, etrecord, since_ns=began).model:
             return model  # another run has just made it
-        for abandoned in requests.glob("partial-*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        work = requests / f"partial-{os.urandom(6).hex()}"
-        work.mkdir()
-        try:
-            return cache.store(work, _run_worker(request, work, say)["read"])
-        finally:
-            shutil.rmtree(work, ignore_errors=True)
+        with workspace(cache.EXPORTS) as work:
+            (work / REQUEST).write_text(json.dumps({**asdict(request), "etrecord": etrecord}))
+            return cache.keep(request, work, _run_worker(request, work, say)["read"])
 
 
 def _run_worker(request: ExportRequest, work: Path, say: Callable[[str], None]) -> Json:
-    (work / REQUEST).write_text(json.dumps(asdict(request)))
     log = Sidecars(work / MODEL).log
     # The worker starts in another folder, where a relative PYTHONPATH would mean something else.
     search = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    with log.open("wb") as stream:
-        worker = subprocess.Popen(
+    with (
+        log.open("wb") as stream,
+        tied(
             [sys.executable, "-P", "-m", "orchestrator.export.worker", str(work)],
             cwd=request.source.folder,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=stream,
             stderr=subprocess.STDOUT,
-        )
-    with worker:
-        try:
-            status = follow(worker, work, say)
-        finally:
-            worker.kill()
-    log.write_text(without_secrets(log.read_text(errors="replace")))
+        ) as worker,
+    ):
+        status = follow(worker, work, say)
+    log.write_text(output_without_secrets(log.read_text(errors="replace")))
     report: Json = json.loads((work / REPORT).read_bytes()) if (work / REPORT).exists() else {}
     if "read" in report:
         return report
-    kept = log.replace(work.with_name("failed.log"))
-    cause = without_secrets(report.get("error") or _describe_exit(status))
+    kept = publish(log, work.with_name(f"{cache.key_of(request)}.failed.log"))
+    cause = output_without_secrets(report.get("error") or _describe_exit(status))
     raise UsageError(
         f"Cannot export {request}: {cause}",
         f"{report.get('remedy', '')} The log is {kept}".strip().replace("\n The", "\nThe"),

@@ -51,7 +51,7 @@ def read_etrecord(path: Path) -> dict[str, MethodOrigins]:
     try:
         with zipfile.ZipFile(path) as archive:
             return {
-                method: {"handles": dict(handles), "nodes": _origins(_graph(archive, method))}
+                method: method_origins(handles, _graph(archive, method))
                 for method, handles in _member(archive, "debug_handle_map").items()
                 if handles
             }
@@ -59,6 +59,11 @@ def read_etrecord(path: Path) -> dict[str, MethodOrigins]:
         raise UsageError(f"{path} is not a readable ETRecord ({error})", EXPORT_TOGETHER) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} lacks the parts of an ETRecord ({error})", EXPORT_TOGETHER) from error
+
+
+def method_origins(handles: Any, graph: Any) -> MethodOrigins:
+    """From a method's debug handles by instruction, and its edge program's JSON."""
+    return {"handles": {str(index): one for index, one in dict(handles).items()}, "nodes": _origins(graph)}
 
 
 def operator_name(target: str) -> str:

@@ -1,6 +1,7 @@
 """Models that are exported before they run."""
 
 import itertools
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.text import printable
 from orchestrator.export.description import describe_export
 from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import ExportRequest, Source
@@ -19,7 +21,7 @@ from orchestrator.tensors.attach import read_metadata
 def exported_workload(source: Source, backend: str, precision: str, settings: Settings) -> Workload:
     request = ExportRequest.in_precision(source, backend, precision, settings)
     supply = Supply(
-        request, str(source), partial(cached_export, request), partial(_export, request), request.check
+        request, str(source), partial(cached_export, request, _tell), partial(_export, request), request.check
     )
     # The export has that shape, so the run needs to be told none.
     settings = replace(settings, shape=None) if request.shape else settings
@@ -27,9 +29,13 @@ def exported_workload(source: Source, backend: str, precision: str, settings: Se
 
 
 def _export(request: ExportRequest, say: Say) -> Path:
-    model = export(request, say)
+    model = export(request, say, force=True)  # the caller has looked in the cache, or chose not to
     say(f"  {describe_export(read_metadata(Sidecars(model).metadata))}")
     return model
+
+
+def _tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def each_export(source: Source, like: Workload, overrides: Mapping[str, Any]) -> list[Workload]:

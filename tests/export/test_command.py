@@ -11,19 +11,22 @@ from pathlib import Path
 
 import pytest
 
+from device_agents.ownership.cache import STORE, store
 from orchestrator.export import progress
 from orchestrator.export.cache import RECIPE
+from tests.support.command import started, wait_until
 
 pytestmark = pytest.mark.xdist_group("export_command")
 
 ROOT = Path(__file__).parents[2]
 NET = """
+import glob, os
 import torch
 from sizes import WIDTH
 
 def build():
     print("chatter")
-    scale = float(open("scale.txt").read())
+    scale = float(open(max(glob.glob("scales/*.txt"))).read()) * float(os.getenv("NET_GAIN", 1))
     return torch.nn.Linear(WIDTH, 4), (torch.randn(1, WIDTH) * scale,)
 """
 QUICK = ("--passes", "timing", "--launches", 1, "--iterations", 3, "--json")
@@ -33,7 +36,8 @@ QUICK = ("--passes", "timing", "--launches", 1, "--iterations", 3, "--json")
 def first_export(tmp_path_factory):
     """Two runs that race for one cache."""
     folder = tmp_path_factory.mktemp("project")
-    for name, text in {"net.py": NET, "sizes.py": "WIDTH = 8", "scale.txt": "2"}.items():
+    (folder / "scales").mkdir()
+    for name, text in {"net.py": NET, "sizes.py": "WIDTH = 8", "scales/1.txt": "2"}.items():
         (folder / name).write_text(text)
     env = {**os.environ, "PYTHONPATH": str(ROOT), "ORCHESTRATE_CACHE": str(folder / "cache")}
     command = [sys.executable, "-m", "orchestrator", "export", "net.py:build", "-o"]
@@ -62,6 +66,12 @@ def project(first_export, tmp_path):
     }
 
 
+def share_runners(cache):
+    for kept in ("runners", "sdk", "toolchain"):
+        if (store() / kept).exists():
+            (cache / STORE / kept).symlink_to(store() / kept)
+
+
 def test_the_model_has_its_sidecars_and_chatter_goes_to_the_log(first_export):
     folder, printed = first_export
     suffixes = ["etrecord", "export.json", "export.log", "inputs.npz", "origins.json", "outputs.npz", "pte"]
@@ -76,7 +86,7 @@ def test_the_model_has_its_sidecars_and_chatter_goes_to_the_log(first_export):
 
 def test_two_runs_on_one_cache_export_once(first_export):
     folder, _ = first_export
-    assert len(list(folder.glob("cache/exports/*/*/model.pte"))) == 1
+    assert len(list(folder.glob("cache/*/exports/*/model.pte"))) == 1
     assert (folder / "out/net.pte").read_bytes() == (folder / "other/net.pte").read_bytes()
 
 
@@ -84,15 +94,14 @@ def test_a_second_run_exports_nothing_and_imports_no_torch(project, orchestrate,
     assert "from the cache" in orchestrate("export", "net.py:build", "-o", "again.pte", env=project).stdout
     (tmp_path / "suite.yaml").write_text("models: net.py:build")
     orchestrate(*QUICK, "again.pte")  # builds the runner in the shared cache, unless it is there
-    shared = Path(os.environ["ORCHESTRATE_CACHE"])
-    for kept in set(os.listdir(shared)) - {"exports", ".users"}:
-        (tmp_path / "cache" / kept).symlink_to(shared / kept)
+    share_runners(tmp_path / "cache")
     done = orchestrate(*QUICK, env=project)
     assert json.loads(done.stdout)["results"][0]["correctness"]["status"] == "passed"
     assert "Exporting" not in done.stderr
+    assert "Taking net.py:build for xnnpack in fp32 from the cache" in done.stderr
 
 
-@pytest.mark.parametrize("changed", ["net.py", "sizes.py", "scale.txt", "cache/exports/*/*/model.pte"])
+@pytest.mark.parametrize("changed", ["net.py", "sizes.py", "scales/1.txt", "cache/*/exports/*/model.pte"])
 def test_a_change_to_any_file_exports_again(project, orchestrate, tmp_path, changed):
     with next(tmp_path.glob(changed)).open("a") as stream:
         stream.write("\n")
@@ -117,10 +126,52 @@ def test_an_export_that_is_killed_says_so_and_keeps_its_log(project, orchestrate
     assert not (tmp_path / "new.pte").exists()
 
 
-def test_an_earlier_models_tokenizer_does_not_stay(project, orchestrate, tmp_path):
-    (tmp_path / "out/net.tokenizer.json").write_text("{}")
-    assert "tokenizer" not in orchestrate("export", "net.py:build", "-o", "out/net.pte", env=project).stdout
-    assert not (tmp_path / "out/net.tokenizer.json").exists()
+def test_a_newer_checkpoint_or_another_variable_exports_again(project, orchestrate, tmp_path):
+    words = ("net.py:build", "--dry-run")
+    assert "from the cache" in orchestrate(*words, env=project).stderr
+    assert "$NET_GAIN has changed" in orchestrate(*words, env={**project, "NET_GAIN": "3"}).stderr
+    (tmp_path / "scales/2.txt").write_text("5")
+    assert "scales has changed" in orchestrate(*words, env=project).stderr
+
+
+@pytest.mark.parametrize("words", [["net.py:build"], ["ab", "out/net.pte", "net.py:build"]])
+def test_a_run_can_force_an_export(project, orchestrate, words):
+    assert "torch was imported" in orchestrate(*words, "--force", env=project, status=2).stderr
+
+
+def test_the_worker_and_its_children_end_with_a_killed_export(project, tmp_path):
+    trap = "import os, time; os.fork(); open(f'pid.{os.getpid()}', 'w'); time.sleep(120)"
+    (tmp_path / "trap/torch.py").write_text(trap)
+    with started("export", "net.py:build", "-o", "new.pte", "--force", cwd=tmp_path, env=project) as command:
+        wait_until(lambda: len(list(tmp_path.glob("pid.*"))) == 2)
+        command.kill()
+    for path in tmp_path.glob("pid.*"):
+        wait_until(lambda pid=path.suffix[1:]: not os.path.exists(f"/proc/{pid}/cwd"), 20)
+
+
+def test_the_users_files_beside_an_export_stay(project, orchestrate, tmp_path):
+    words = ("export", "net.py:build", "-o", "out/net.pte")
+    (tmp_path / "out/net.tokenizer.json").write_text("mine")
+    assert "tokenizer" not in orchestrate(*words, "--no-etrecord", env=project).stdout
+    assert (tmp_path / "out/net.tokenizer.json").read_text() == "mine"
+    assert not (tmp_path / "out/net.etrecord").exists()  # the earlier export's
+    for name in ("out/net.inputs.npz", "fresh.outputs.npz", "shipped.pte"):
+        (tmp_path / name).write_text("mine")
+        done = orchestrate(*words[:3], name.partition(".")[0] + ".pte", "--force", env=project, status=2)
+        assert f"Will not replace {name}," in done.stderr
+        assert (tmp_path / name).read_text() == "mine"
+
+
+def test_an_export_that_recorded_no_hashes_is_replaced_without_loss(project, orchestrate, tmp_path):
+    metadata = json.loads((tmp_path / "out/net.export.json").read_text())
+    del metadata["files"]
+    (tmp_path / "out/net.export.json").write_text(json.dumps(metadata))
+    (tmp_path / "out/net.inputs.npz").write_text("perhaps mine")
+    done = orchestrate("export", "net.py:build", "-o", "out/net.pte", "--no-etrecord", env=project)
+    assert "net.inputs.npz.earlier" in done.stderr
+    assert (tmp_path / "out/net.inputs.npz.earlier").read_text() == "perhaps mine"
+    now, fresh = (set(os.listdir(tmp_path / name)) for name in ("out", "other"))
+    assert now ^ fresh == {"net.inputs.npz.earlier", "net.etrecord"}
 
 
 def test_sidecars_of_another_model_are_not_used(project, orchestrate, tmp_path, demo_model):
@@ -165,9 +216,8 @@ def test_bad_usage(orchestrate, arguments, message):
 
 
 def test_a_spec_runs_by_itself_and_as_a_side(orchestrate, project, tmp_path):
-    runners = Path(os.environ["ORCHESTRATE_CACHE"]) / "runners"
     orchestrate(tmp_path / "out/net.pte", *QUICK)
-    (tmp_path / "cache/runners").symlink_to(runners)
+    share_runners(tmp_path / "cache")
     [result] = json.loads(orchestrate("net.py:build", "--backend=XNNPACK", *QUICK, env=project).stdout)[
         "results"
     ]

@@ -276,6 +276,10 @@ def test_every_calibration_sample_counts_and_the_first_is_the_input(exports, run
     assert large.std() > 5 * small.std()  # ranges that were set by the first sample alone would clip it
 
 
+def test_only_the_export_command_wants_an_etrecord(exports):
+    assert not [work for work in exports.values() if (work / "model.etrecord").exists()]
+
+
 def profile_without_the_etrecord(orchestrate, work, folder):
     for name in ("model.pte", "model.origins.json"):
         shutil.copy(work / name, folder)

@@ -15,12 +15,13 @@ from orchestrator.export.worker.causes import describe_failure
 
 def main(work: Path) -> None:
     stored = json.loads((work / REQUEST).read_bytes())
+    etrecord = stored.pop("etrecord", False)
     request = ExportRequest(**{**stored, "source": Source(**stored["source"])})
     report: Json
     try:
         from orchestrator.export.worker.steps import export_into
 
-        report = {"read": export_into(work, request)}
+        report = {"read": export_into(work, request, etrecord)}
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         report = describe_failure(error)

@@ -1,12 +1,16 @@
 """Finds what to tell the user in a chain of exceptions."""
 
+import os
 import site
 import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import device_agents
+import orchestrator
 from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.files import write_atomically
@@ -15,16 +19,24 @@ from orchestrator.export.progress import STEP
 
 _MAX_LINES = 6
 _MAX_CHARACTERS = 900
-_LIBRARY_FOLDERS = (
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-    str(Path(__file__).parent.parent),
+_LIBRARY_FOLDERS = tuple(
+    os.path.join(folder, "")
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        site.getusersitepackages(),
+        *site.getsitepackages(),
+        *orchestrator.__path__,
+        *device_agents.__path__,
+    )
 )
 
 
+def is_in_library(path: str) -> bool:
+    return os.path.join(path, "").startswith(_LIBRARY_FOLDERS)
+
+
 def is_users_file(path: str) -> bool:
-    return Path(path).is_file() and not any(Path(path).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
+    return not is_in_library(path) and os.path.isfile(path)
 
 
 @contextmanager
@@ -37,7 +49,8 @@ def step(work: Path, doing: str) -> Iterator[None]:
     except Problem:
         raise
     except (Exception, SystemExit) as error:
-        raise Problem(f"{doing} failed{_users_line(error)}: {_cause(error)}") from error
+        where = f"{doing} failed{_users_line(error)}"
+        raise _refusal_of_the_hub(error, where) or Problem(f"{where}: {_cause(error)}") from error
 
 
 def describe_failure(error: BaseException) -> Json:
@@ -45,6 +58,22 @@ def describe_failure(error: BaseException) -> Json:
         return {"error": error.message, "remedy": error.remedy}
     remedy = f"Check the export extra: {install_command('export')}"
     return {"error": _cause(error), "remedy": remedy}
+
+
+def _refusal_of_the_hub(error: BaseException, where: str) -> Problem | None:
+    """transformers wraps huggingface_hub's error, whose advice is for those who call it from Python."""
+    refusal: Any = next((link for link in _chain(error) if type(link).__name__ == "GatedRepoError"), None)
+    if refusal is None:
+        return None
+    page = str(refusal.response.url).partition("/resolve/")[0].replace("/api/models/", "/")
+    page = page.partition("/revision/")[0]
+    accept, log_in = f"Accept its licence at {page}", "log in with `hf auth login`, or set HF_TOKEN"
+    if refusal.response.status_code == 401:
+        return Problem(f"{where}: the model is gated, and you are not logged in", f"{accept}. Then {log_in}.")
+    return Problem(
+        f"{where}: the model is gated, and your account has no access to it",
+        f"{accept}, and wait until its authors approve. For another account, {log_in}.",
+    )
 
 
 def _chain(error: BaseException) -> list[BaseException]:

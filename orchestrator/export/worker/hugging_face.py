@@ -1,7 +1,6 @@
 """A Hugging Face checkpoint as its own class, with inputs of the size that it is really given."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from transformers.models.auto import modeling_auto
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.installation import install_command
+from orchestrator.export.hub import downloaded_commit
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.export.worker import hub_inputs
 from orchestrator.export.worker.sources import Example
@@ -39,15 +39,14 @@ class PlainCall(torch.nn.Module):  # type: ignore[misc]
         return tuple(results) if len(results) > 1 else outputs[0]
 
 
-def from_hugging_face(request: ExportRequest) -> tuple[Example, set[Path]]:
-    """Also returns the files whose change calls for a new export."""
+def from_hugging_face(request: ExportRequest) -> Example:
     source = request.source
     options: dict[str, Any] = {"revision": source.revision, "trust_remote_code": False}
     try:
         config = transformers.AutoConfig.from_pretrained(source.location, **options)
         kind = _own_class(config)
         build = _causal if _is_causal(config, kind) else _other
-        return build(request, config, kind, options), _sources(source)
+        return build(request, config, kind, options)
     except ImportError as error:
         missing = " ".join(str(error).split()).partition(". ")[0]
         extra = "timm" if "timm" in str(error).casefold() else "export"
@@ -130,25 +129,6 @@ def _load(source: Source, loader: Any, options: dict[str, Any]) -> tuple[Any, Js
     model, found = loader.from_pretrained(
         source.location, dtype=torch.float32, output_loading_info=True, **options
     )
-    facts = {"revision": _commit(source), "architecture": type(model).__name__}
+    commit = downloaded_commit(source) if source.kind == "hub" else None
+    facts = {"revision": commit, "architecture": type(model).__name__}
     return model.eval(), facts | {"missing_weights": sorted(found["missing_keys"])}
-
-
-def _commit(source: Source) -> str | None:
-    if source.kind != "hub":
-        return None
-    from huggingface_hub import try_to_load_from_cache
-
-    config = try_to_load_from_cache(source.location, "config.json", revision=source.revision)
-    return Path(config).parent.name if isinstance(config, str) else None
-
-
-def _sources(source: Source) -> set[Path]:
-    if source.kind == "hub_folder":
-        suffixes = (".safetensors", ".bin", ".index.json", "tokenizer.json", "_config.json")
-        return {source.path / "config.json", *(p for p in source.path.iterdir() if p.name.endswith(suffixes))}
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    # This file names the commit that was downloaded last.
-    repository = Path(HF_HUB_CACHE, "--".join(["models", *source.location.split("/")]))
-    return {repository / "refs" / (source.revision or "main")}

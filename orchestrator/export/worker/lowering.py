@@ -1,5 +1,6 @@
 """From captured programs to the `.pte`, its ETRecord and its operators' origins."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -11,11 +12,13 @@ from orchestrator.export.sidecars import Sidecars
 from orchestrator.export.worker import backends
 from orchestrator.export.worker.refusals import add_refusals, noting_refusals
 from orchestrator.export.worker.sources import Example
-from orchestrator.formats.etrecord import MethodOrigins, read_etrecord
+from orchestrator.formats.etrecord import MethodOrigins, method_origins, read_etrecord
 from orchestrator.formats.origins import encode_origins
 
 
-def lower(programs: Mapping[str, Any], example: Example, request: ExportRequest, sidecars: Sidecars) -> Json:
+def lower(
+    programs: Mapping[str, Any], example: Example, request: ExportRequest, sidecars: Sidecars, etrecord: bool
+) -> Json:
     """`programs` are by method. Returns facts for the metadata."""
     from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
     from executorch.exir.passes import MemoryPlanningPass
@@ -50,8 +53,9 @@ def lower(programs: Mapping[str, Any], example: Example, request: ExportRequest,
     )
     with sidecars.model.open("wb") as stream:
         final.write_to_file(stream)
-    final.get_etrecord().save(str(sidecars.etrecord))
-    origins = read_etrecord(sidecars.etrecord)
+    if etrecord:
+        final.get_etrecord().save(str(sidecars.etrecord))
+    origins = read_etrecord(sidecars.etrecord) if etrecord else _origins(final)
     for method in origins.values():
         add_refusals(method, refusals, partitioners)
         if request.source.kind in ("hub", "hub_folder"):
@@ -60,6 +64,20 @@ def lower(programs: Mapping[str, Any], example: Example, request: ExportRequest,
     return {
         "mutated_inputs": len(final.exported_program(first).graph_signature.user_inputs_to_mutate),
         **facts,
+    }
+
+
+def _origins(final: Any) -> dict[str, MethodOrigins]:
+    """From the graphs that an ETRecord would hold, without writing its copies of the weights."""
+    from executorch.exir.serde.serialize import serialize
+
+    edge = final.get_etrecord().edge_dialect_program
+    return {
+        method: method_origins(
+            handles, json.loads(serialize(edge[method] if isinstance(edge, dict) else edge).exported_program)
+        )
+        for method, handles in final.debug_handle_map.items()
+        if handles
     }
 
 

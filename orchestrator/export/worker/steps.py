@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 import random
-import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,23 +22,25 @@ from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import DECODER_LOGITS, MODEL, Sidecars
 from orchestrator.export.worker import backends, quantizing, rewriting, sources
 from orchestrator.export.worker.calibration import calibrated
-from orchestrator.export.worker.causes import is_users_file, step
+from orchestrator.export.worker.causes import step
 from orchestrator.export.worker.lowering import lower
-from orchestrator.export.worker.reads import module_files, noting_reads
+from orchestrator.export.worker.reads import Reads
 from orchestrator.export.worker.sources import Example
+from orchestrator.export.worker.watching import watching
 
 
-def export_into(work: Path, request: ExportRequest) -> Json:
-    """Writes the model and its sidecars, and returns the fingerprints of the files that it came from."""
-    sidecars, folder = Sidecars(work / MODEL), Path(request.source.folder)
-    with step(work, "loading the model"):
-        example, paths = _load(request)
-    read, modules = cache.fingerprints(paths, folder), set(sys.modules)
-    if request.context_length is not None and not example.is_language_model:
-        raise UsageError("it is not a language model from Hugging Face", "Leave --context-length out.")
-    if (outputs := example.outputs) is None:
-        example = calibrated(example, request, _argument_names(example))
-        outputs = _run_eagerly(example, work)
+def export_into(work: Path, request: ExportRequest, etrecord: bool) -> Json:
+    """Writes the model and its sidecars, and returns what they depend on."""
+    sidecars, reads = Sidecars(work / MODEL), Reads(request.source, work)
+    # A module's `forward` may look around too.
+    with watching(reads) if request.source.function else nullcontext():
+        with step(work, "loading the model"):
+            example = _load(request, reads)
+        if request.context_length is not None and not example.is_language_model:
+            raise UsageError("it is not a language model from Hugging Face", "Leave --context-length out.")
+        if (outputs := example.outputs) is None:
+            example = calibrated(example, request, _argument_names(example))
+            outputs = _run_eagerly(example, work)
     if request.dtype == "fp16" and request.backend not in backends.CONVERT_TO_FP16_THEMSELVES:
         example = _in_half_precision(example)
     _save_tensors(sidecars.inputs, (example.args, example.kwargs))
@@ -50,7 +52,7 @@ def export_into(work: Path, request: ExportRequest) -> Json:
     programs, captured = _capture(example, request, work)
     # Lowering traces the program again, and with gradients it refuses to write a cache in place.
     with step(work, f"lowering to {request.backend}"), torch.no_grad():
-        lowered = lower(programs, example, request, sidecars)
+        lowered = lower(programs, example, request, sidecars, etrecord)
     metadata = {
         "format": 1,
         "source": str(request.source),
@@ -65,24 +67,23 @@ def export_into(work: Path, request: ExportRequest) -> Json:
         **lowered,
     }
     sidecars.metadata.write_text(json.dumps(metadata, indent=1) + "\n")
-    imported_late = [Path(file) for file in module_files(modules) if is_users_file(file)]
-    return cache.fingerprints(imported_late, folder) | read
+    return reads.record()
 
 
-def _load(request: ExportRequest) -> tuple[Example, set[Path]]:
+def _load(request: ExportRequest, reads: Reads) -> Example:
     source = request.source
     random.seed(0)
     np.random.seed(0)
     torch.manual_seed(0)
     if source.kind == "pt2":
-        return sources.from_pt2(source), set()
+        return sources.from_pt2(source)
+    if source.kind == "hub_folder":
+        reads.note_checkpoint(source.path)
     if source.kind in ("hub", "hub_folder"):
         from orchestrator.export.worker.hugging_face import from_hugging_face
 
         return from_hugging_face(request)
-    with noting_reads() as paths:
-        example = sources.from_function(source, request.shape)
-    return example, paths
+    return sources.from_function(source, request.shape)
 
 
 def _run_eagerly(example: Example, work: Path) -> Any:
