@@ -37,7 +37,7 @@ def without_stack_data(recording: bytes) -> bytes:
         records = list(_records(recording, start, start + length if length else len(recording)))
         regions, blanked = _mapped_regions(recording, records), bytearray(recording)
         for record in (record for record in records if record.kind == _SAMPLE):
-            _blank_sample(memoryview(blanked)[record.start : record.end], *event, regions)
+            _blank_sample(memoryview(blanked)[record.start : record.end], event[0], event[1], regions)
     except (struct.error, TypeError, IndexError) as error:
         raise ValueError(f"the recording is damaged: {error}") from error
     return bytes(blanked)
