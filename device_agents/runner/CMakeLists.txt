@@ -56,7 +56,9 @@ target_link_libraries(ptebench_core PUBLIC ptebench_executorch Threads::Threads 
 # functions that the other files call.
 if(NOT APPLE)
   set_target_properties(ptebench_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
-  set_source_files_properties(src/xnnpack/hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_source_files_properties(
+    src/xnnpack/hooks.cpp src/os/pool_spin_linux.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  )
 endif()
 
 function(ptebench_program target)

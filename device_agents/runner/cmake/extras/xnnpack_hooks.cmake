@@ -1,4 +1,5 @@
-# Puts src/xnnpack/hooks.cpp between ExecuTorch and XNNPACK. Apple's linker binds such calls for good.
+# Puts src/xnnpack/hooks.cpp between ExecuTorch and XNNPACK. Apple's linker binds such calls for good,
+# so there only XNNPACK's clock is replaced.
 if(NOT APPLE)
   set(kind SHARED_LIBRARY)
   if(TARGET xnnpack_backend)
@@ -15,4 +16,11 @@ if(NOT APPLE)
   endif()
   target_compile_definitions(ptebench_core PRIVATE PTEBENCH_${hook}_XNNPACK)
   target_link_options(ptebench_core INTERFACE ${functions})
+elseif(PTEBENCH_WHEEL_SDK)
+  add_library(ptebench_xnnpack_clock SHARED xnnpack_clock/xnnpack_clock.cpp)
+  target_include_directories(ptebench_xnnpack_clock PUBLIC xnnpack_clock)
+  target_compile_options(ptebench_xnnpack_clock PRIVATE -O2 -Wall -Wextra)
+  target_compile_definitions(ptebench_core PRIVATE PTEBENCH_STOP_XNNPACK_CLOCK)
+  target_link_libraries(ptebench_core PUBLIC ptebench_xnnpack_clock)
+  install(TARGETS ptebench_xnnpack_clock LIBRARY DESTINATION lib)
 endif()

@@ -13,6 +13,7 @@
 #include "core/result.h"
 #include "model/aborts.h"
 #include "os/clock.h"
+#include "xnnpack/weight_cache.h"
 
 namespace ptebench {
 namespace {
@@ -65,6 +66,7 @@ void start_runtime(const Job& job) {
                                                     nanoseconds_per_tick, emit_log_message, nullptr, nullptr,
                                                     "ptebench"));
   load_on_demand(job);
+  if (!job["weight_cache"].is_null()) set_weight_cache(job["weight_cache"].as_string() == "on");
 }
 
 std::vector<std::string> take_logged_errors() {

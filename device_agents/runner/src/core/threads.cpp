@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "os/cpus.h"
+#include "os/pool_spin.h"
 #include "os/process.h"
 
 struct pthreadpool;
 
 // The SDK exports these, but ships no header for them.
+extern "C" uint32_t cpuinfo_get_processors_count();
 namespace executorch::extension {
 namespace threadpool {
 class ThreadPool {
@@ -33,10 +35,13 @@ constexpr int64_t kMostThreads = 1024;
 std::vector<int64_t> pool_threads;  // 0, for the calling thread, and then the workers
 
 // What ExecuTorch's own apps choose, but never more threads than there are cores to run them.
-int64_t default_thread_count() {
-  const int64_t performant = executorch::extension::cpuinfo::get_num_performant_cores();
+int64_t default_thread_count(const std::string& rule) {
   const int64_t allowed = static_cast<int64_t>(allowed_cpus().size());
-  return std::max<int64_t>(1, performant == 0 ? allowed : std::min(performant, allowed));
+  int64_t count = executorch::extension::cpuinfo::get_num_performant_cores();
+  if (count == 0) count = allowed;
+  if (rule == "performance_cores_less_one") --count;
+  if (rule == "half_of_all_cores") count = cpuinfo_get_processors_count() / 2;
+  return std::max<int64_t>(1, std::min(count, allowed));
 }
 
 bool pin(const Job& job) {
@@ -60,12 +65,14 @@ void start_threads(const Job& job) {
                   "Check that /proc/cpuinfo and /sys/devices/system/cpu are readable.");
   }
   const int64_t count =
-      job["threads"].int_or(is_pinned ? static_cast<int64_t>(allowed_cpus().size()) : default_thread_count());
+      job["threads"].int_or(is_pinned ? static_cast<int64_t>(allowed_cpus().size())
+                                      : default_thread_count(job["thread_rule"].string_or("")));
   if (count < 1 || count > kMostThreads) {
     throw Failure("cannot run on " + std::to_string(count) + " threads",
                   "Give --threads a number from 1 to " + std::to_string(kMostThreads) + ".");
   }
   get_threadpool()->_unsafe_reset_threadpool(static_cast<uint32_t>(count));
+  set_long_spin(job["pool_spin"].string_or("") == "long" ? native_thread_pool() : nullptr);
 
   pool_threads = {0};
   for (const int64_t thread : thread_ids()) {
@@ -89,6 +96,7 @@ std::vector<int> spread_threads(const Job& job) {
 }
 
 void keep_one_thread() {
+  set_long_spin(nullptr);
   get_threadpool()->_unsafe_reset_threadpool(1);
 }
 

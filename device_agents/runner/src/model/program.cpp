@@ -12,7 +12,9 @@
 #include "model/load_errors.h"
 #include "model/state.h"
 #include "os/clock.h"
+#include "os/pool_spin.h"
 #include "xnnpack/hooks.h"
+#include "xnnpack/weight_cache.h"
 
 namespace ptebench {
 namespace {
@@ -164,9 +166,11 @@ Json LoadedProgram::describe() const {
   Json described = Json::object({{"program_load_ns", program_load_ns_},
                                  {"method_load_ns", method_load_ns_},
                                  {"load_ns", program_load_ns_ + method_load_ns_}});
+  described.set("pool_spin", spin_is_long() ? "long" : "short");
   for (const Slot& slot : slots_) {
     if (!slot.method->method_meta().uses_backend("XnnpackBackend")) continue;
     described.set("xnnpack_timing", xnnpack_timing_is_off() ? "off" : "on");
+    if (const auto is_on = weight_cache_is_on()) described.set("weight_cache", *is_on ? "on" : "off");
   }
   return described;
 }

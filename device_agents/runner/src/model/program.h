@@ -53,7 +53,7 @@ class LoadedProgram {
   const std::vector<Arena>& arenas_of(const Method& method) const;
   const std::vector<Buffer>& planned_buffers() const { return planned_; }
 
-  // Result keys: the load times, and xnnpack_timing.
+  // Result keys: the load times, pool_spin, weight_cache and xnnpack_timing.
   Json describe() const;
 
  private:

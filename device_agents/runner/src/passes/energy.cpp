@@ -3,6 +3,7 @@
 #include "core/pass.h"
 #include "model/model.h"
 #include "os/clock.h"
+#include "os/pool_spin.h"
 #include "sampling/sampler.h"
 #include "sampling/sleep.h"
 
@@ -27,6 +28,7 @@ Json run_energy(const Job& job) {
   warm_up(job, model.first_inference(), [&] { return model.infer(); });
 
   const auto idle = [](int64_t end_ns) {
+    end_long_spin();
     sleep_until_ns(end_ns);
     return 0;
   };

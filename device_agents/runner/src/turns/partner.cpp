@@ -9,6 +9,7 @@
 #include <string>
 
 #include "os/clock.h"
+#include "os/pool_spin.h"
 #include "os/process.h"
 #include "turns/meeting.h"
 
@@ -80,6 +81,7 @@ Json Partner::finish() {
 
 // An idle thread pool spins before it sleeps, for microseconds or milliseconds depending on its version.
 void Partner::let_threads_fall_asleep() {
+  end_long_spin();
   const int64_t give_up_ns = now_ns() + kLongestSpinNs;
   while (threads_sleep_ && other_threads_are_runnable()) {
     usleep(kNapMicroseconds);

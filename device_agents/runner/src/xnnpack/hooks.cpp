@@ -11,6 +11,10 @@
 #include "os/process.h"
 #include "xnnpack/library.h"
 
+#ifdef PTEBENCH_STOP_XNNPACK_CLOCK
+#include "xnnpack_clock.h"
+#endif
+
 #if defined(PTEBENCH_WRAP_XNNPACK) || defined(PTEBENCH_INTERPOSE_XNNPACK)
 #define PTEBENCH_HOOKS_XNNPACK
 #endif
@@ -27,8 +31,25 @@ constexpr bool kCanListen = false;
 #endif
 
 XnnpackProbe* probe = nullptr;
-bool hook_was_called = false;
+[[maybe_unused]] bool hook_was_called = false;
 bool switch_is_missing = false;
+
+#ifdef PTEBENCH_STOP_XNNPACK_CLOCK
+[[gnu::constructor]] void stop_clock() {
+  xnnpack_clock::stop_for(find<void>("xnn_invoke_runtime"));
+}
+void run_clock(bool is_running) {
+  xnnpack_clock::set_running(is_running);
+}
+bool has_stepped_in() {
+  return xnnpack_clock::was_reached();
+}
+#else
+void run_clock(bool) {}
+bool has_stepped_in() {
+  return hook_was_called;
+}
+#endif
 
 struct Invocation {
   XnnpackListener& listener;
@@ -63,19 +84,22 @@ std::vector<size_t> last_readings(void* runtime, size_t operators) {
 }  // namespace
 
 bool xnnpack_timing_is_off() {
-  return !PTEBENCH_HAS_TRACER || (hook_was_called && !switch_is_missing);
+  return !PTEBENCH_HAS_TRACER || (has_stepped_in() && !switch_is_missing);
 }
 
 XnnpackProbe::XnnpackProbe(XnnpackListener* listener) : listener_(kCanListen ? listener : nullptr) {
   probe = this;
+  run_clock(true);
 }
 
 XnnpackProbe::~XnnpackProbe() {
   probe = nullptr;
+  run_clock(false);
 }
 
 void XnnpackProbe::set(bool timing) {
   timing_ = timing;
+  run_clock(timing);
   for (auto& [handle, runtime] : runtimes_) *runtime.timing_flag = timing;
 }
 
