@@ -1,29 +1,39 @@
-"""The smallest change that matters: one share for all metrics, and a share or an amount for any one."""
+"""The smallest change that matters: each metric's default, and what the user asked for instead."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from device_agents.errors import UsageError
-from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, Metric, judged, metric_named
+from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, ENERGY, Metric, judged, metric_named
 from orchestrator.catalogue.quantities import parse_percentage
 
-# As a plan stores it: one share, or the entries as they were written, such as ("2%", "peak_memory=1 MiB").
-Asked = float | tuple[str, ...] | None
+_EARLIER_ENERGY_THRESHOLD = 0.05
 
 
 @dataclass(frozen=True)
 class Threshold:
     size: float
     is_amount: bool = False  # in the metric's unit, instead of a share of the base
+    floor: float = 0.0  # in the metric's unit, for a share
+
+    def at(self, base: float | None) -> "Threshold":
+        """The floor, as an amount, where the share of this base is less."""
+        return Threshold(self.floor, is_amount=True) if base and self.size * base < self.floor else self
 
     def share_of(self, base: float | None) -> float:
-        if not self.is_amount:
-            return self.size
-        return self.size / base if base else DEFAULT_THRESHOLD
+        binding = self.at(base)
+        if not binding.is_amount:
+            return binding.size
+        return binding.size / base if base else DEFAULT_THRESHOLD
 
 
-def read_thresholds(texts: Iterable[str]) -> Asked:
+# As a plan stores it: one share, or the entries as they were written, such as ("2%", "peak_memory=1 MiB").
+Written = float | tuple[str, ...] | None
+Asked = Written | Mapping[str, Threshold]  # or as a run has fixed them, by the metric's name
+
+
+def read_thresholds(texts: Iterable[str]) -> Written:
     entries = tuple(entry.strip() for text in texts for entry in _split(text) if entry.strip())
     thresholds = _by_metric(entries)
     if not thresholds:
@@ -32,11 +42,31 @@ def read_thresholds(texts: Iterable[str]) -> Asked:
 
 
 def threshold_of(asked: Asked, metric: Metric) -> Threshold:
-    if isinstance(asked, float | int):
-        return Threshold(asked)
-    thresholds = _by_metric(asked or ())
-    default = Threshold(metric.judging.threshold if metric.judging else DEFAULT_THRESHOLD)
-    return thresholds.get(metric.name) or thresholds.get(None) or default
+    given = _given(asked)
+    if own := given.get(metric.name):
+        return own
+    judging, plain = metric.judging, given.get(None)
+    if judging is None:
+        return plain or Threshold(DEFAULT_THRESHOLD)
+    if plain and not judging.guard:
+        return plain
+    return Threshold(max(judging.threshold, plain.size if plain else 0.0), floor=judging.floor)
+
+
+def earlier_threshold(asked: Written, metric: Metric) -> Threshold:
+    """That of an `ab` run whose release stored none, and held all metrics to a plain share."""
+    given = _given(asked)
+    default = _EARLIER_ENERGY_THRESHOLD if metric is ENERGY else DEFAULT_THRESHOLD
+    return given.get(metric.name) or given.get(None) or Threshold(default)
+
+
+def aimed_at(asked: Written, metric: Metric, share: float | None = None) -> Written:
+    """For a search on one metric. It is held to `share`, or the user's plain one, even if it is a guard."""
+    if not (metric.judging and metric.judging.guard):
+        return asked if share is None else share
+    if share is None and (is_named(asked, metric) or None not in _given(asked)):
+        return asked
+    return (f"{metric.name}={100 * (common_share(asked) if share is None else share):.10f}%",)
 
 
 def is_named(asked: Asked, metric: Metric) -> bool:
@@ -45,10 +75,15 @@ def is_named(asked: Asked, metric: Metric) -> bool:
 
 
 def common_share(asked: Asked) -> float:
-    """For the metrics that have no threshold of their own."""
+    """For the speeds that have no threshold of their own."""
+    return _given(asked).get(None, Threshold(DEFAULT_THRESHOLD)).size
+
+
+def _given(asked: Asked) -> dict[str | None, Threshold]:
+    """A plain share is under None."""
     if isinstance(asked, float | int):
-        return asked
-    return _by_metric(asked or ()).get(None, Threshold(DEFAULT_THRESHOLD)).size
+        return {None: Threshold(asked)}
+    return dict(asked.items()) if isinstance(asked, Mapping) else _by_metric(asked or ())
 
 
 def _split(text: str) -> list[str]:

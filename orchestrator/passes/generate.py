@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from orchestrator.catalogue.metrics import DECODE_RATE, FIRST_TOKEN, PREFILL_RATE
-from orchestrator.catalogue.thresholds import threshold_of
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.timing import DEFAULT_BUDGET_SECONDS, FEWEST_LAUNCHES, OVERRUN_FACTOR
 from orchestrator.plan.model import Case
 from orchestrator.readings.generate import PASS, SERIES, Sample, paired_steps
+from orchestrator.readings.terms import fix_terms
 from orchestrator.runfolder import Launch
 
 USUAL_LAUNCHES = 6  # the fewest whose interval assumes no distribution
@@ -37,6 +37,7 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
     """Each side generates once, for its tokens. Then they take turns at whole prompts, and at tokens."""
     from orchestrator.passes import paired
 
+    fix_terms(session.folder(new), session.run.plan.pair_count)
     if not (base.language and new.language):
         list(zip_longest(collect(session, base), collect(session, new)))
         return
@@ -51,16 +52,13 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
     }
     passes = ("timing", "trace") if "trace" in new.settings.passes else ("timing",)
     for step in paired_steps(base):
-        # The series calls its inference's time latency, and stops on the finest threshold that it serves.
-        shares = (
-            threshold_of(new.settings.threshold, one).share_of(figures[one.name]) for one in SERIES[step]
-        )
-        finest = min(shares)
         sides = (
-            replace(case.at_step(step), settings=replace(case.settings, passes=passes, threshold=finest))
+            replace(case.at_step(step), settings=replace(case.settings, passes=passes))
             for case in (base, new)
         )
-        paired.collect(session, *sides)
+        paired.collect(
+            session, next(sides), next(sides), {one.name: figures[one.name] for one in SERIES[step]}
+        )
 
 
 def _launch(session: Session, case: Case, index: int, budget: float) -> Launch:

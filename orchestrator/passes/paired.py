@@ -6,20 +6,22 @@ The launches are stored as each side's timing pass.
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
 
 from device_agents.contract import Json
 from device_agents.state.topology import fastest_cpus
-from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import INSTRUCTIONS
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.turns import Turns, first_side
 from orchestrator.plan.model import Case
 from orchestrator.readings.cores import Cores, cores_of
-from orchestrator.readings.pairs import BY_SIZES, DESIGN_NOTE, PairedRatios
+from orchestrator.readings.pairs import DESIGN_NOTE, PairedRatios
+from orchestrator.readings.questions import Figures, questions
+from orchestrator.readings.terms import LAST_COUNT_NOTE, LAST_LOOK_NOTE, Terms, fix_terms
 from orchestrator.readings.trace import TURNS_PASS
 from orchestrator.runfolder import Launch
-from orchestrator.statistics.betting import fewest_for_interval
-from orchestrator.statistics.rules import alpha_each, is_decided
+from orchestrator.statistics.looks import FIRST_LOOK, sample
+from orchestrator.statistics.rules import Question, is_decided
+from orchestrator.statistics.summaries import median
 
 DEFAULT_BUDGET_SECONDS = 15.0
 # A pair measures for about as long as it takes to start, which is longer over a cable or a network.
@@ -27,62 +29,59 @@ HOST_PAIR_SECONDS = 0.1
 REMOTE_PAIR_SECONDS = 0.4
 # A change that the first pairs have not shown is small. Longer pairs then waste less time on starting.
 SHORT_PAIRS, LONGER, FEWEST_LONG_PAIRS = 12, 3, 18
-COUNTED_PAIRS = 4
+FEWEST_COUNTED_PAIRS = 4
 FEWEST_TRACED_PAIRS, MOST_TRACED_PAIRS = 4, 8
 USABLE_MEMORY = 0.8
 PEAK_PER_FILE_BYTE = 2  # a backend repacks the weights while the originals are still loaded
 
-_LOOKS_PER_DOUBLING = 16  # each look reads every pair, and their time must not grow as its square
 _REHEARSAL = Turns(warmup=0, iterations=2, timed=1, untimed=0)
 
 
-def collect(session: Session, base: Case, new: Case) -> None:
-    pair = _Pair(session, base, new)
-    launches = pair.rehearse()
-    settings, alpha = new.settings, alpha_each(session.run.plan.pair_count, new.family_size)
-    # Only a budget that the user set can end a slow model's launches before they can decide anything.
-    fewest = 2 if settings.time_budget else 2 * fewest_for_interval(alpha)
-    by_cores: dict[tuple[Cores, ...], PairedRatios] = defaultdict(PairedRatios)  # unlike pairs are not pooled
+def collect(session: Session, base: Case, new: Case, figures: Figures | None = None) -> None:
+    folder, settings = session.folder(new), new.settings
+    terms = fix_terms(folder, session.run.plan.pair_count)
     budget = settings.time_budget or DEFAULT_BUDGET_SECONDS
-    by_sizes = bool(lookup(session.folder(new).note(DESIGN_NOTE), BY_SIZES))
-    spent, stretch, next_look = 0.0, 1, 0
-    for index in count():
-        if index == SHORT_PAIRS and settings.launches is None:
-            stretch = LONGER if spent / index * LONGER * FEWEST_LONG_PAIRS <= budget else 1
-        launches = pair.launch(index, launches, stretch)
-        if not all(launch.ok for launch in launches):
-            return
-        results = [launch.result for launch in launches]
-        by_cores[tuple(map(cores_of, results))].add(*results)
-        ratios = by_cores[max(by_cores, key=lambda cores: (len(by_cores[cores]["latency"]), cores))]
-        seconds = [launch.outcome["seconds"] for launch in launches]
-        spent += sum(seconds) if pair.obstacle else max(seconds)
-        taken = index + 1
-        if settings.launches is not None:
-            if taken == settings.launches:
+    pair = _Pair(session, base, new, budget)
+    pair.rehearse()
+    # A search asks about one metric, and only the last step of a generation gives load and memory.
+    watches = session.run.plan.bisect is None and new.step in (None, *new.steps[-1:])
+
+    def decides(share: float) -> bool:
+        asked = questions(pair.ratios(), new, terms, figures)
+        return is_decided([one for one in asked if watches or one.role != "watched"], share)
+
+    if settings.launches is None:
+        # Only a budget that the user set can end a slow model's launches before they can decide anything.
+        share = sample(pair.take, decides, budget, fewest=2 if settings.time_budget else 2 * FIRST_LOOK)
+    else:
+        share = 1.0
+        for index in range(settings.launches):
+            if pair.take(index) is None:
                 break
-        elif taken % 2 == 0:  # each side has led equally often
-            if taken >= fewest and spent >= budget:
-                break
-            if taken >= next_look:
-                next_look = taken + taken // _LOOKS_PER_DOUBLING
-                if is_decided(ratios, alpha, ratios.thresholds(settings.threshold), by_sizes=by_sizes):
-                    break
+    if not all(launch.ok for launch in pair.latest):
+        return
+    folder.add_note(LAST_LOOK_NOTE, {"share": share})
     if "counters" in settings.passes:
-        _count_instructions(session, (base.profiled, new.profiled))
+        left = budget - pair.spent if settings.launches is None else 0.0
+        _count_instructions(session, (base.profiled, new.profiled), terms, left)
     if "trace" in settings.passes and (new.step == "decode" or not new.steps):
-        pair.trace(launches)
+        pair.trace()
 
 
 class _Pair:
-    def __init__(self, session: Session, base: Case, new: Case) -> None:
+    def __init__(self, session: Session, base: Case, new: Case, budget: float) -> None:
         self.obstacle: str | None = None  # why the sides cannot take turns
+        self.latest: list[Launch] = []
+        self.spent = 0.0  # seconds of the timed pairs
+        self._budget = budget
+        self._stretch = 1
+        self._by_cores: dict[tuple[Cores, ...], PairedRatios] = defaultdict(PairedRatios)
         self._session = session
         self._cases = (base, new)
         self._settings = new.settings
         self._own: tuple[Json, Json] = ({}, {})  # each side's own job keys
 
-    def rehearse(self) -> list[Launch]:
+    def rehearse(self) -> None:
         """Finds whether the sides can run at once, and on which cores. It gives no figure."""
         folder = self._session.folder(self._cases[1])
         note = folder.note(DESIGN_NOTE)
@@ -93,13 +92,32 @@ class _Pair:
             self.obstacle = None if note else self._rehearsed_obstacle(launches)
         if self.obstacle:
             launches = self._alternately("solo_rehearsal", 0, {"warmup": 0, "iterations": 1})
-        folder.add_note(DESIGN_NOTE, {"obstacle": self.obstacle, BY_SIZES: True})
+        folder.add_note(DESIGN_NOTE, {"obstacle": self.obstacle})
         if all(launch.ok for launch in launches):
             self._pin([launch.result for launch in launches])
-        return launches
+        self.latest = launches
 
-    def launch(self, index: int, previous: Sequence[Launch], stretch: int) -> list[Launch]:
-        turns = self._turns(previous, stretch)
+    def take(self, index: int) -> float | None:
+        """Measures one more pair. Returns its seconds, or None if it failed."""
+        if index == SHORT_PAIRS and self._settings.launches is None:
+            fits = self.spent / index * LONGER * FEWEST_LONG_PAIRS <= self._budget
+            self._stretch = LONGER if fits else 1
+        self.latest = self._launch(index)
+        if not all(launch.ok for launch in self.latest):
+            return None
+        results = [launch.result for launch in self.latest]
+        self._by_cores[tuple(map(cores_of, results))].add(*results)
+        both = [launch.outcome["seconds"] for launch in self.latest]
+        seconds: float = sum(both) if self.obstacle else max(both)
+        self.spent += seconds
+        return seconds
+
+    def ratios(self) -> PairedRatios:
+        """Of the pairs that had the usual cores, since unlike pairs are not pooled."""
+        return max(self._by_cores.items(), key=lambda item: (len(item[1]["latency"]), item[0]))[1]
+
+    def _launch(self, index: int) -> list[Launch]:
+        turns = self._turns(self.latest, self._stretch)
         spec = {"save_outputs": index == 0}
         if self.obstacle:
             return self._alternately(
@@ -107,20 +125,20 @@ class _Pair:
             )
         return self._together("timing", index, {**spec, **turns.job(self._settings.seed, index)})
 
-    def trace(self, previous: Sequence[Launch]) -> None:
+    def trace(self) -> None:
         """Further pairs, traced, which show the layers that changed."""
         if self.obstacle or not all(self._session.runner(case).tracer for case in self._cases):
             return
-        settings, spent = self._settings, 0.0
+        settings, previous, spent = self._settings, self.latest, 0.0
         for index in range(
             min(max(settings.launches or MOST_TRACED_PAIRS, FEWEST_TRACED_PAIRS), MOST_TRACED_PAIRS)
         ):
             spec = {**self._turns(previous).job(settings.seed, index), "traced": True}
             previous = self._together(TURNS_PASS, index, spec)
             spent += max(launch.outcome["seconds"] for launch in previous)
-            if not all(launch.ok and launch.result.get("traced") for launch in previous):
+            if not all(launch.ok for launch in previous):
                 return
-            if index + 1 >= FEWEST_TRACED_PAIRS and spent >= (settings.time_budget or DEFAULT_BUDGET_SECONDS):
+            if index + 1 >= FEWEST_TRACED_PAIRS and spent >= self._budget:
                 return
 
     def _turns(self, previous: Sequence[Launch], stretch: int = 1) -> Turns:
@@ -184,12 +202,27 @@ class _Pair:
                 own["thread_cpus"] = cpus[:threads]
 
 
-def _count_instructions(session: Session, cases: tuple[Case, Case]) -> None:
+def _count_instructions(session: Session, cases: tuple[Case, Case], terms: Terms, budget: float) -> None:
     from orchestrator.passes.counters import count_launch
-    from orchestrator.readings.runner_counts import per_launch
+    from orchestrator.readings.runner_counts import EXTRA_PASS, per_launch
 
-    for index in range(COUNTED_PAIRS):
-        for case in cases:
+    folders = [session.folder(case) for case in cases]
+    taken = 0
+
+    def take(index: int) -> float | None:
+        nonlocal taken
+        for case, folder in zip(cases, folders, strict=True):
             count_launch(session, case, index)
-            if not per_launch(session.folder(case)):
-                return
+            if len(per_launch(folder)) <= index:
+                return None
+        taken = index + 1
+        return float(sum(folder.launches(EXTRA_PASS)[index].outcome["seconds"] for folder in folders))
+
+    def decides(share: float) -> bool:
+        before, after = (per_launch(folder)[:taken] for folder in folders)  # a resumed run has later ones too
+        ratios = [new / base for base, new in zip(before, after, strict=True) if base and new]
+        threshold = terms.thresholds[INSTRUCTIONS.name].share_of(median(before))
+        return not ratios or is_decided([Question(ratios, terms.alphas[INSTRUCTIONS.name], threshold)], share)
+
+    share = sample(take, decides, budget, FEWEST_COUNTED_PAIRS, first_look=FEWEST_COUNTED_PAIRS)
+    folders[1].add_note(LAST_COUNT_NOTE, {"share": share})

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from device_agents.contract import Json
-from orchestrator.statistics.summaries import mean, median
+from orchestrator.statistics.summaries import mean, median, quantile
 
 USUAL_TURN = 3  # timed inferences
 _NEIGHBOURS = 4  # on each side of an inference's own place
 _LOST_ITS_CORE = 0.6  # of its time; with half, one of two threads has run undisturbed
 _LIKE_LOSS = 0.04
 _LIKE_TIMES = math.log(1.25)
+_QUICK = 0.1  # the share of inferences that even a busy device leaves alone
 _TRIMMED = 0.4  # at each end; on a noisy host, trimming less leaves the pairs further apart
 
 
@@ -19,6 +20,7 @@ class Paired(NamedTuple):
     ratio: float
     judged: int  # inferences of the base
     left_out: int
+    far_apart: bool = False  # so that the sides lose their time in unlike ways
 
 
 class _Sample(NamedTuple):
@@ -36,7 +38,8 @@ def pair_ratio(base: Json, new: Json) -> Paired | None:
     # The allowance for lost time is exact on one thread alone. Among like losses, its error cancels. Sides
     # that differ much lose their time in unlike ways, and only a fair sample of each compares them.
     gap = median(one.log_time for one in after) - median(one.log_time for one in before)
-    for most_lost, tolerance in ((_LOST_ITS_CORE, _LIKE_LOSS if abs(gap) < _LIKE_TIMES else 1), (1, 1)):
+    far_apart = abs(gap) >= _LIKE_TIMES
+    for most_lost, tolerance in ((_LOST_ITS_CORE, 1 if far_apart else _LIKE_LOSS), (1, 1)):
         groups = [
             [
                 other.log_time - one.log_time
@@ -49,7 +52,19 @@ def pair_ratio(base: Json, new: Json) -> Paired | None:
             break
     ordered = sorted(difference for group in groups for difference in group)
     cut = int(len(ordered) * _TRIMMED)
-    return Paired(math.exp(mean(ordered[cut : len(ordered) - cut])), judged, len(before) - judged)
+    return Paired(math.exp(mean(ordered[cut : len(ordered) - cut])), judged, len(before) - judged, far_apart)
+
+
+def ratio_as_seen(base: Json, new: Json) -> float | None:
+    """The same ratio with no time taken off, and no inference left out."""
+    paired = pair_ratio(*({**one, "lost_ns": [0] * len(one["lost_ns"])} for one in (base, new)))
+    return paired.ratio if paired else None
+
+
+def slowdown(result: Json) -> float:
+    """A launch's mean time over that of its quick inferences. Other work on the device raises it."""
+    quick = quantile(sorted(result["latency_ns"]), _QUICK)
+    return mean(result["latency_ns"]) / quick if quick else 1.0
 
 
 def _samples(result: Json) -> Iterator[_Sample]:

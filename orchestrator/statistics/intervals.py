@@ -9,6 +9,8 @@ from orchestrator.statistics.summaries import mean, median, variance_of_mean
 
 Interval = tuple[float, float]
 
+_TRIMMED = 0.2  # at each end
+
 
 def median_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | None:
     """For the median of a number of launches that was fixed beforehand."""
@@ -24,19 +26,21 @@ def median_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | 
     return _around(mean(logs), margin, median(values))
 
 
-def anytime_median_interval(values: Sequence[float], alpha: float) -> Interval | None:
-    """For the median, however often one looks and whenever one stops (Robbins's confidence sequence)."""
+def trimmed_mean(values: Sequence[float], alpha: float) -> tuple[float, Interval | None]:
+    """With Tukey and McLaughlin's interval. Under five values it is the mean, with Student's."""
     ordered, count = sorted(values), len(values)
-    rank = bisect_left(range(count // 2), True, key=lambda heads: not _too_lopsided(heads, count, alpha))
-    return (ordered[rank - 1], ordered[-rank]) if rank else None
+    cut = int(count * _TRIMMED)
+    kept = ordered[cut : count - cut]
+    centre = mean(kept)
+    if count < 2:
+        return centre, None
+    winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+    variance = variance_of_mean(winsorized) * count * (count - 1) / (len(kept) * (len(kept) - 1))
+    margin = student_quantile(alpha, len(kept) - 1) * math.sqrt(variance)
+    return centre, (centre - margin, centre + margin)
 
 
-def _too_lopsided(heads: int, tosses: int, alpha: float) -> bool:
-    """By Ville's inequality, a fair coin ever gets here with probability at most `alpha`."""
-    return (tosses + 1) * _chance(heads, tosses) <= alpha
-
-
-def _chance(heads: int, tosses: int) -> float:
+def chance_of_heads(heads: int, tosses: int) -> float:
     """Of exactly this many heads. Exact integers would take time quadratic in the tosses."""
     ways = math.lgamma(tosses + 1) - math.lgamma(heads + 1) - math.lgamma(tosses - heads + 1)
     return math.exp(ways - tosses * math.log(2))
@@ -44,7 +48,7 @@ def _chance(heads: int, tosses: int) -> float:
 
 def _tail(heads: int, tosses: int) -> float:
     """The chance of at most this many heads, which must be under half of the tosses."""
-    term = total = _chance(heads, tosses)
+    term = total = chance_of_heads(heads, tosses)
     while heads and term > total * 1e-17:
         term *= heads / (tosses - heads + 1)
         total, heads = total + term, heads - 1
@@ -77,7 +81,7 @@ def _around(log_centre: float, log_margin: float, estimate: float) -> Interval:
     return min(math.exp(log_centre - log_margin), estimate), max(math.exp(log_centre + log_margin), estimate)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def student_quantile(alpha: float, freedom: int) -> float:
     """The value that |T| exceeds with probability `alpha`."""
     low, high = 0.0, math.pi / 2

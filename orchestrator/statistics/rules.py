@@ -1,28 +1,32 @@
 """From launches to an estimate, from an estimate to a verdict, and when to stop sampling."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.result.comparison import Verdict
-from orchestrator.statistics.betting import centre_and_interval
-from orchestrator.statistics.intervals import (
-    Interval,
-    anytime_median_interval,
-    median_interval,
-    unpaired_ratio_interval,
-)
+from orchestrator.statistics.intervals import Interval, trimmed_mean, unpaired_ratio_interval
 from orchestrator.statistics.summaries import median
 
 CHANGED = ("faster", "slower")
 FAMILY_ALPHA = 0.05
+# Of one pair of cases in `ab`: for the metrics that the user decides on, and for those that are only watched.
+_DECIDING_ALPHA, _WATCHED_ALPHA = 0.01, 0.005
+_WIDEST_LOG = 100.0  # an interval says nothing long before this, and must stay finite
 _SPARE = 1.5  # with just enough samples, a verdict comes only half of the time
 
 
 def alpha_each(pair_count: int, family_size: int = SMALLEST_FAMILY) -> float:
     """Bonferroni's share, so that all the intervals of one run hold together 95% of the time."""
     return FAMILY_ALPHA / (family_size * max(1, pair_count))
+
+
+def split_alpha(pair_count: int, deciding: int, watched: int) -> tuple[float, float]:
+    """For each of so many metrics of the two kinds. Many pairs of cases share the run's 5%."""
+    scale = min(1.0, FAMILY_ALPHA / (_DECIDING_ALPHA + _WATCHED_ALPHA) / max(1, pair_count))
+    return scale * _DECIDING_ALPHA / max(1, deciding), scale * _WATCHED_ALPHA / max(1, watched)
 
 
 @dataclass(frozen=True)
@@ -58,49 +62,47 @@ class Estimate:
         return low > 1 + threshold / 2 or high < 1 - threshold / 2 or self.verdict(threshold) == "same"
 
 
-def paired_estimate(
-    ratios: Sequence[float], alpha: float, sequential: bool = True, by_sizes: bool = True
-) -> Estimate:
-    """`sequential` says that the ratios had a say in how many of them were taken."""
-    # Before there are enough for the first interval, no look at the ratios can have ended the sampling.
-    if sequential and (anytime := _anytime_estimate(ratios, alpha, by_sizes)).interval:
-        return anytime
-    return Estimate(_middle_ratio(ratios) if by_sizes else median(ratios), median_interval(ratios, alpha))
+def paired_estimate(ratios: Sequence[float], alpha: float) -> Estimate:
+    """For one look. It works on logarithms, so that a time and its rate tell the same change."""
+    centre, bounds = trimmed_mean([math.log(ratio) for ratio in ratios], alpha)
+    if bounds is None:
+        return Estimate(math.exp(centre), None)
+    low, high = max(bounds[0], -_WIDEST_LOG), min(bounds[1], _WIDEST_LOG)
+    return Estimate(math.exp(centre), (math.exp(low), math.exp(high)))
 
 
-def _middle_ratio(ratios: Sequence[float]) -> float:
-    """A median that turns over with its ratios, so that a time and its rate tell the same change."""
-    ordered = sorted(ratios)
-    return math.sqrt(ordered[len(ordered) // 2] * ordered[(len(ordered) - 1) // 2])
+# One that objects can only take a verdict back, and is waited for while it hints at a change for the worse.
+Role = Literal["deciding", "watched", "objecting"]
 
 
-def _anytime_estimate(ratios: Sequence[float], alpha: float, by_sizes: bool) -> Estimate:
-    if not by_sizes:
-        return Estimate(median(ratios), anytime_median_interval(ratios, alpha))
-    centre, bounds = centre_and_interval([math.log(ratio) for ratio in ratios], alpha)
-    return Estimate(math.exp(centre), bounds and (math.exp(bounds[0]), math.exp(bounds[1])))
+class Question(NamedTuple):
+    """One series of ratios that sampling waits for."""
+
+    ratios: Sequence[float]
+    alpha: float  # of all its looks together
+    threshold: float
+    role: Role = "deciding"
+    worse: Verdict = "slower"  # the other way round for a rate
 
 
-def is_decided(
-    ratios: Mapping[str, Sequence[float]],
-    alpha: float,
-    threshold: float | Mapping[str, float],
-    deciding: Collection[str] = ("latency",),
-    by_sizes: bool = True,
-) -> bool:
-    """The deciding metrics are settled, and no other hints at a change that more launches would confirm."""
-    if not all(ratios.get(metric) for metric in deciding):
+def is_decided(questions: Sequence[Question], share: float) -> bool:
+    """Whether, at a look with this share of the error, more pairs would not change the answer."""
+    deciding = [one for one in questions if one.role == "deciding"]
+    if not all(one.ratios and _at_look(one, share).is_settled(one.threshold) for one in deciding):
         return False
-    for metric, values in ratios.items():
-        own = threshold[metric] if isinstance(threshold, Mapping) else threshold
-        if not values or _anytime_estimate(values, alpha, by_sizes).is_settled(own):
+    if any(_at_look(one, share).verdict(one.threshold) == one.worse for one in deciding):
+        return True  # a regression, whatever the others show
+    for one in questions:
+        if not one.ratios or _at_look(one, share).is_settled(one.threshold):
             continue
-        if (
-            metric in deciding
-            or paired_estimate(values, FAMILY_ALPHA, sequential=False).verdict(own) in CHANGED
-        ):
+        hint = paired_estimate(one.ratios, FAMILY_ALPHA).verdict(one.threshold)
+        if one.role == "watched" or hint == one.worse:
             return False
     return True
+
+
+def _at_look(question: Question, share: float) -> Estimate:
+    return paired_estimate(question.ratios, question.alpha * share)
 
 
 def unpaired_estimate(base: Sequence[float], new: Sequence[float], alpha: float, drift: float) -> Estimate:

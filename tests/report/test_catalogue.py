@@ -92,7 +92,9 @@ def test_each_spelling_names_a_metric_everywhere(orchestrate, tmp_path, name):
     analysed(tmp_path / "run", (case(), steady(1)))
     assert api.load_run(tmp_path / "run").results[0].metric(name) == 1
     done = orchestrate("compare", "run", "run", "--json", f"--threshold={name}=7%")
-    assert [one["threshold"] for one in json.loads(done.stdout)["comparisons"]] == [0.02, 0.07, 0.02]
+    assert [one["threshold"] for one in json.loads(done.stdout)["comparisons"]] == pytest.approx(
+        [0.02, 0.07, 2**20 / 10**7]
+    )
 
 
 def test_two_spellings_of_one_budget_are_refused(tmp_path):
@@ -104,7 +106,9 @@ def test_two_spellings_of_one_budget_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "status", "said"),
     [
-        ((), 3, "larger"),
+        ((), 0, "same"),
+        (("--threshold=0.25%",), 0, "same"),
+        (("--threshold=peak_memory=2%",), 3, "larger"),
         (("--threshold=peak_memory=1MiB",), 0, "same"),
         (("--threshold=1%", "--threshold=peak_rss_bytes=10%"), 0, "same"),
         (("--threshold=50%,peak_memory=100 KiB",), 3, "larger"),
@@ -130,7 +134,10 @@ def test_an_amount_holds_in_an_ab_too(tmp_path):
         ]
         return analysed(tmp_path / name, *sides, paired=True)["comparisons"][2]["verdict"]
 
-    assert (verdict("share", 0.02), verdict("amount", ("peak_memory=2 MB",))) == ("slower", "same")
+    assert (verdict("share", ("peak_memory=2%",)), verdict("amount", ("peak_memory=2 MB",))) == (
+        "slower",
+        "same",
+    )
 
 
 @pytest.mark.parametrize("form", [(), ("--markdown",)])
@@ -141,13 +148,16 @@ def test_compare_exits_3_for_the_broken_budget_that_it_shows(orchestrate, tmp_pa
 
 def test_a_stored_run_keeps_its_intervals_when_more_metrics_are_compared(tmp_path, monkeypatch):
     sides = [(case(build=build), steady(speed, 6)) for build, speed in (("a", 1), ("b", 2))]
-    stored = analysed(tmp_path / "run", *sides, paired=True)["comparisons"]
+    stored = analysed(tmp_path / "run", *sides, paired=True, terms=False)["comparisons"]
     monkeypatch.setattr(metrics, "METRICS", METRICS * 3)
     assert metrics.family_size(("timing",)) == 9
     (tmp_path / "run/result.json").unlink()
     assert analyse(RunFolder.open(tmp_path / "run"))["comparisons"] == stored
     larger = [(replace(one, family_size=10), launches) for one, launches in sides]
-    assert analysed(tmp_path / "larger", *larger, paired=True)["comparisons"][0]["confidence"] == 0.995
+    assert (
+        analysed(tmp_path / "larger", *larger, paired=True, terms=False)["comparisons"][0]["confidence"]
+        == 0.995
+    )
 
 
 def test_a_setting_that_sweeps_gives_a_result_for_each_value(orchestrate):

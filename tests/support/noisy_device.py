@@ -5,7 +5,8 @@ import random
 
 from orchestrator.passes.turns import Turns
 from orchestrator.readings.pairs import PairedRatios
-from orchestrator.statistics.rules import is_decided, paired_estimate, unpaired_estimate
+from orchestrator.statistics.looks import sample
+from orchestrator.statistics.rules import Question, is_decided, paired_estimate, unpaired_estimate
 from orchestrator.statistics.summaries import median
 
 TURNS = Turns(warmup=0, iterations=18, timed=3, untimed=0)
@@ -45,20 +46,23 @@ class NoisyDevice:
 
 
 def simulate_ab(seed, ratio, alpha, threshold=0.02, most_pairs=60):
-    """Looks after every second pair, and stops as `orchestrate ab` does."""
+    """Stops as `orchestrate ab` does, with pairs of a second each."""
     device, ratios = NoisyDevice(seed), PairedRatios()
-    for index in range(most_pairs):
+
+    def take(index):
         ratios.add(*device.pair(index, ratio))
-        if index % 2 and is_decided(ratios, alpha, threshold):
-            break
-    return paired_estimate(ratios["latency"], alpha)
+        return 1.0
+
+    question = Question(ratios["latency"], alpha, threshold)
+    share = sample(take, lambda share: is_decided([question], share), most_pairs, fewest=2)
+    return paired_estimate(ratios["latency"], alpha * share)
 
 
 def simulate_fixed_ab(seed, ratio, alpha, pairs):
     device, ratios = NoisyDevice(seed), PairedRatios()
     for index in range(pairs):
         ratios.add(*device.pair(index, ratio))
-    return paired_estimate(ratios["latency"], alpha, sequential=False)
+    return paired_estimate(ratios["latency"], alpha)
 
 
 def simulate_compare(seed, ratio, alpha, drift=0.15):

@@ -7,6 +7,7 @@ from device_agents.files import HostFile, write_atomically
 from orchestrator.catalogue.settings import Settings
 from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.model import Case, Pair, Plan
+from orchestrator.readings.terms import fix_terms
 from orchestrator.runfolder import Launch, RunFolder, dump_json
 
 
@@ -35,19 +36,23 @@ def case(model="net", build="a", device="phone", variant=None, **settings):
     return Case(identity, model, "forward", device, chosen, files, variant or {})
 
 
-def analysed(path, *measured, paired=False, device=None):
-    """Each of `measured` is a case and its launches. Returns the result document."""
+def analysed(path, *measured, paired=False, device=None, provenance=None, terms=True):
+    """Each of `measured` is a case and its launches. Without `terms`, as an earlier release left them."""
     cases = tuple(one for one, _ in measured)
     devices = {one.device: (DeviceSpec(one.device, "local"),) for one in cases}
     pairs = (Pair(cases[0].id, cases[1].id),) if paired else ()
-    run = RunFolder.create(path, Plan(path.name, "2026-01-01T00:00:00Z", (), cases, devices, pairs))
+    run = RunFolder.create(
+        path, Plan(path.name, "2026-01-01T00:00:00Z", (), cases, devices, pairs, provenance or {})
+    )
+    if paired and terms:
+        fix_terms(run.of(cases[1]), 1)
     for one, launches in measured:
         folder = run.of(one)
         folder.add_note("device", {"platform": "android", "soc": "Synthetic", **(device or {})})
         for index, (result, state) in enumerate(launches):
             state = {side: {"time": index + (side == "after"), **reading} for side, reading in state.items()}
             stored_launch(folder.launch_path("timing", index), "timing", result, index, state=state)
-        folder.mark_done()
+        folder.mark_done() if launches else folder.add_fault("The runner died")
     return analyse(run)
 
 

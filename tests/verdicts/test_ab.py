@@ -29,7 +29,7 @@ SHORT = ("--threads", 1, "--iterations", 30, "--warmup", 2)
 
 @pytest.fixture
 def ab(orchestrate, zoo):
-    def run(base, new, *flags, launches=1, passes="timing", **options):
+    def run(base, new, *flags, launches=2, passes="timing", **options):
         models = [zoo(name) if isinstance(name, str) else name for name in (base, new) if name]
         counts = ("--launches", launches) if launches else ()
         words = (*SHORT, *counts, "--passes", passes, *flags, "--out", "run", "--json")
@@ -46,7 +46,12 @@ def timing_results(path):
 def test_a_slower_model_exits_3_and_its_operator_is_named(ab, tmp_path):
     document = ab("doubling", "slow_doubling", "--time-budget", 60, launches=None, passes="trace", status=3)
     latency = document["comparisons"][0]
-    assert [one["metric"] for one in document["comparisons"]] == ["latency", "load", "peak_memory"]
+    assert [one["metric"] for one in document["comparisons"]] == [
+        "latency",
+        "load",
+        "peak_memory",
+        "model_size",
+    ]
     assert (latency["verdict"], latency["design"], latency["model"]) == ("slower", "turns", "slow_doubling")
     assert 2 < latency["ci95"][0] <= latency["ratio"] <= latency["ci95"][1]
     assert latency["launches"][0] >= 10
@@ -61,10 +66,9 @@ def test_a_slower_model_exits_3_and_its_operator_is_named(ab, tmp_path):
 
 
 def test_the_sides_take_turns_in_the_planned_order(ab, tmp_path):
-    document = ab("work_100", None, "--base-threads", 2, "--new-threads", 3)
+    document = ab("work_100", None, "--base-threads", 2, "--new-threads", 3, status=ANY_VERDICT)
     assert [result["variant"]["threads"] for result in document["results"]] == ["2", "3"]
     assert [result["threads"] for result in document["results"]] == [2, 3]
-    assert document["comparisons"][0]["verdict"] == "inconclusive"  # one pair proves nothing
 
     sides = [results[0] for results in timing_results(tmp_path / "run")]
     turns = sorted(
@@ -86,7 +90,7 @@ def test_a_waiting_sides_thread_pool_sleeps(ab):
 
 
 def test_different_answers_are_reported(ab):
-    latency = ab("doubling", "tripling")["comparisons"][0]
+    latency = ab("doubling", "tripling", status=ANY_VERDICT)["comparisons"][0]
     assert latency["outputs"]["agree"] is False
     assert latency["outputs"]["sqnr_db"] == pytest.approx(6.02, abs=0.01)
     assert "outputs_differ" in codes(latency)
@@ -100,7 +104,7 @@ def test_an_answer_beyond_the_given_tolerance_fails_and_cannot_win(ab):
 
 
 def test_infinities_cannot_win(ab):
-    document = ab("slow_doubling", "dividing_by_zero", launches=8, status=ANY_VERDICT)
+    document = ab("slow_doubling", "dividing_by_zero", launches=8, status=1)
     assert "non_finite_outputs" in codes(document["results"][1])
     assert document["comparisons"][0]["verdict"] == "inconclusive"
     assert "NaN or infinity" in document["comparisons"][0]["reason"]
@@ -108,7 +112,7 @@ def test_infinities_cannot_win(ab):
 
 def test_sides_with_inputs_of_their_own_are_compared_on_the_bases(zoo, tmp_path):
     np.save(tmp_path / "ones.npy", np.ones((64, 64), np.float32))
-    settings = Settings(passes=("timing",), launches=1, iterations=3, threads=1)
+    settings = Settings(passes=("timing",), launches=2, iterations=3, threads=1)
     base = Workload("base", zoo("doubling"), replace(settings, inputs=str(tmp_path / "ones.npy")))
     document = run_pair(base, Workload("new", zoo("tripling"), settings), tmp_path)
     assert document["comparisons"][0]["outputs"]["max_abs_diff"] == 1
@@ -144,7 +148,7 @@ def test_whole_launches_alternate_where_two_cannot_run_at_once(zoo, tmp_path, mo
 
 @pytest.mark.parametrize("model", ["filling_cache", "one_row_table"])
 def test_a_side_that_has_to_start_over_takes_the_other_with_it(ab, tmp_path, model):
-    assert ab("doubling", model)["comparisons"][0]["design"] == "turns"
+    assert ab("doubling", model, status=ANY_VERDICT)["comparisons"][0]["design"] == "turns"
     assert [len(results[0]["latency_ns"]) for results in timing_results(tmp_path / "run")] == [30, 30]
 
 

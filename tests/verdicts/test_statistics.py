@@ -1,19 +1,17 @@
 import itertools
 import math
-import random
 
 import pytest
 
 from orchestrator.catalogue.settings import Settings
 from orchestrator.passes.turns import Turns, first_side
-from orchestrator.statistics.betting import centre_and_interval, fewest_for_interval
 from orchestrator.statistics.intervals import (
-    anytime_median_interval,
     median_interval,
     student_quantile,
+    trimmed_mean,
     unpaired_ratio_interval,
 )
-from orchestrator.statistics.rules import Estimate, alpha_each, is_decided, paired_estimate
+from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
 from tests.support.noisy_device import covers, simulate_ab, simulate_compare
 
 
@@ -40,48 +38,12 @@ def test_welch_interval_matches_a_worked_example():
     assert unpaired_ratio_interval([2, 2], [3, 3], 0.05) == pytest.approx((1.5, 1.5))
 
 
-def test_looking_after_every_launch_breaks_a_fixed_interval_but_not_the_anytime_one():
-    def share_that_ever_miss(interval_of):
-        misses = 0
-        for seed in range(200):
-            chance = random.Random(seed)
-            values = [chance.lognormvariate(0, 1) for _ in range(80)]
-            intervals = filter(None, (interval_of(values[:count], 0.05) for count in range(6, 81)))
-            misses += any(not low <= 1 <= high for low, high in intervals)
-        return misses / 200
-
-    assert share_that_ever_miss(anytime_median_interval) <= 0.05
-    assert share_that_ever_miss(median_interval) > 0.12
-
-
-def test_the_betting_interval_holds_at_every_look_whatever_the_tails():
-    def ever_misses(seed):
-        chance = random.Random(seed)
-        values = [chance.gauss(0, 1) * chance.choice((1, 1, 1, 20)) * (1 + index / 20) for index in range(60)]
-        intervals = filter(None, (centre_and_interval(values[:count], 0.05)[1] for count in range(8, 61, 4)))
-        return any(not low <= 0 <= high for low, high in intervals)
-
-    assert sum(map(ever_misses, range(100))) <= 5
-
-
-def test_the_betting_interval_is_narrower_than_that_of_signs():
-    def widths(seed):
-        chance = random.Random(seed)
-        values = [chance.gauss(0, 1) for _ in range(80)]
-        intervals = centre_and_interval(values, 0.0125)[1], anytime_median_interval(values, 0.0125)
-        return [high - low for low, high in intervals]
-
-    betting, signs = map(sum, zip(*map(widths, range(30)), strict=True))
-    assert betting < 0.9 * signs
-
-
-def test_equal_values_give_an_interval_without_width():
-    assert centre_and_interval([0.5] * 9, 0.0125) == (pytest.approx(0.5), None)
-    assert centre_and_interval([0.5] * 10, 0.0125)[1] == pytest.approx((0.5, 0.5))
-
-
-def test_more_comparisons_need_more_evidence():
-    assert [fewest_for_interval(alpha_each(pairs)) for pairs in (1, 10)] == [10, 14]
+def test_the_trimmed_mean_matches_a_worked_example():
+    # Winsorized, they are 3 3 3 4 5 6 7 8 8 8, whose squares about their mean add up to 42.5.
+    margin = 2.570582 * math.sqrt(42.5 / (6 * 5))
+    centre, interval = trimmed_mean([-90, 2, 3, 4, 5, 6, 7, 8, 9, 1000], 0.05)
+    assert (centre, *interval) == pytest.approx((5.5, 5.5 - margin, 5.5 + margin))
+    assert trimmed_mean([0.5], 0.05) == (0.5, None)
 
 
 @pytest.mark.parametrize(
@@ -99,12 +61,6 @@ def test_more_comparisons_need_more_evidence():
 def test_verdicts(ratio, interval, verdict, settled):
     estimate = Estimate(ratio, interval)
     assert (estimate.verdict(0.02), estimate.is_settled(0.02)) == (verdict, settled)
-
-
-def test_sampling_goes_on_while_another_metric_hints_at_a_change():
-    steady, alpha = [1.0] * 10, alpha_each(1)
-    assert is_decided({"latency": steady, "load": [0.8, 1.2] * 5}, alpha, 0.02)
-    assert not is_decided({"latency": steady, "load": [1.5] * 9 + [0.9]}, alpha, 0.02)
 
 
 @pytest.mark.parametrize("simulate", [simulate_ab, simulate_compare])
@@ -148,5 +104,5 @@ def test_the_interval_of_a_million_values_is_the_normal_approximations():
 
 def test_a_time_and_its_rate_tell_the_same_change():
     times = [4.0, 16.0]
-    assert paired_estimate(times, 0.05, sequential=False).ratio == 8
-    assert paired_estimate([1 / time for time in times], 0.05, sequential=False).ratio == 1 / 8
+    assert paired_estimate(times, 0.05).ratio == pytest.approx(8)
+    assert paired_estimate([1 / time for time in times], 0.05).ratio == pytest.approx(1 / 8)

@@ -78,7 +78,7 @@ class Sides:
         named, judging = self.new or self.base, metric.judging
         assert named is not None and judging is not None
         before, after = values or (metric.of(self.base), metric.of(self.new))
-        threshold = threshold_of(self.thresholds, metric)
+        threshold = threshold_of(self.thresholds, metric).at(before)
         entry: Comparison = {
             "model": named["model"],
             "method": named["method"],

@@ -1,11 +1,15 @@
-"""A confidence sequence for the centre of a symmetric distribution, by betting: see docs/method.md."""
+"""The estimates of stored runs whose release looked after every second pair. Nothing new uses them."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from orchestrator.statistics.intervals import Interval
+from orchestrator.statistics.intervals import Interval, chance_of_heads, median_interval
+from orchestrator.statistics.rules import Estimate
 from orchestrator.statistics.summaries import median
+
+BY_SIZES = "judged_by_sizes"  # in the note of a pairing, unless the ratios' signs alone were judged
 
 _STAKES = (0.15, 0.3, 0.55, 0.95)
 _REACH = 1.6  # in median differences between neighbours, which is 1.5 standard deviations
@@ -14,8 +18,30 @@ _FIRST_SIGNS = 3  # values, before there is a spread to go by
 _HALVINGS = 26
 
 
-def centre_and_interval(values: Sequence[float], alpha: float) -> tuple[float, Interval | None]:
-    """The interval holds however often one looks and whenever one stops. It needs about ten values."""
+def earlier_estimate(
+    ratios: Sequence[float], alpha: float, sequential: bool, by_sizes: bool = True
+) -> Estimate:
+    """`sequential` says that the ratios had a say in how many of them were taken."""
+    ordered, count = sorted(ratios), len(ratios)
+    if sequential and by_sizes:
+        centre, bounds = _by_betting([math.log(ratio) for ratio in ratios], alpha)
+        if bounds:
+            return Estimate(math.exp(centre), (math.exp(bounds[0]), math.exp(bounds[1])))
+    elif sequential and (rank := _robbins_rank(count, alpha)):
+        return Estimate(median(ratios), (ordered[rank - 1], ordered[-rank]))
+    middle = math.sqrt(ordered[count // 2] * ordered[(count - 1) // 2]) if by_sizes else median(ratios)
+    return Estimate(middle, median_interval(ratios, alpha))
+
+
+def _robbins_rank(count: int, alpha: float) -> int:
+    """Of the ends of Robbins's confidence sequence for a median."""
+    return bisect_left(
+        range(count // 2), True, key=lambda heads: (count + 1) * chance_of_heads(heads, count) > alpha
+    )
+
+
+def _by_betting(values: Sequence[float], alpha: float) -> tuple[float, Interval | None]:
+    """A confidence sequence for the centre of a symmetric distribution. It needs about ten values."""
     reaches = _reaches(values)
 
     def leanings(centre: float) -> list[float]:
@@ -38,13 +64,6 @@ def centre_and_interval(values: Sequence[float], alpha: float) -> tuple[float, I
         return centre, None
     low = _boundary(lambda middle: is_refuted(middle, 1), least, centre)
     return centre, (low, _boundary(lambda middle: not is_refuted(middle, -1), centre, most))
-
-
-def fewest_for_interval(alpha: float) -> int:
-    count = 1
-    while sum((1 + stake) ** count for stake in _STAKES) / len(_STAKES) < 2 / alpha:
-        count += 1
-    return count
 
 
 def _reaches(values: Sequence[float]) -> list[float]:
