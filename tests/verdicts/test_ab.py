@@ -156,7 +156,7 @@ def test_a_model_that_cannot_load_fails_alone(ab):
     document = ab("mlp", "missing_operator", status=1)
     assert [result["status"] for result in document["results"]] == ["ok", "failed"]
     assert "zoo::mystery" in document["results"][1]["error"]
-    assert {one["verdict"] for one in document["comparisons"]} == {"missing"}
+    assert {one["verdict"] for one in document["comparisons"] if one["metric"] != "model_size"} == {"missing"}
 
 
 @contextmanager

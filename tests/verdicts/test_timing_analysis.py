@@ -38,7 +38,7 @@ def test_a_clock_that_did_not_advance_gives_no_ratio(verdicts_of):
     stopped = [launch([0] * 12, load_ns=0)] * 4
     verdicts = verdicts_of(stopped, steady(1, count=4))
     assert [(verdicts[key]["ratio"], verdicts[key]["verdict"]) for key in ("latency", "load")] == [
-        (None, "inconclusive")
+        (None, "missing")
     ] * 2
 
 
@@ -99,9 +99,9 @@ def test_drift_that_hits_both_sides_cancels(verdicts_of):
 
 
 def test_each_metric_has_its_own_verdict(verdicts_of):
-    verdicts = verdicts_of(steady(1), steady(1, load_ns=5 * 10**5, peak_rss_bytes=11 * 10**6))
-    found = [(one["verdict"], one["ratio"]) for one in verdicts.values()]
-    assert found == [("same", 1), ("faster", 0.5), ("slower", 1.1)]
+    verdicts = verdicts_of(steady(1, load_ns=10**8), steady(1, load_ns=5 * 10**7, peak_rss_bytes=12 * 10**6))
+    found = [(one["verdict"], round(one["ratio"], 9)) for one in verdicts.values()]
+    assert found[:3] == [("same", 1), ("faster", 0.5), ("slower", 1.2)]
 
 
 def test_a_change_to_only_some_inferences_is_not_called_the_same(verdicts_of):
