@@ -77,15 +77,17 @@ function runAxis(slots, first) {
   return axis({ splits, values, size: 14 + 17 * lines, grid: { show: false } });
 }
 
-/** A line for each track, so that unlike runs are never joined. Those that a doubt sets apart are grey and dashed. */
+/** The doubts that set a track apart, since some other track had fewer. */
+const apartFor = ({ doubts }, { tracks }) => (tracks.some((other) => other.doubts.length < doubts.length) ? doubts : []);
+
+/** A line for each track, so that unlike runs are never joined. Those that a doubt sets apart are grey dots. */
 function trackLines(series, slots) {
   const dots = slots.length <= 80 || series.gaps.length > 0 || series.tracks.length > 1;
-  const fewest = Math.min(...series.tracks.map(({ doubts }) => doubts.length));
-  return series.tracks.map(({ doubts }, track) => {
-    const isApart = doubts.length > fewest;
+  return series.tracks.map((own, track) => {
+    const isApart = apartFor(own, series).length > 0;
     const stroke = color(isApart ? "other" : "accent");
     return {
-      style: { stroke, width: 1.5, dash: isApart ? [4, 4] : [], points: { show: dots, size: 5, fill: stroke } },
+      style: { stroke, width: isApart ? 0 : 1.5, points: { show: dots, size: 5, width: 1, fill: stroke } },
       // uPlot breaks a line at null, and passes over undefined.
       values: slots.map((slot) => (slot.failed ? null : slot.track === track ? slot.value : undefined)),
     };
@@ -176,8 +178,10 @@ function valuesTable(series, slots) {
 function seriesCard(series) {
   const slots = slotsOf(series);
   const gaps = series.gaps.length > 0 && `${seriesName(series)} failed in ${plural(series.gaps.length, "run")}, shown as gaps.`;
+  const doubts = new Set(series.tracks.flatMap((track) => apartFor(track, series)));
+  const grey = doubts.size > 0 && `Grey dots are runs with ${[...doubts].join(" or ")}. They are not compared with the line.`;
   const newest = [el("span.muted", figureName(series)), el("strong", slotText(slots.at(-1), series.unit))];
-  return card(seriesName(series), newest, seriesChart(series, slots), note(gaps), valuesTable(series, slots));
+  return card(seriesName(series), newest, seriesChart(series, slots), note(gaps), note(grey), valuesTable(series, slots));
 }
 
 function movesTable(moves) {

@@ -9,14 +9,16 @@ from functools import cache
 
 from device_agents.contract import Json
 from orchestrator.catalogue.metrics import Metric
+from orchestrator.catalogue.settings import APP_SETTINGS
+from orchestrator.catalogue.shapes import show_shapes
 from orchestrator.catalogue.thresholds import threshold_of
 from orchestrator.report.history.levels import Step
 from orchestrator.report.history.tracks import Measured, is_exact
 
 BUILD_COMMAND = "COMMAND THAT WRITES THE .pte"
-_SIDED = ("threads", "load_mode", "executorch", "shapes")  # `ab` takes each for one side alone
-_SHARED = ("threads", "cpus", "load_mode", "prompt_tokens", "depth", "duration", "rate")
-_ONLY_DESCRIBE = ("inputs", "flavour", "tracer")  # they follow from the model, its shapes or the runner
+_SIDED = ("threads", *APP_SETTINGS, "executorch", "shapes")  # `ab` takes each for one side alone
+_SHARED = ("threads", "cpus", *APP_SETTINGS, "duration", "rate")
+_OF_GENERATING = ("prompt_tokens", "depth")
 
 
 def confirmation(
@@ -25,7 +27,7 @@ def confirmation(
     """`command`, and `confirm`, the words that lead to it or say why there is none."""
     if is_exact(metric):
         return {"command": None, "confirm": "The figure is exact, so it needs no confirming."}
-    changed = ["model"] if changed is None else changed
+    changed = ["model"] if changed is None else [name for name in changed if not _follows(name, changed, good, bad)]
     if not {"model", "runner", *_SIDED}.intersection(changed):
         return {
             "command": None,
@@ -33,7 +35,7 @@ def confirmation(
         }
     worse = metric.is_worse(step.after, step.before)
     shared = list(_shared_flags(bad, changed, metric))
-    only_model = set(changed) <= {"model", "os", *_ONLY_DESCRIBE}
+    only_model = not {"runner", *_SIDED}.intersection(changed)
     if metric.judging and metric.judging.paired:
         commits = [None if one.run["dirty"] else one.run["commit"] for one in (good, bad)]
         is_gone = not all(map(_file_of, (good, bad)))
@@ -45,7 +47,7 @@ def confirmation(
         # Half of the step, so that its interval can clear the threshold.
         half = abs(step.after / step.before - 1) / 2
         share = min(half, threshold_of(None, metric).share_of(step.before))
-        command += [*shared, "--threshold", f"{metric.budget}={share * 100:.2g}%"]
+        command += [*shared, "--threshold", f"{metric.budget}={min(share, 0.5) * 100:.2g}%"]
         lead = "To confirm it:"
     else:
         # No verdict covers this figure, but a budget between its two levels tells them apart.
@@ -58,6 +60,13 @@ def confirmation(
             lead = "It is confirmed if the new side breaks this budget, and the base's figure is within it:"
         command += [*shared, "--budget", f"{metric.budget}={limit}"]
     return {"command": shlex.join(["orchestrate", *command]), "confirm": lead}
+
+
+def _follows(name: str, changed: Sequence[str], *ends: Measured) -> bool:
+    """Whether it changed by itself, with the model file."""
+    if name == "shapes":
+        return "model" in changed and not any(one.result.get("shape") for one in ends)
+    return name in APP_SETTINGS and not all(one.conditions["chosen"][name] for one in ends)
 
 
 def _models(base: Measured, new: Measured, changed: Sequence[str]) -> list[str]:
@@ -84,8 +93,8 @@ def _shared_flags(one: Measured, changed: Sequence[str], metric: Metric) -> Iter
         yield from ("--method", method)
     passes = [name for name in metric.paths if name != "generate" or one.generates]
     yield from ("--passes", ",".join(passes or metric.paths))
-    for name in _SHARED:
-        is_default = name == "threads" and one.conditions["found"].get("default_threads")
+    for name in (*_SHARED, *(_OF_GENERATING if "generate" in passes else ())):
+        is_default = one.conditions["found"].get(f"default_{name}")
         if chosen.get(name) and not is_default and not (name in changed and name in _SIDED):
             yield from _flag(name, chosen[name])
     if one.result.get("shape") and "shapes" not in changed:
@@ -94,7 +103,7 @@ def _shared_flags(one: Measured, changed: Sequence[str], metric: Metric) -> Iter
 
 def _flag(name: str, value: object) -> list[str]:
     if isinstance(value, list) and name.endswith("shapes"):
-        name, value = name.removesuffix("s"), "+".join("x".join(map(str, shape)) for shape in value)
+        name, value = name.removesuffix("s"), show_shapes(value)
     elif isinstance(value, list):
         value = ",".join(map(str, value))
     return [f"--{name.replace('_', '-')}", str(value)]

@@ -63,7 +63,8 @@ def find_levels(
     reach = max(_STRAY_SIGMAS * noise, math.log1p(SMALLEST_STEP))
     steps = [_step(figures, edges[at - 1 : at + 2], reach, changes) for at in range(1, len(edges) - 1)]
     start = steps[-1].point if steps else 0
-    return Levels(steps, _jump(figures, start, least_gap, family, least_noise))
+    jump = _jump(figures, start, least_gap, family, least_noise)
+    return Levels([_at_change(step, figures, changes) for step in steps], jump and _at_change(jump, figures, changes))
 
 
 def exact_levels(values: Sequence[float], smallest: float) -> Levels:
@@ -135,6 +136,16 @@ def _step(figures: _Floats, edges: Sequence[int], reach: float, changes: Collect
     if len(changed := [index for index in range(last_good + 1, point + 1) if index in changes]) == 1:
         point, last_good = changed[0], changed[0] - 1
     return Step(point, before, after, last_good)
+
+
+def _at_change(step: Step, figures: _Floats, changes: Collection[int]) -> Step:
+    """One noisy run beside a known change must not make its step look like the device's."""
+    if any(index in changes for index in range(step.last_good + 1, step.point + 1)):
+        return step
+    has_begun = (figures[step.last_good] - step.before) / (step.after - step.before) > 1 / 4
+    if step.last_good in changes and has_begun:
+        return step._replace(point=step.last_good, last_good=step.last_good - 1)
+    return step._replace(point=step.point + 1) if step.point + 1 in changes else step
 
 
 def _jump(figures: _Floats, start: int, least_gap: float, family: int, least_noise: float) -> Step | None:

@@ -44,7 +44,7 @@ def find_moves(
 
 def _levels(points: Sequence[Measured], metric: Metric, family: int) -> Levels:
     values = [result["metrics"][metric.name] for _, result in points]
-    smallest = _smallest(metric, median(values))
+    smallest = _smallest(metric, min(values))
     if is_exact(metric):
         return exact_levels(values, smallest)
     changes = {index for index, pair in enumerate(pairwise(points), 1) if differing(*pair)}

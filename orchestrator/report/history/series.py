@@ -197,7 +197,7 @@ def _breaks(points: Sequence[Measured], tracks: Sequence[Track], metric: Metric)
     for index, (before, after) in enumerate(pairwise(tracks), 1):
         if before.group != after.group:
             reason = unlike(points[index - 1], points[index], metric) or "their conditions"
-            yield {"point": index, "run": points[index].run["run_id"], "reason": reason.replace("_", " ")}
+            yield {"point": index, "run": points[index].run["run_id"], "reason": reason}
 
 
 def _notes(figures: Sequence[Json]) -> Iterator[str]:

@@ -1,14 +1,16 @@
 """Sorts the runs of one figure into tracks. Only runs of one track are compared with each other."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from device_agents.contract import Json
-from orchestrator.catalogue.conditions import doubts, mismatch
+from orchestrator.catalogue.conditions import DEVICE_FACTS, doubts, mismatch
 from orchestrator.catalogue.metrics import FIRST_TOKEN, Metric
 from orchestrator.catalogue.result.conditions import Conditions
 from orchestrator.catalogue.shapes import show_shapes
 from orchestrator.catalogue.warnings import Doubt, entry_of
+from orchestrator.catalogue.wording import words
 
 
 class Measured(NamedTuple):
@@ -71,4 +73,9 @@ def unlike(earlier: Measured, later: Measured, metric: Metric) -> str | None:
     shapes = [one.conditions["chosen"].get("shapes") for one in (earlier, later)]
     if later.generates and is_of_one_call(metric) and shapes[0] and shapes[1] and shapes[0] != shapes[1]:
         return f"the shape of one call ({show_shapes(shapes[0])} and {show_shapes(shapes[1])})"
-    return mismatch(metric, earlier.conditions, later.conditions)
+    facts = mismatch(metric, earlier.conditions, later.conditions)
+    return facts and re.sub(r"(?:^|(?<=\), ))\w+", lambda name: _in_words(name[0]), facts)
+
+
+def _in_words(fact: str) -> str:
+    return f"the device's {fact}" if fact in DEVICE_FACTS else words(fact)
