@@ -17,9 +17,14 @@ FIGURES = ("latency_ms", "latency_p99_ms", "load_ms", "first_inference_ms", "cyc
 def seeded_nights(seed, outliers):
     """Five models whose files change every night, and whose figures do not."""
     columns = iter(range(seed * 100, seed * 100 + 100))
-    models = [{name: noisy([100] * NIGHTS, next(columns), outliers=outliers) for name in FIGURES} for _ in range(5)]
+    models = [
+        {name: noisy([100] * NIGHTS, next(columns), outliers=outliers) for name in FIGURES} for _ in range(5)
+    ]
     return [
-        [result({name: values[night] for name, values in model.items()}, f"net{index}", night) for index, model in enumerate(models)]
+        [
+            result({name: values[night] for name, values in model.items()}, f"net{index}", night)
+            for index, model in enumerate(models)
+        ]
         for night in range(NIGHTS)
     ]
 

@@ -314,7 +314,7 @@ function runsCard(runs) {
       title: "Run",
       text: true,
       value: (run) => run.created,
-      show: (_, run) => [runButton(run, runTime(run)), el("small", run.url)],
+      show: (_, run) => [runButton(run, run.run_id), el("small", runTime(run))],
     },
     { title: "Commit", text: true, value: (run) => run.commit, show: commit },
     {

@@ -27,7 +27,9 @@ def confirmation(
     """`command`, and `confirm`, the words that lead to it or say why there is none."""
     if is_exact(metric):
         return {"command": None, "confirm": "The figure is exact, so it needs no confirming."}
-    changed = ["model"] if changed is None else [name for name in changed if not _follows(name, changed, good, bad)]
+    changed = (
+        ["model"] if changed is None else [name for name in changed if not _follows(name, changed, good, bad)]
+    )
     if not {"model", "runner", *_SIDED}.intersection(changed):
         return {
             "command": None,

@@ -64,7 +64,9 @@ def find_levels(
     steps = [_step(figures, edges[at - 1 : at + 2], reach, changes) for at in range(1, len(edges) - 1)]
     start = steps[-1].point if steps else 0
     jump = _jump(figures, start, least_gap, family, least_noise)
-    return Levels([_at_change(step, figures, changes) for step in steps], jump and _at_change(jump, figures, changes))
+    return Levels(
+        [_at_change(step, figures, changes) for step in steps], jump and _at_change(jump, figures, changes)
+    )
 
 
 def exact_levels(values: Sequence[float], smallest: float) -> Levels:

@@ -75,7 +75,9 @@ def _plots(figures: Sequence[Json]) -> list[str]:
         marks += [(one["point"] - 0.3, _BREAK) for one in series["breaks"]]
         values = [value for _, value in sorted(marks, key=lambda mark: mark[0])]
         newest = "failed" if values[-1] == _FAILED else UNITS[series["unit"]].show(values[-1])
-        rows.append((series["title"] + "*" * bool(series["detail"]), _sparkline(values[-_PLOTTED_RUNS:]), newest))
+        rows.append(
+            (series["title"] + "*" * bool(series["detail"]), _sparkline(values[-_PLOTTED_RUNS:]), newest)
+        )
     details = dict.fromkeys(series["detail"] for series in figures if series["detail"])
     return [*table(rows, "<=>", "  "), *(line for detail in details for line in wrap(detail, "  * of "))]
 

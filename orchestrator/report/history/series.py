@@ -54,7 +54,7 @@ def build_history(
                 continue
             subject = {"branch": branch, "label": label, "device": device}
             found = [
-                subject | {"headline": leads} | _series(entries, metric, families[leads])
+                subject | _series(entries, metric, families[leads], leads)
                 for metric, leads in figures[label, device]
                 if not metrics or metric.name in metrics
             ]
@@ -113,7 +113,7 @@ def _figures(entries: Sequence[Measured]) -> list[tuple[Metric, bool]]:
     return sorted(((metric, metric in leading) for metric in metrics), key=lambda pair: not pair[1])
 
 
-def _series(entries: Sequence[Measured], metric: Metric, family: int) -> Json:
+def _series(entries: Sequence[Measured], metric: Metric, family: int, leads: bool) -> Json:
     points: list[Measured] = []
     gaps = []
     for entry in entries:
@@ -127,7 +127,7 @@ def _series(entries: Sequence[Measured], metric: Metric, family: int) -> Json:
     numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
     moves = [
         _described(move, points, metric) | {"track": numbers[move.track]}
-        for move in find_moves(points, tracks, metric, family)
+        for move in find_moves(points, tracks, metric, family, leads)
     ]
     # The device cannot move an exact figure, and moves a tail all the time.
     of_device = [move for move in moves if move["changed"] == [] and not is_exact(metric)]
@@ -135,6 +135,7 @@ def _series(entries: Sequence[Measured], metric: Metric, family: int) -> Json:
     return {
         "metric": metric.name,
         "title": metric.title,
+        "headline": leads,
         "detail": _detail(points[-1], metric),
         "unit": metric.unit.name,
         "better": metric.better,
