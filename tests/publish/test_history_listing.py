@@ -108,7 +108,7 @@ def test_a_night_that_did_not_pass_is_not_ok(history, tmp_path):
     for serial, limits in enumerate(budgets):
         synthetic_run(tmp_path / f"runs/{serial}", [synthetic_case(budgets=limits)], serial=serial)
     outcomes = [run["outcome"] for run in history(tmp_path / "runs")[0]["runs"]]
-    assert outcomes == ["not checked", "1 budget broken", "1 ok"]
+    assert outcomes == ["1 of 1 failed", "1 budget broken", "1 ok"]
 
 
 @pytest.mark.parametrize(("archive", "folder"), [("run-format-1.zip", ""), ("release-a41d7cc.zip", "budget")])
