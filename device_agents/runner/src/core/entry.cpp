@@ -6,7 +6,9 @@
 #include "core/result.h"
 #include "core/runtime.h"
 #include "core/threads.h"
+#include "model/roles.h"
 #include "os/clock.h"
+#include "os/page_cache.h"
 #include "os/process.h"
 #include "ptebench_runner.h"
 
@@ -28,18 +30,26 @@ Json run_until_accepted(Pass pass, Job& job) {
   }
 }
 
+void prepare_mapped_files(const Job& job) {
+  if (job["load_mode"].string_or("read") != "mmap" || job["leave_page_cache"].bool_or(false)) return;
+  for (const std::string& role : model_roles(job)) cache_in_single_pages(job.file(role));
+}
+
 Json run_job(Job& job) {
   try {
     const int64_t started_ns = now_ns();
     job.enter_phase("start");
     const Deadline deadline(job);
     const Pass pass = find_pass(job["pass"].string_or("timing"));
+    prepare_mapped_files(job);
     start_runtime(job);
     start_threads(job);
     Json result = ok_result(job);
     result.set("started_ns", started_ns).set("threads", thread_count()).set("cpus", allowed_cpus());
     result.update(run_until_accepted(pass, job));
-    result.set("cpu_time_ns", cpu_time_ns()).set("thermal_state", thermal_state());
+    const int64_t of_child_ns = result["cpu_time_ns"].int_or(0);  // from a pass that starts a process
+    result.set("cpu_time_ns", cpu_time_ns() + of_child_ns).set("thermal_state", thermal_state());
+    result.set("rss_counts_code", rss_counts_code());
     job.enter_phase("done");
     return result.set("ended_ns", now_ns());
   } catch (const Failure& failure) {

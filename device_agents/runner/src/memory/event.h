@@ -14,7 +14,9 @@ enum class Kind : uint8_t {
   Phase,      // detail: a Phase; each inference starts with one
   CallBegin,  // detail: the instruction; address: the chain; source: a Call
   CallEnd,
-  AllocatorUse,  // detail: the id of the runtime's allocator that was asked for `size` bytes
+  // detail: the id of the runtime's allocator that was asked for `size` bytes. For the model's data, source
+  // is the number of its file, and address the offset there.
+  AllocatorUse,
   DelegateInit,  // the next delegate starts to initialise
 };
 

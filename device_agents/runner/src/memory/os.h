@@ -10,11 +10,17 @@ namespace ptebench::memory::os {
 struct Resident {
   uint64_t anonymous = 0;
   std::optional<uint64_t> file;  // empty where the system does not count mapped files
+  uint64_t code = 0;             // in neither of those
 };
 
+// For one thread at a time.
 std::optional<Resident> resident();
 
-// The most that has ever been resident. Used only where allocations cannot be watched.
+// The unchanged pages of the program and its libraries. Around each one that is used, Linux maps as many more
+// as the page cache holds in one piece, so their number says how the files were written, not what ran.
+std::optional<uint64_t> resident_code();
+
+// The most that has ever been resident, code included.
 std::optional<uint64_t> resident_high_water();
 
 // Bytes that malloc has handed out and not got back. Used only where allocations cannot be watched.
@@ -27,7 +33,7 @@ struct PageVisitor {
   void* context;
 };
 
-// Visits each run of resident pages, in address order. False where the system does not tell.
+// Visits each run of resident pages but code, in address order. False where the system does not tell.
 bool visit_resident_pages(PageVisitor visitor);
 
 }  // namespace ptebench::memory::os

@@ -56,6 +56,7 @@ struct Mapping {
   uint64_t start = 0;
   uint64_t end = 0;
   bool accessible = false;
+  bool holds_code = false;  // the dynamic loader maps files privately, and ExecuTorch shares a model
   Region region = Region::Anonymous;
 };
 
@@ -73,19 +74,23 @@ Mapping parse_mapping(const char* line, const Mapping& previous) {
       adjoins && !previous.accessible && previous.end - previous.start <= kLargestGuard;
   if (std::strchr(rest, '/') != nullptr) {
     mapping.region = Region::File;
+    mapping.holds_code = rest[4] == 'p';
   } else if (std::strstr(rest, "stack") != nullptr || (follows_guard && std::strchr(rest, '[') == nullptr)) {
     mapping.region = Region::Stack;
   }
   return mapping;
 }
 
+enum class Page { Absent, Code, Data };
+
 // The shared zero page is present, but neither a file's nor exclusive, and is not counted as resident.
-bool is_resident(uint64_t entry) {
+Page page_of(const Mapping& mapping, uint64_t entry) {
   constexpr uint64_t kPresent = 1ULL << 63, kFile = 1ULL << 61, kExclusive = 1ULL << 56;
-  return (entry & kPresent) != 0 && (entry & (kFile | kExclusive)) != 0;
+  if ((entry & kPresent) == 0 || (entry & (kFile | kExclusive)) == 0) return Page::Absent;
+  return mapping.holds_code && (entry & kFile) != 0 ? Page::Code : Page::Data;
 }
 
-void visit_mapping(int pagemap, const Mapping& mapping, PageVisitor visitor) {
+void visit_mapping(int pagemap, const Mapping& mapping, Page wanted_page, PageVisitor visitor) {
   const uint64_t page = page_size();
   uint64_t entries[512];
   uint64_t run_start = mapping.start;
@@ -99,7 +104,7 @@ void visit_mapping(int pagemap, const Mapping& mapping, PageVisitor visitor) {
     const ssize_t got = pread64(pagemap, entries, wanted * sizeof(uint64_t), offset);
     if (got <= 0) break;
     for (size_t index = 0; index < static_cast<size_t>(got) / sizeof(uint64_t); ++index, address += page) {
-      if (is_resident(entries[index])) continue;
+      if (page_of(mapping, entries[index]) == wanted_page) continue;
       end_run();
       run_start = address + page;
     }
@@ -107,7 +112,29 @@ void visit_mapping(int pagemap, const Mapping& mapping, PageVisitor visitor) {
   end_run();
 }
 
+bool visit_pages(Page wanted, PageVisitor visitor) {
+  ProcFile maps("/proc/self/maps");
+  const ProcFile pagemap("/proc/self/pagemap");
+  if (maps.fd() < 0 || pagemap.fd() < 0) return false;
+  Mapping mapping;
+  while (const char* line = maps.next_line()) {
+    mapping = parse_mapping(line, mapping);
+    if (mapping.accessible && (mapping.holds_code || wanted != Page::Code)) {
+      visit_mapping(pagemap.fd(), mapping, wanted, visitor);
+    }
+  }
+  return true;
+}
+
 }  // namespace
+
+std::optional<uint64_t> resident_code() {
+  uint64_t bytes = 0;
+  const auto add = [](void* sum, uint64_t start, uint64_t end, Region) {
+    *static_cast<uint64_t*>(sum) += end - start;
+  };
+  return visit_pages(Page::Code, {add, &bytes}) ? std::optional(bytes) : std::nullopt;
+}
 
 std::optional<Resident> resident() {
   // Kept open, because it is read before every free.
@@ -120,7 +147,11 @@ std::optional<Resident> resident() {
   std::strtoull(text, &rest, 10);
   const uint64_t total = std::strtoull(rest, &rest, 10);
   const uint64_t file = std::strtoull(rest, &rest, 10);
-  return Resident{(total - file) * page_size(), file * page_size()};
+  static uint64_t counted_at = 0, code = 0;
+  if (file != counted_at) code = resident_code().value_or(0);
+  counted_at = file;
+  const uint64_t mapped = file * page_size();
+  return Resident{(total - file) * page_size(), mapped - std::min(mapped, code), code};
 }
 
 std::optional<uint64_t> resident_high_water() {
@@ -143,15 +174,7 @@ std::optional<uint64_t> heap_in_use() {
 }
 
 bool visit_resident_pages(PageVisitor visitor) {
-  ProcFile maps("/proc/self/maps");
-  const ProcFile pagemap("/proc/self/pagemap");
-  if (maps.fd() < 0 || pagemap.fd() < 0) return false;
-  Mapping mapping;
-  while (const char* line = maps.next_line()) {
-    mapping = parse_mapping(line, mapping);
-    if (mapping.accessible) visit_mapping(pagemap.fd(), mapping, visitor);
-  }
-  return true;
+  return visit_pages(Page::Data, visitor);
 }
 
 }  // namespace ptebench::memory::os

@@ -151,9 +151,9 @@ void Recorder::begin_delegate_init() {
   log(marker(Kind::DelegateInit, 0));
 }
 
-void Recorder::allocator_used(uint32_t allocator, uint64_t size) {
+void Recorder::allocator_used(uint32_t allocator, uint64_t size, uint8_t file, uint64_t offset) {
   const Lock lock(*this);
-  log({0, 0, size, allocator, Kind::AllocatorUse, 0, 0});
+  log({0, offset, size, allocator, Kind::AllocatorUse, file, 0});
 }
 
 std::optional<uint64_t> Recorder::heap_bytes() {
@@ -280,7 +280,7 @@ void Recorder::sample_resident(bool at_phase_end) {
     // Releases go unseen here, but a high-water mark that rose was reached in this phase.
     const uint64_t high_water = os::resident_high_water().value_or(0);
     if (high_water > high_water_) {
-      lift(peaks().resident, without_own(high_water));
+      lift(peaks().resident, without_own(high_water - std::min(high_water, resident->code)));
       if (!resident->file) lift(peaks().anonymous, without_own(high_water));
     }
     high_water_ = high_water;

@@ -52,7 +52,7 @@ class Recorder {
   void begin_call(Call call, int32_t chain, uint32_t instruction);
   void end_call();
   void begin_delegate_init();
-  void allocator_used(uint32_t allocator, uint64_t size);
+  void allocator_used(uint32_t allocator, uint64_t size, uint8_t file = 0, uint64_t offset = 0);
   std::optional<uint64_t> heap_bytes();
   uint64_t event_count();
 

@@ -25,13 +25,13 @@ Source source_of(et::DataLoader::SegmentInfo::Type type) {
 
 class RecordingLoader : public et::DataLoader {
  public:
-  RecordingLoader(ModelHooks::Loader inner, Kind kind, et::EventTracer& tracer, et::AllocatorID id)
-      : inner_(std::move(inner)), kind_(kind), tracer_(tracer), id_(id) {}
+  RecordingLoader(ModelHooks::Loader inner, Kind kind, uint8_t file, et::AllocatorID id)
+      : inner_(std::move(inner)), kind_(kind), file_(file), id_(id) {}
 
   et::Result<et::FreeableBuffer> load(size_t offset, size_t size, const SegmentInfo& info) const override {
     // The runtime has no hook for a delegate's initialisation, but loads its blob just before.
     if (info.segment_type == SegmentInfo::Type::Backend) recorder().begin_delegate_init();
-    tracer_.track_allocation(id_, size);
+    recorder().allocator_used(id_, size, file_, offset);
     const SourceScope scope(source_of(info.segment_type));
     auto buffer = inner_->load(offset, size, info);
     if (recorder().watches_allocations() || !buffer.ok() || size == 0) return buffer;
@@ -58,7 +58,7 @@ class RecordingLoader : public et::DataLoader {
 
   const ModelHooks::Loader inner_;
   const Kind kind_;
-  et::EventTracer& tracer_;
+  const uint8_t file_;
   const et::AllocatorID id_;
 };
 
@@ -97,9 +97,10 @@ void* RecordingAllocator::allocate(size_t size, size_t alignment) {
 
 ModelHooks RuntimeHooks::for_model(const Job& job) {
   const Kind kind = job["load_mode"].string_or("read") == "mmap" ? Kind::MapFile : Kind::Allocate;
-  const auto wrap_loader = [this, kind](const std::string&, ModelHooks::Loader loader) {
+  const auto wrap_loader = [this, kind, file = uint8_t{0}](const std::string&,
+                                                           ModelHooks::Loader loader) mutable {
     const Unrecorded own;
-    return std::make_unique<RecordingLoader>(std::move(loader), kind, tracer_, program_data_);
+    return std::make_unique<RecordingLoader>(std::move(loader), kind, file++, program_data_);
   };
   return {&tracer_, &method_allocator_, &temp_allocator_, wrap_loader};
 }

@@ -14,8 +14,16 @@ namespace ptebench {
 // calling thread, the pool's and the delegates'.
 std::vector<int64_t> thread_ids();
 
-// The resident set's high-water mark; on Darwin, that of the physical footprint.
+// The most that has been resident, without code; on Darwin, the peak of the physical footprint.
 std::optional<int64_t> peak_rss_bytes();
+
+// Call it after loading, so that code which only an inference brings in is not taken off a peak before it.
+inline void note_peak_rss() {
+  peak_rss_bytes();
+}
+
+// True where the system does not tell which pages are code, so that the peak has to count them.
+bool rss_counts_code();
 
 // The bytes that may be read in a block from malloc.
 size_t block_size(void* block);

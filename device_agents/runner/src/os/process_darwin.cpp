@@ -22,6 +22,10 @@ std::optional<int64_t> peak_rss_bytes() {
   return static_cast<int64_t>(footprint->peak);
 }
 
+bool rss_counts_code() {
+  return false;
+}
+
 size_t block_size(void* block) {
   return malloc_size(block);
 }

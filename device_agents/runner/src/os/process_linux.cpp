@@ -1,9 +1,10 @@
 #include <dirent.h>
 #include <malloc.h>
 
-#include <cstdio>
+#include <algorithm>
 #include <cstdlib>
 
+#include "memory/os.h"
 #include "os/process.h"
 
 namespace ptebench {
@@ -21,16 +22,16 @@ std::vector<int64_t> thread_ids() {
 
 // Not getrusage: its peak survives exec, so it can be that of the process that started this one.
 std::optional<int64_t> peak_rss_bytes() {
-  std::FILE* status = std::fopen("/proc/self/status", "r");
-  if (!status) return std::nullopt;
-  std::optional<int64_t> peak;
-  char line[256];
-  long long kibibytes = 0;
-  while (!peak && std::fgets(line, sizeof line, status)) {
-    if (std::sscanf(line, "VmHWM: %lld", &kibibytes) == 1) peak = kibibytes * 1024;
-  }
-  std::fclose(status);
+  static int64_t peak = 0;
+  const uint64_t code = memory::os::resident_code().value_or(0);
+  const auto high_water = memory::os::resident_high_water();
+  if (!high_water) return std::nullopt;
+  peak = std::max(peak, static_cast<int64_t>(*high_water) - static_cast<int64_t>(code));
   return peak;
+}
+
+bool rss_counts_code() {
+  return !memory::os::resident_code();
 }
 
 size_t block_size(void* block) {

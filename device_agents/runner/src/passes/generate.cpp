@@ -73,6 +73,7 @@ Json run_check(const Job& job, LoadedProgram& program) {
 Json run_generate(const Job& job) {
   LoadedProgram program(job, methods_to_generate(job));
   program.load();
+  note_peak_rss();
   job.enter_phase("create_inputs");
   Generator generator(job, job.spec(), program);
   job.enter_phase("depth");

@@ -11,6 +11,7 @@ namespace {
 Json run_timing(const Job& job) {
   Model model(job);
   model.load();
+  note_peak_rss();
   const Step step = [&] { return model.infer(); };
   const int64_t first_ns = model.first_inference();
   const std::vector<int64_t> warmup_ns = warm_up(job, first_ns, step);
