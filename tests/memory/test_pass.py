@@ -83,7 +83,7 @@ def test_weights_from_a_ptd_file_are_parameters(measure_memory):
 def test_a_pass_that_starts_over_records_only_its_last_attempt(measure_memory):
     run = measure_memory("one_row_table")
     assert run.folder.launches("memory")[0].result["adapted"]
-    assert [event.action for event in run.events() if event.block.name == "weights"] == ["create"]
+    assert [event.action for event in run.events() if event.block.name.startswith("weights")] == ["create"]
     assert run.memory["heap_peak"]["bytes"] == run.memory["peak_heap_bytes"]
 
 

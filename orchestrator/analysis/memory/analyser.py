@@ -10,12 +10,15 @@ from device_agents.contract import Json
 from device_agents.files import write_atomically
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.memory import peaks, plan, views
+from orchestrator.analysis.memory.advice import advise_mapping
 from orchestrator.analysis.memory.lifetimes import PlannedTensor, planned_tensors
 from orchestrator.analysis.memory.recording import Recording, read_recording
 from orchestrator.analysis.memory.timeline import MemoryTimeline
 from orchestrator.catalogue.result.memory import PeakName, Peaks
 from orchestrator.catalogue.warnings import Warn
+from orchestrator.plan.apps import load_mode_of
 from orchestrator.readings.program import method_of
+from orchestrator.readings.weights import WEIGHTS_NOTE, Weights
 from orchestrator.runfolder import CaseFolder, Launch
 
 ETDUMP_FILE = "memory.etdump"
@@ -26,15 +29,13 @@ _PEAKS: dict[PeakName, str] = {
     "peak_mapped_bytes": "this system does not count mapped files",
 }
 _FEWEST_GROWTH_STEPS = 3
-_LOADING_EXCESS = 0.3
-_FEWEST_ADVISED_BYTES = 8 << 20
 
 
 def analyse(draft: Draft) -> None:
     folder, memory = draft.folder, draft.result["memory"]
     method = method_of(folder)
     tensors = planned_tensors(method) if method else []
-    memory["load_mode"] = folder.case.settings.load_mode
+    memory["load_mode"] = load_mode_of(folder.case)
     if method:
         memory["planned_bytes"] = method.planned_bytes
         memory["arenas"] = plan.describe_arenas(method, tensors)
@@ -45,10 +46,12 @@ def analyse(draft: Draft) -> None:
     reported = launch.result["memory"]
     memory["planned_bytes"] = sum(size for _, size in reported["arenas"])
     _report_peaks(draft, reported)
-    recording = read_recording(launch.path, reported, method, tensors)
+    weights = _weights(folder)
+    recording = read_recording(launch.path, reported, method, tensors, weights)
     _report_log(draft, reported, recording)
     _explain_peaks(draft, launch, recording)
-    _advise_mapping(draft)
+    if memory["load_mode"] == "read":
+        draft.advise(advise_mapping(memory, weights["tables"] if weights else ()))
     _report_growth(draft, reported, recording)
     _write_artifacts(draft, launch, recording, tensors)
 
@@ -59,12 +62,17 @@ def read_timeline(folder: CaseFolder) -> MemoryTimeline | None:
     if not (launch := _launch(folder)):
         return None
     method, reported = method_of(folder), launch.result["memory"]
-    recording = read_recording(launch.path, reported, method, planned_tensors(method) if method else [])
+    tensors = planned_tensors(method) if method else []
+    recording = read_recording(launch.path, reported, method, tensors, _weights(folder))
     return MemoryTimeline(recording, _dropped(reported))
 
 
 def _launch(folder: CaseFolder) -> Launch | None:
     return next((launch for launch in folder.launches("memory") if launch.ok), None)
+
+
+def _weights(folder: CaseFolder) -> Weights | None:
+    return cast(Weights | None, folder.note(WEIGHTS_NOTE, *Weights.__required_keys__))
 
 
 def _dropped(reported: Json) -> int:
@@ -98,24 +106,6 @@ def _report_peaks(draft: Draft, reported: Json) -> None:
             memory["steady"]["peak_heap_bytes"] = None
         for prefix in ("", ".steady", ".load", ".inference"):
             draft.unmeasured(f"memory{prefix}.peak_heap_bytes", reason)
-
-
-def _advise_mapping(draft: Draft) -> None:
-    """The file's copy of the weights, held while a delegate packs its own, is gone once the model runs."""
-    memory, case = draft.result["memory"], draft.folder.case
-    peak, running = memory["peak_heap_bytes"], memory["inference"]["peak_heap_bytes"]
-    if (
-        case.settings.load_mode == "read"
-        and peak
-        and running
-        and peak - running > max(_LOADING_EXCESS * peak, _FEWEST_ADVISED_BYTES)
-    ):
-        share = 1 - running / peak
-        message = (
-            f"{share:.0%} of the peak heap is held only while the model loads. --load-mode mmap maps it; "
-            "those pages still count in RSS, but the system can drop them."
-        )
-        draft.advise([{"code": "load_peak", "share": share, "message": message}])
 
 
 def _report_log(draft: Draft, reported: Json, recording: Recording) -> None:

@@ -10,6 +10,8 @@ from orchestrator.analysis.memory.columns import CATEGORY_CODES, Array
 from orchestrator.analysis.memory.lifetimes import PlannedTensor
 from orchestrator.analysis.memory.log import DELEGATE_CALL, METHOD_LOAD, Kind, Log, Source
 from orchestrator.analysis.memory.vocabulary import MemoryBlock, MemoryCategory
+from orchestrator.analysis.memory.weight_names import name_weights
+from orchestrator.readings.weights import Weights
 
 _KINDS: tuple[Literal["heap", "anonymous_map", "file_map"], ...] = ("heap", "anonymous_map", "file_map")
 _DIRECT_NAMES = ("heap block", "anonymous mapping", "mapped file")
@@ -44,13 +46,20 @@ class Arena:
 
 
 class Blocks:
-    def __init__(self, log: Log, spans: Sequence[Sequence[int]], tensors: Sequence[PlannedTensor]) -> None:
+    def __init__(
+        self,
+        log: Log,
+        spans: Sequence[Sequence[int]],
+        tensors: Sequence[PlannedTensor],
+        weights: Weights | None = None,
+    ) -> None:
         """`spans` are the arenas' addresses and sizes, in the order of their memory ids."""
         self.log = log
         self.created = log.positions(Kind.ALLOCATE, Kind.MAP_ANONYMOUS, Kind.MAP_FILE)
         self.releases = log.positions(Kind.RELEASE)
         self.released = np.full(len(self.created), len(log.records), dtype=np.int32)
         self.released[log.records["detail"][self.releases]] = self.releases
+        self._names = name_weights(log, self.created, self.released, weights) if weights else {}
         self.arenas = self._find_arenas(spans)
         self.tensors = [tensor for tensor in tensors if tensor.memory_id in self.arenas]
         self.first_tensor = len(self.created)
@@ -81,7 +90,7 @@ class Blocks:
         position = int(self.created[block])
         record = self.log.records[position]
         source, kind = Source(record["source"]), int(record["kind"])
-        name = _SOURCES[source][0] or _DIRECT_NAMES[kind]
+        name = self._names.get(block) or _SOURCES[source][0] or _DIRECT_NAMES[kind]
         if record["on_worker"]:
             name += ", worker thread"
         phase = self.log.phase_at(position)

@@ -13,6 +13,7 @@ from orchestrator.analysis.memory.columns import CREATE, DESTROY, PREEXISTING, R
 from orchestrator.analysis.memory.lifetimes import PlannedTensor
 from orchestrator.analysis.memory.log import read_log
 from orchestrator.formats.program import Method
+from orchestrator.readings.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,15 @@ class Recording:
 
 
 def read_recording(
-    folder: Path, reported: Json, method: Method | None, tensors: Sequence[PlannedTensor]
+    folder: Path,
+    reported: Json,
+    method: Method | None,
+    tensors: Sequence[PlannedTensor],
+    weights: Weights | None = None,
 ) -> Recording:
     """`reported` is the `memory` object of the runner's result."""
     log = read_log(folder, reported["stored_events"], method)
-    blocks = Blocks(log, reported["arenas"], tensors if reported["tracer"] else [])
+    blocks = Blocks(log, reported["arenas"], tensors if reported["tracer"] else [], weights)
     rows = np.concatenate([_block_events(blocks), *arena_events(blocks)])
     rows = rows[np.argsort(rows["position"], kind="stable")]
     rows["category"] = blocks.categories[rows["block"]]

@@ -23,16 +23,16 @@ def section(result: Result, detailed: bool) -> list[str]:
     ]
     kind = "RSS" if memory.get("rss_peak") else "heap"
     shares = ", ".join(f"{words(name)} {size(count)}" for name, count in parts if count)
-    rows = [("Largest blocks", "Category", "Owner", "Size")]
+    rows = [("Largest blocks", "Owner", "Size")]
     for block in peak["blocks"][:_TOP]:
         owner = block["owner"] or words(block["phase"] or "")
-        rows.append((block["name"], block["category"], owner, size(block["bytes"])))
+        rows.append((block["name"], owner, size(block["bytes"])))
     return [
         "",
         *paragraph(f"Peak {kind} {size(peak['bytes'])}, in {words(peak['phase'] or 'start-up')}: {shares}"),
         *_state(result),
         *_steps(result),
-        *(table(rows, "<<<>", "  ") if peak["blocks"] else []),
+        *(table(rows, "<<>", "  ") if peak["blocks"] else []),
     ]
 
 
