@@ -61,6 +61,13 @@ PASSES_BY_NAME = {
             steps=STEPS,
         ),
         Pass(
+            "cold",
+            ("cold_start_ms",),
+            ("cold_start_ms.median", "ms to the first output"),
+            interleaved=True,
+            paired=True,
+        ),
+        Pass(
             "stacks",
             (),
             ("stacks.samples", "samples"),

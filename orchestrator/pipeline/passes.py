@@ -13,7 +13,7 @@ from orchestrator.report.sections import Section
 from orchestrator.runfolder import RunFolder
 
 # The order of analysis and of the summary: the operator table takes what the counters' analyser leaves.
-_ORDER = tuple(dict.fromkeys(("generate", "timing", "counters", *PASSES_BY_NAME)))
+_ORDER = tuple(dict.fromkeys(("generate", "timing", "cold", "counters", *PASSES_BY_NAME)))
 
 
 def _code(package: str, function: str, name: str) -> Any:

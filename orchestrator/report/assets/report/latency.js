@@ -6,6 +6,12 @@ function whyMissing(result, path) {
   return reason?.[1] ?? "not measured";
 }
 
+function coldStartParts(cold) {
+  const parts = ["starting", "reading", "preparing", "first_inference"];
+  const times = parts.map((part) => `${part.replace("_", " ")} ${duration(cold?.[part])}`).join(", ");
+  return cold?.bytes_read ? `${times}; ${size(cold.bytes_read)} read` : times;
+}
+
 function tiles(result) {
   const { latency_ms: latency, memory } = result;
   const interval = ({ ci95, median }) => ci95 && `95%: ${durationRange(ci95, median)}`;
@@ -24,6 +30,8 @@ function tiles(result) {
     tile("p99 latency", "latency_ms.p99", duration, `p90 ${duration(latency.p90)}`),
     tile("Load", "load_ms.median", duration, interval(result.load_ms), result.figures.load_ms),
     tile("First inference", "first_inference_ms.median", duration, interval(result.first_inference_ms)),
+    result.settings.passes.includes("cold") &&
+      tile("Cold start", "cold_start_ms.median", duration, coldStartParts(result.cold_start_ms)),
     tile("Peak RSS", "memory.peak_rss_bytes", size, heap, result.figures.peak_rss_bytes),
     result.counters.instructions != null &&
       tile("Instructions", "counters.instructions", quantity, `per inference${ipc}`),
