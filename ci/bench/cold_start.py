@@ -37,7 +37,7 @@ def main():
                 runner = min(bytes_read(DEMO_MODEL, mode) for _ in trials) - DEMO_MODEL.stat().st_size
                 size = model.stat().st_size
                 least = min(bytes_read(model, mode) for _ in trials)
-                what = f"share read of {size >> 20} MiB of weights ({how}, {mode}) and {runner >> 20} MiB of runner"
+                what = f"read, of {size >> 20} MiB of weights ({how}, {mode}) and {runner >> 20} of runner"
                 met.append(report(what, 100 * least / (size + runner), at_least=95, unit="%"))
     return 0 if all(met) else 1
 

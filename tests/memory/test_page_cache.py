@@ -6,8 +6,6 @@ import shutil
 
 import pytest
 
-from device_agents.bundle import MANIFEST
-
 MIB = 1 << 20
 
 
@@ -30,13 +28,11 @@ def peaks(orchestrate, tmp_path):
     return measure
 
 
-def test_identical_bundles_agree_and_so_do_the_passes(orchestrate, zoo, peaks, tmp_path):
-    orchestrate("runner", "build", "--out", tmp_path / "built")
-    built = next((tmp_path / "built").rglob(MANIFEST)).parent
+def test_identical_bundles_agree_and_so_do_the_passes(host_bundle, zoo, peaks, tmp_path):
     found = []
     for piece in (4096, 64 * MIB):
         bundle = shutil.copytree(
-            built,
+            host_bundle.root,
             tmp_path / f"bundle{piece}",
             copy_function=lambda *paths, piece=piece: write_in_pieces(*paths, piece),
         )

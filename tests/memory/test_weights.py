@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-
 MIB = 1 << 20
 TABLE = 16 * MIB
 
