@@ -49,7 +49,7 @@ def test_generate_joins_the_default_passes_and_fits_the_context(generated):
     check(generated.document)
     result = generated.results[0].document
     generation = result["generation"]
-    assert result["settings"]["passes"] == ["timing", "generate", "trace", "counters", "memory"]
+    assert result["settings"]["passes"] == ["timing", "generate", "trace", "counters", "memory", "cold"]
     assert (generation["prompt_tokens"], len(generation["token_ids"]), len(generation["token_ms"])) == (
         32,
         16,
