@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from orchestrator.demo import DEMO_MODEL
+
 MIB = 1 << 20
 
 
@@ -28,7 +30,7 @@ def peaks(orchestrate, tmp_path):
     return measure
 
 
-def test_identical_bundles_agree_and_so_do_the_passes(host_bundle, zoo, peaks, tmp_path):
+def test_identical_bundles_agree_and_so_do_the_passes(host_bundle, peaks, tmp_path):
     found = []
     for piece in (4096, 64 * MIB):
         bundle = shutil.copytree(
@@ -36,9 +38,9 @@ def test_identical_bundles_agree_and_so_do_the_passes(host_bundle, zoo, peaks, t
             tmp_path / f"bundle{piece}",
             copy_function=lambda *paths, piece=piece: write_in_pieces(*paths, piece),
         )
-        found += peaks(zoo("light_weights"), "--runner", bundle)
+        found += peaks(DEMO_MODEL, "--runner", bundle)
     assert max(found) - min(found) < MIB
-    assert min(found) > 2 * MIB
+    assert min(found) > DEMO_MODEL.stat().st_size
 
 
 def test_identical_mapped_models_agree(zoo, peaks, tmp_path):

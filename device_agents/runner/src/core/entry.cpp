@@ -2,11 +2,11 @@
 #include <new>
 
 #include "core/deadline.h"
+#include "core/model_roles.h"
 #include "core/pass.h"
 #include "core/result.h"
 #include "core/runtime.h"
 #include "core/threads.h"
-#include "model/roles.h"
 #include "os/clock.h"
 #include "os/page_cache.h"
 #include "os/process.h"

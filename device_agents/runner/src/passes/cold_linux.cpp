@@ -10,9 +10,9 @@
 
 #include "cold/cold_files.h"
 #include "core/files.h"
+#include "core/model_roles.h"
 #include "core/pass.h"
 #include "core/result.h"
-#include "model/roles.h"
 #include "os/clock.h"
 
 namespace ptebench {
