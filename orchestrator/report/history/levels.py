@@ -97,9 +97,11 @@ def _likeliest_edges(
     # By noise and level: the cheapest way to have entered it, less its total until then, and where that was.
     entries, starts = np.zeros(totals.shape[1:]), np.zeros(totals.shape[1:], dtype=int)
     cheapest, last_start = np.zeros((count, len(noises))), np.zeros((count, len(noises)), dtype=int)
+    # A first run that is worse than the rest is likelier an outlier than a level.
+    is_first_a_level = 1 in changes and (len(changes) == 1 or badness[0] < np.median(badness[1:]))
     for index in range(count):
         edge = index + 1 - CONFIRMING_RUNS
-        if edge >= (1 if edge in changes else CONFIRMING_RUNS - 1):
+        if edge >= (1 if is_first_a_level else CONFIRMING_RUNS - 1):
             places = len(changes) * 2 if edge in changes else count
             entry = cheapest[edge - 1][:, None] + cost + math.log(min(places, count)) - totals[edge - 1]
             starts[entry < entries] = edge

@@ -17,7 +17,7 @@ from orchestrator.report.history.tracks import Measured, Track, is_exact
 
 # For figures that have no threshold, since they get no verdict.
 _SMALLEST_UNJUDGED, _SMALLEST_OF_A_TAIL = 0.1, 0.5
-_LEAST_NOISE_OF_A_TAIL = 0.1
+_LEAST_NOISE_OF_A_TAIL = 0.15
 _INTERVAL_SIGMAS = 4  # the width of a 95% interval
 _LONE_JUMP = 2  # the factor by which one run must move a time that is no headline
 _SHARE_OFFSET = 0.02  # lets a share that rests at 0 have a logarithm
