@@ -51,6 +51,7 @@ Json run_paired(const Job& job) {
   const size_t cores = allowed_cpus().size();
   take_turn(partner, static_cast<int>(job["loads_first"].as_int()), [&] {
     model.load();
+    note_peak_rss();
     const int64_t first_ns = model.first_inference();
     if (tracer) tracer->check();
     // The threads sleep between turns, and the kernel often wakes two of them on one core. Not earlier,
