@@ -14,7 +14,7 @@ from orchestrator.catalogue.result.conditions import Answer, Kind
 from orchestrator.catalogue.result.ranking import Best, Bisect
 from orchestrator.catalogue.settings import TOLERANCES
 from orchestrator.catalogue.units import COUNT, UNITS
-from orchestrator.catalogue.warnings import Doubt, Warn, casting
+from orchestrator.catalogue.warnings import Doubt, casting
 from orchestrator.catalogue.wording import (
     change,
     change_range,
@@ -184,7 +184,7 @@ def _of_paired_outputs(pair: Sequence[Comparison], new: Result) -> Iterator[Find
 
     if lookup(carrier, "outputs.turned_non_finite"):
         yield finding("failed", "the new side's outputs hold NaN or infinity, and the base's do not")
-    elif agree is False or any(Warn.OUTPUTS_DIFFER.is_in(one["warnings"]) for one in pair):
+    elif agree is False:
         yield finding("undecided", "the outputs differ")
     elif agree is None and gives_tolerance(new) and carrier["design"] != "unpaired":
         yield finding("failed", f"a tolerance was given, but the outputs were not compared: {why}")

@@ -13,10 +13,12 @@ from orchestrator.runfolder import RunFolder
 from tests.stored.test_stored_runs import holds
 
 HERE = Path(__file__).parent
+# That release's default for every metric.
+COMPARE = ("compare", "run", "run", "--threshold=2%,load=2%,peak_memory=2%")
 COMMANDS = {
     "terminal": ("report", "run", "--verbose"),
-    "compare": ("compare", "run", "run"),
-    "compare-markdown": ("compare", "run", "run", "--markdown"),
+    "compare": COMPARE,
+    "compare-markdown": (*COMPARE, "--markdown"),
     **{
         name: ("report", "run", "--format", name)
         for name in ("markdown", "csv", "junit", "pytorch-v3", "github-action-benchmark")
@@ -68,15 +70,20 @@ def run(request, tmp_path):
 def test_each_format_says_what_it_said(orchestrate, run, name):
     """A later release may say more, so the pinned words need only come in their order."""
     said = orchestrate(*COMMANDS[name]).stdout
-    if name in ("csv", "pytorch-v3", "github-action-benchmark"):
-        assert said == pinned(name)
+    if name == "csv":  # a new column goes last
+        rows = zip(said.splitlines(), pinned(name).splitlines(), strict=True)
+        assert [now.rpartition(",")[0] == then for now, then in rows] == [True] * 3
+        return
+    if name in ("pytorch-v3", "github-action-benchmark"):
+        entries = [one for one in json.loads(said) if not one.get("name", "").endswith("model size")]
+        assert entries == json.loads(pinned(name))
     rest = iter(words(said))
     assert [word for word in words(pinned(name)) if word not in rest] == []
 
 
 def test_compare_keeps_its_intervals_and_their_confidence(orchestrate, run):
-    comparisons = json.loads(orchestrate("compare", run, run, "--json").stdout)["comparisons"]
-    comparisons = [one for one in comparisons if one["metric"] != "peak_heap"]
+    comparisons = json.loads(orchestrate(*COMPARE, "--json").stdout)["comparisons"]
+    comparisons = [one for one in comparisons if one["metric"] not in ("peak_heap", "model_size")]
     for one in comparisons:
         one["reason"] = one["reason"] and one["reason"].partition(". It rules out")[0]
     assert holds(comparisons, json.loads(pinned("compare-json")))
