@@ -18,11 +18,12 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.workers import each_of
 from orchestrator.catalogue.answer import answer
 from orchestrator.catalogue.figures import lookup
-from orchestrator.catalogue.metrics import measured
+from orchestrator.catalogue.metrics import MODEL_SIZE, measured
 from orchestrator.catalogue.result import Alert, Comparison, Document, Result
 from orchestrator.catalogue.result.ranking import BaseSuite
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.plan.model import FORMAT, Plan
+from orchestrator.readings.terms import stored_terms
 from orchestrator.runfolder import OUTCOME, RESULT, RunFolder, dump_json
 from orchestrator.runfolder.document import stored_results
 from orchestrator.runfolder.farm_rounds import usage
@@ -146,18 +147,14 @@ class _Analysis:
             sides = (base.result, base.folder), (new.result, new.folder)
             if error := compare_sides(comparisons, *sides, settings):
                 new.fail(error)
-        if not self._was_judged_otherwise(new.result["id"]):
-            alpha = 1 - comparisons[0]["confidence"]
-            comparisons += compare_exact(
-                Sides(base.result, new.result, comparisons[0]["design"], settings.threshold, alpha)
-            )
-            weigh(comparisons, base.result, new.result, settings.threshold)
+        # A pair that an earlier release measured keeps the verdicts that it was given.
+        with new.guarded("the comparison"):
+            terms, design = stored_terms(new.folder, self._run.plan.pair_count), comparisons[0]["design"]
+            if terms.planned_looks:
+                alpha = terms.alphas[MODEL_SIZE.name]
+                comparisons += compare_exact(Sides(base.result, new.result, design, terms.thresholds, alpha))
+                weigh(comparisons, base.result, new.result, settings.threshold)
         return comparisons
-
-    def _was_judged_otherwise(self, case_id: str) -> bool:
-        """A pair that an earlier release finished keeps the verdicts that it was given."""
-        stored = self._stored_comparisons.get(case_id)
-        return stored is not None and "required" not in stored[0] and self._stored[case_id]["status"] == "ok"
 
     def _kept(self, ids: Sequence[str], alerts: dict[str, Alert]) -> _Analysed:
         results = [self._stored[case_id].copy() for case_id in ids]

@@ -16,6 +16,7 @@ from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
 from orchestrator.formats.pte import check_program, without_weights
 from orchestrator.plan.model import Case
+from orchestrator.readings.terms import fix_terms
 from orchestrator.runfolder import MAX_PROGRAM_BYTES, PROGRAM, CaseFolder, RunFolder
 
 # A case alone, or the two sides of a pair.
@@ -97,6 +98,8 @@ class _Group:
         with self._noting_problems(unit):
             for case in unit:
                 _record_setup(self._session, self._spec, self._session.folder(case))
+            if len(unit) == 2:
+                fix_terms(self._session.folder(unit[1]), self._session.run.plan.pair_count)
             return True
         self._finish(unit)
         return False

@@ -54,8 +54,7 @@ def test_a_stored_runs_raw_files_give_the_figures_that_it_stored(
         assert all((run / new["artifacts"][artifact]).is_file() for artifact in old["artifacts"])
         assert holds(new.get("budgets", []), old.get("budgets", []))
     kept = ("metric", "ratio", "ci95", "confidence", "threshold", "verdict")
-    judged = [one for one in now["comparisons"] if one["metric"] != "model_size"]
-    assert holds(judged, [{key: one[key] for key in kept} for one in then["comparisons"]])
+    assert holds(now["comparisons"], [{key: one[key] for key in kept} for one in then["comparisons"]])
     assert now["answer"]["kind"] == ("regression" if inside == "budget" else "undecided")
 
 

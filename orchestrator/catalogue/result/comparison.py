@@ -13,7 +13,9 @@ class Side(TypedDict):
     model: str
     variant: dict[str, str]
     run_id: NotRequired[Annotated[str, "In `compare`, the run that the base was taken from."]]
-    value: Annotated[float | None, "The base's is its median, and the new side's is that times `ratio`."]
+    value: Annotated[
+        float | None, "The base's median; for the new side, that times `ratio` if such a time was seen."
+    ]
     median: NotRequired[Annotated[float | None, "The figure that this side's own summary shows."]]
 
 
@@ -73,8 +75,10 @@ class Comparison(TypedDict):
     reason: str | None
     required: NotRequired[Annotated[bool, "The answer is `failed` if this has no verdict."]]
     threshold: Annotated[float, "The smallest change that matters, as a fraction of the base."]
-    threshold_amount: NotRequired[Annotated[float, "The same in `unit`, where it was given so."]]
-    confidence: Annotated[float, "The level of this interval, so that all hold together at 95%."]
+    threshold_amount: NotRequired[
+        Annotated[float, "The same in `unit`, where it was given so, or is a floor."]
+    ]
+    confidence: Annotated[float, "The level of this interval over all looks. All hold together at 95%."]
     design: Design
     launches: Annotated[list[int], "Of the base and of the new side."]
     samples: NotRequired[
