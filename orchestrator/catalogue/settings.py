@@ -177,12 +177,13 @@ class Settings:
     seed: int = _field(
         0, Setting(_count(0, 2**32 - 1), "N", "the seed of the generated inputs and of the order of turns")
     )
-    load_mode: str = _field(
-        "read",
+    load_mode: str | None = _field(
+        None,
         Setting(
             _choice("read", "mmap"),
             "read|mmap",
-            "read the model into memory, or map it (default: read)",
+            "read the model into memory, or map it (default: read, but mmap for a language model)",
+            sweeps=True,
             by_side=True,
         ),
     )
@@ -294,7 +295,7 @@ class Settings:
         Setting(
             several({"type": "string", "format": "unsplit"}),
             "[METRIC=]VALUE",
-            "the smallest change that matters: a share such as 2% (the default), or one metric's share or "
+            "the smallest change that matters: a share for speeds (default: 2%), or one metric's share or "
             "amount, such as peak_memory=1MiB",
             "the comparison",
             refine=_thresholds,
