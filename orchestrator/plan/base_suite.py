@@ -1,5 +1,6 @@
 """Plans `ab SUITE --base FOLDER`: each case against the same case of the suite in another checkout."""
 
+import filecmp
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +11,8 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import PASSES, PASSES_BY_NAME
 from orchestrator.catalogue.settings import SETTINGS, SWEPT
+from orchestrator.export.cache import sources_of
+from orchestrator.export.request import ExportRequest
 from orchestrator.plan.build import Expander
 from orchestrator.plan.counterparts import counterparts
 from orchestrator.plan.model import Case, Pair, Plan, label_of
@@ -29,7 +32,7 @@ def plan_against(
     request: Request, folder: Path, base_overrides: Mapping[str, Any], command: Sequence[str]
 ) -> Plan:
     """The suite's own `upload` is left out, since that is where its nightly history lies."""
-    _, suites = zip(*(_suite_in(folder, Path(target)) for target in request.targets), strict=True)
+    roots, suites = zip(*(_suite_in(folder, Path(target)) for target in request.targets), strict=True)
     bases = read_targets(list(map(str, suites)), base_overrides, request.inventory).workloads
     found = counterparts(bases, request.asked.workloads)
     changes = {"added": list(map(_named, found.added)), "removed": list(map(_named, found.removed))}
@@ -38,6 +41,8 @@ def plan_against(
     ready = request.ready()
     news = at_hand([new for _, new in found.pairs], ready)
     bases = supplied([base for base, _ in found.pairs], request.inventory, force=request.force)
+    for base in bases:
+        _check_own_sources(base, roots[0], folder)
     planner = _Planner(Expander(request.inventory), list(changes["removed"]))
     for base, new in zip(bases, news, strict=True):
         planner.add_sides(base, new)
@@ -163,6 +168,23 @@ def _check_paired(changes: Mapping[str, list[str]], any_paired: bool, folder: Pa
             f"and only the new suite has {come}",
             "Give a renamed model its old `name`, or add and remove cases in separate changes.",
         )
+
+
+def _check_own_sources(base: Workload, root: Path, folder: Path) -> None:
+    """An installed package may lead the base's export to the new code, which would then pass as unchanged."""
+    request = base.supply and base.supply.identity
+    if not isinstance(request, ExportRequest):
+        return
+    read = sources_of(base.path, Path(request.source.folder))
+    for path in (path for path in read if "site-packages" not in path.parts):
+        if path.is_relative_to(root) and not path.resolve().is_relative_to(folder.resolve()):
+            own = folder / path.relative_to(root)
+            if own.is_file() and not filecmp.cmp(path, own, shallow=False):
+                raise UsageError(
+                    f"The base's export of {base.name} read {path}, and not its own {own}",
+                    "Let the export find its code and data by paths from its own file, "
+                    "not through PYTHONPATH or an editable install.",
+                )
 
 
 def _named(workload: Workload, method: str = "forward") -> str:
