@@ -8,7 +8,7 @@ from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, metric_named
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.result.ranking import Bisect
 from orchestrator.catalogue.settings import TOLERANCES
-from orchestrator.catalogue.thresholds import threshold_of
+from orchestrator.catalogue.thresholds import aimed_at, threshold_of
 from orchestrator.plan.model import Bisection, Pair
 
 MOST_ATTEMPTS = 4  # at one comparison, each twice as long as the last
@@ -134,7 +134,7 @@ class Search:
         """At most half of the change that is sought, so that both answers are clear of it."""
         known = self._answers[self._keys[first], self._keys[bad], False][-1]
         metric = metric_named(self.metric)
-        asked = threshold_of(self._bisection.settings.threshold, metric)
+        asked = threshold_of(aimed_at(self._bisection.settings.threshold, metric), metric)
         before = known["base"]["value"] if known["base"] else None
         largest = max(
             abs((one[-1]["ratio"] or 1) - 1)

@@ -11,6 +11,7 @@ from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document
 from orchestrator.catalogue.settings import Settings
+from orchestrator.catalogue.thresholds import aimed_at
 from orchestrator.catalogue.wording import change, change_range
 from orchestrator.execute.display import Display
 from orchestrator.execute.engine import execute, pending_units
@@ -134,7 +135,7 @@ def _settings(bisection: Bisection, question: Question, name: str) -> Settings:
     return replace(
         settings,
         passes=settings.passes if question.confirming else (*paired, *needed),
-        threshold=settings.threshold if question.threshold is None else question.threshold,
+        threshold=aimed_at(settings.threshold, metric, question.threshold),
         launches=launches and launches * longer,
         time_budget=budget or settings.time_budget,
     )

@@ -8,7 +8,7 @@ import pytest
 from device_agents.errors import UsageError
 from orchestrator.plan.base_suite import plan_against
 from orchestrator.plan.request import Request
-from tests.support.command import QUICK, ROOT
+from tests.support.command import QUICK
 
 EVERY = "models: '*.pte'\n"
 NETS = """
@@ -75,22 +75,21 @@ def test_a_case_that_one_side_lacks_is_followed_or_named(planned, base, new, uni
     assert (labels(plan), plan.base_suite[key]) == (units, named)
 
 
-@pytest.mark.parametrize("installed", [False, True])
-def test_the_base_is_exported_from_its_own_code(checkouts, tmp_path, monkeypatch, installed):
+def test_the_base_is_exported_from_its_own_code(checkouts, tmp_path, monkeypatch):
     """Only a file outside the suite's folder differs, which the cache must not take for the same."""
     suite = checkouts("", "", *["models: nets.py:net\nbackends: portable"] * 2)
     for side, steps in (("base", 1), ("new", 2)):
         (tmp_path / side / "sizes.py").write_text(f"STEPS = {steps}\n")
         (tmp_path / side / "bench/nets.py").write_text(NETS)
     monkeypatch.setenv("ORCHESTRATE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{tmp_path / 'new' if installed else ''}")
     request = Request([str(suite)], {})
-    if installed:
-        with pytest.raises(UsageError, match=r"read .*new/sizes.py, and not its own"):
-            plan_against(request, tmp_path / "base", {}, [])
-    else:
-        [(base, new)] = plan_against(request, tmp_path / "base", {}, []).units
-        assert base.files["model"].size < new.files["model"].size
+    [(base, new)] = plan_against(request, tmp_path / "base", {}, []).units
+    assert base.files["model"].size < new.files["model"].size
+
+    # What an editable install would have led it to read.
+    monkeypatch.setattr("orchestrator.plan.base_suite.sources_of", lambda *_: [tmp_path / "new/sizes.py"])
+    with pytest.raises(UsageError, match=r"read .*new/sizes.py, and not its own"):
+        plan_against(request, tmp_path / "base", {}, [])
 
 
 def test_renames_that_cannot_be_followed_are_refused(planned):
