@@ -162,16 +162,17 @@ def test_the_users_files_beside_an_export_stay(project, orchestrate, tmp_path):
         assert (tmp_path / name).read_text() == "mine"
 
 
-def test_an_export_that_recorded_no_hashes_is_replaced_without_loss(project, orchestrate, tmp_path):
-    metadata = json.loads((tmp_path / "out/net.export.json").read_text())
-    del metadata["files"]
-    (tmp_path / "out/net.export.json").write_text(json.dumps(metadata))
-    (tmp_path / "out/net.inputs.npz").write_text("perhaps mine")
-    done = orchestrate("export", "net.py:build", "-o", "out/net.pte", "--no-etrecord", env=project)
-    assert "net.inputs.npz.earlier" in done.stderr
-    assert (tmp_path / "out/net.inputs.npz.earlier").read_text() == "perhaps mine"
-    now, fresh = (set(os.listdir(tmp_path / name)) for name in ("out", "other"))
-    assert now ^ fresh == {"net.inputs.npz.earlier", "net.etrecord"}
+def test_an_earlier_releases_export_is_replaced_without_loss(project, orchestrate, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/stored/release-a41d7cc.zip", tmp_path / "stored")
+    folder = tmp_path / "stored/export"
+    inputs = (folder / "tiny.inputs.npz").read_bytes()
+    shutil.copy(tmp_path / "out/net.outputs.npz", folder / "tiny.outputs.npz")  # nothing to keep
+    done = orchestrate("export", "net.py:build", "-o", folder / "tiny.pte", "--no-etrecord", env=project)
+    assert "tiny.inputs.npz.earlier" in done.stderr
+    assert (folder / "tiny.inputs.npz.earlier").read_bytes() == inputs
+    assert (folder / "tiny.pte").read_bytes() == (tmp_path / "out/net.pte").read_bytes()
+    now, fresh = ({name.partition(".")[2] for name in os.listdir(one)} for one in (folder, tmp_path / "out"))
+    assert now ^ fresh == {"inputs.npz.earlier", "etrecord"}
 
 
 def test_sidecars_of_another_model_are_not_used(project, orchestrate, tmp_path, demo_model):
