@@ -39,6 +39,7 @@ class Meter:
     find: Callable[[Shell | None], Recorder | None]  # None where it is absent; may raise `Unusable`
     read: Callable[[Path, Json], list[Rail]]  # from a launch's folder and the runner's result
     window_s: float = 1.5
+    rails_may_nest: bool = False  # their names differ between devices, so the readings must tell
 
 
 def sampled(period_s: float, **probe: object) -> Recorder:

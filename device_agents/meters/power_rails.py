@@ -1,5 +1,6 @@
 """The rails of a phone with a power monitor, such as a Pixel 6 or later. They hold on USB power."""
 
+import re
 from pathlib import Path
 
 from device_agents.contract import Json
@@ -7,10 +8,14 @@ from device_agents.meters import perfetto
 from device_agents.meters.meter import Meter, Rail
 from device_agents.meters.power_trace import read_trace
 
+# Such as a Pixel 10's VSYS_PWR_VBATT. It feeds the other rails, and USB power takes its place.
+_BATTERY = re.compile(r"(?:^|[^a-z])v?bat(?:t|tery)?$", re.IGNORECASE)
+
 
 def _read(folder: Path, result: Json) -> list[Rail]:
     trace = read_trace(folder, result)
-    return [Rail(trace.names.get(index, f"rail {index}"), joules) for index, joules in trace.joules.items()]
+    named = ((trace.names.get(index, f"rail {index}"), joules) for index, joules in trace.joules.items())
+    return [Rail(name, joules, counted=not _BATTERY.search(name)) for name, joules in named]
 
 
 METER = Meter(
@@ -21,4 +26,5 @@ METER = Meter(
     watts=(0.05, 40),
     find=perfetto.find,
     read=_read,
+    rails_may_nest=True,
 )

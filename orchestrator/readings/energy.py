@@ -23,6 +23,9 @@ _SETTLING = 1 / 3  # of an idle window, which still belongs to the work before i
 # A meter must answer this many times in a window. One that tells watts loses what falls between its answers.
 _ANSWERS_OF_A_COUNTER, _ANSWERS_OF_A_GAUGE = 4, 7
 _SHORTEST_SLEEP_NS = 50_000_000
+# A rail's power over that of the rails which it feeds. It also covers losses and unmonitored parts.
+_LEAST_FED, _MOST_FED = 0.9, 2.0
+_FEWEST_FED = 3
 _AGAIN = "Run the pass again; if it stays so, this meter cannot be used."
 
 Points = Sequence[tuple[float, float]]
@@ -89,8 +92,9 @@ def measure(meter: Meter, rails: Sequence[Rail], result: Json) -> Measurement:
         except Unusable:
             if rail.counted:
                 raise
-    counted = [draw for (_, is_counted), draw in draws.items() if is_counted]
-    total = Draw(*(sum(getattr(draw, key) for draw in counted) for key in ("watts", "idle_watts", "joules")))
+    if meter.rails_may_nest and (feeder := _feeder(draws)):
+        draws[feeder, False] = draws.pop((feeder, True))
+    total = _sum([draw for (_, is_counted), draw in draws.items() if is_counted])
     if not meter.watts[0] <= total.watts <= meter.watts[1] or total.idle_watts < 0:
         raise Unusable(
             f"The readings of {meter.title} come to {total.watts:.3g} W, so their unit or sign is wrong",
@@ -98,6 +102,21 @@ def measure(meter: Meter, rails: Sequence[Rail], result: Json) -> Measurement:
         )
     moved = {rail.name for rail in rails if _changes(rail.readings)}
     return Measurement(meter, window_s, total, {key: draw for key, draw in draws.items() if key[0] in moved})
+
+
+def _sum(draws: Sequence[Draw]) -> Draw:
+    return Draw(*(sum(getattr(draw, key) for draw in draws) for key in ("watts", "idle_watts", "joules")))
+
+
+def _feeder(draws: dict[tuple[str, bool], Draw]) -> str | None:
+    """The rail that draws what all others do together, at rest and under load, and rises as they do."""
+    live = {name: draw for (name, counted), draw in draws.items() if counted and draw.watts > 0}
+    if len(live) <= _FEWEST_FED:
+        return None
+    name = max(live, key=lambda name: live[name].watts)
+    own, rest = live.pop(name), _sum(list(live.values()))
+    covers = own.idle_watts >= _LEAST_FED * rest.idle_watts
+    return name if covers and _LEAST_FED * rest.joules <= own.joules <= _MOST_FED * rest.joules else None
 
 
 def _changes(readings: Points) -> list[tuple[float, float]]:

@@ -18,6 +18,10 @@ from tests.support.synthetic_launches import case, codes
 IDLE, EXTRA, INFERENCES, WINDOW = 1.0, 3.0, 100, 2.03
 JOULES = EXTRA * WINDOW / INFERENCES
 ASLEEP_NS = 77 * 10**9  # before the launch: what BOOTTIME has over the runner's clock
+RAIL_INDICES = (4, 0, 9, 2)
+RAILS = [("CPU", 0.75), ("MEM", 0.25), ("GNSS", 0)]
+FED = [("CPU", 0.55), ("MEM", 0.3), ("GPU", 0.15)]
+LOPSIDED = [("CPU", 0.8), ("MEM", 0.1), ("GPU", 0.06), ("BATCH", 0.04)]
 UNPLUGGED = "  AC powered: false\n  USB powered: false\n  Max charging voltage: 5000000\n  voltage: 4000\n"
 
 
@@ -69,13 +73,13 @@ def apple(seed):
     return log({}, ((at, {"energy_nj": int(joules * 1e9)}) for at, _, joules in curve(seed, 0.02)))
 
 
-def android(seed, rails=False, current=lambda _, watts: -watts / 4 * 1e6, state=UNPLUGGED, volts=None):
-    """Written with Perfetto's own message classes."""
+def android(seed, rails=(), current=lambda _, watts: -watts / 4 * 1e6, state=UNPLUGGED, volts=None):
+    """Written with Perfetto's own message classes. `rails` has each one's name and share of the power."""
     trace = Trace()
     trace.packet.add().clock_snapshot.clocks.add(clock_id=6, timestamp=1)
     if rails:
         described = trace.packet.add().power_rails
-        for index, name in ((4, "CPU"), (0, "MEM"), (9, "GNSS")):
+        for index, (name, _) in zip(RAIL_INDICES, rails, strict=False):
             described.rail_descriptor.add(index=index, rail_name=name, subsys_name="any", sampling_rate=1022)
     for seconds, watts, joules in curve(seed, 0.1, update_s=0.05):
         boot_ns = int(seconds * 1e9) + ASLEEP_NS
@@ -85,7 +89,7 @@ def android(seed, rails=False, current=lambda _, watts: -watts / 4 * 1e6, state=
             battery.voltage_uv = volts
         counted = trace.packet.add(timestamp=boot_ns).power_rails
         counted.session_uuid = 2**50
-        for index, share in ((4, 0.75), (0, 0.25), (9, 0)) if rails else ():
+        for index, (_, share) in zip(RAIL_INDICES, rails, strict=False):
             energy = 2**40 + int(joules * share * 1e6)
             counted.energy_data.add(index=index, timestamp_ms=boot_ns // 10**6, energy=energy)
     return {"power.pftrace": trace.SerializeToString(), "battery.txt": state.encode()}
@@ -127,7 +131,10 @@ PLUGGED = UNPLUGGED.replace("USB powered: false", "USB powered: true")
         ("ina3221", ina3221, "ina3221", ["VDD_IN"]),
         ("pmic", pmic, "pmic", ["VDD_CORE"]),
         ("apple", apple, "apple", ["CPU"]),
-        (PHONE, lambda seed: android(seed, rails=True, state=PLUGGED), "power_rails", ["CPU", "MEM"]),
+        (PHONE, lambda seed: android(seed, rails=RAILS, state=PLUGGED), "power_rails", ["CPU", "MEM"]),
+        (PHONE, lambda seed: android(seed, [*RAILS, ("VSYS_PWR_VBATT", 1.2)]), "power_rails", ["CPU", "MEM"]),
+        (PHONE, lambda seed: android(seed, [*FED, ("PPVAR_SYS", 1.3)]), "power_rails", ["CPU", "MEM", "GPU"]),
+        (PHONE, lambda seed: android(seed, LOPSIDED), "power_rails", ["CPU", "MEM", "GPU", "BATCH"]),
         (PHONE, lambda seed: android(seed, volts=4_000_000), "battery", ["battery"]),
         (PHONE, lambda seed: android(seed, current=lambda _, watts: watts * 250), "battery", ["battery"]),
     ],
