@@ -18,21 +18,23 @@ FILES = ["/proc/stat", f"{ZONE}/temp", f"{POLICY}/scaling_cur_freq", f"{POLICY}/
 HALVED = [1.0] * 12 + [0.5] * 18
 
 
-def logged(path, speeds, *, celsius=50, mhz=2000, own=1.0, other=0.0, status=0, build="a", budgets=None):
-    """Windows of 10 s. The keywords are the state in those at under 70% of the speed."""
+def logged(
+    path, speeds, *, celsius=50, mhz=2000, own=1.0, other=0.0, status=0, build="a", budgets=None, always=0
+):
+    """Windows of 10 s. The keywords are the state in the slow ones, and `always` other load in all."""
     one = replace(case(build=build, passes=("sustained",)), budgets=budgets or {})
     run = RunFolder.create(path, Plan(path.name, "2026-01-01T00:00:00Z", (), (one,), {}))
     noise, busy_s, own_s = random.Random(1), 1.0, 0.0
     windows, sensors, service = [], [{"files": FILES, "constants": {f"{ZONE}/type": "cpu"}}], [{}]
     for index, speed in enumerate(speeds):
         heat, clock, ours, others, level = (
-            (celsius, mhz, own, other, status) if speed < 0.7 else (50, 2000, 1, 0, 0)
+            (celsius, mhz, own, other, status) if speed < 0.9 else (50, 2000, 1, 0, 0)
         )
         span = {"start_ns": index * 10**10, "end_ns": (index + 1) * 10**10, "busy_ns": 10**10}
         counts = {"inferences": round(1000 * speed * noise.uniform(0.98, 1.02)), "frames": 0, "missed": 0}
         windows.append({**span, **counts, "cpu_ns": ours * 10**10, "latencies": []})
         for moment in (2, 4, 6, 8):
-            busy_s, own_s = busy_s + 2 * (ours + others), own_s + 2 * ours
+            busy_s, own_s = busy_s + 2 * (ours + others + always), own_s + 2 * ours
             lines = [f"cpu {busy_s * 100:.0f} 0 0 9 0 0 0 0", f"{heat}000", f"{clock}000", f"{clock}000"]
             sample = {"ns": span["start_ns"] + moment * 10**9, "cpu_ns": own_s * 1e9, "cost_ns": 1}
             sensors.append({**sample, "lines": lines})
@@ -65,6 +67,21 @@ def test_a_fall_is_timed_and_explained(tmp_path, state, cause, evidence):
     assert sustained["stability"] == pytest.approx(0.5, abs=0.05)
     assert (sustained["slowed_after_s"], sustained["cause"]) == (120, cause)
     assert evidence in sustained["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("state", "cause", "evidence"),
+    [
+        ({"own": 0.82, "other": 0.18}, "other_load", "0.18 more cores"),
+        ({"other": 0.12}, "other_load", "0.12 more cores"),
+        ({"own": 0.8, "always": 1}, "other_load", "0.80 cores, down from 1.00, while other work took 1"),
+        ({"always": 1}, "unknown", "held steady"),
+        ({"own": 0.8}, "unknown", "held steady"),
+    ],
+)
+def test_a_little_other_load_explains_a_small_fall(tmp_path, state, cause, evidence):
+    sustained = logged(tmp_path, [1.0] * 5 + [0.8] * 5, **state)[2]["sustained"]
+    assert sustained["cause"] == cause and evidence in sustained["evidence"]
 
 
 @pytest.mark.parametrize(

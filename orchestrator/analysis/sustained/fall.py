@@ -30,10 +30,13 @@ def first_slow_window(rates: Sequence[float]) -> int | None:
 def cause_of(best: Stretch, last: Stretch) -> tuple[Cause, str]:
     """By what differs between the best window and the last."""
     before, after = best.window, last.window
-    load = _rise(before["other_load_cores"], after["other_load_cores"])
-    crowded = f"other work took {load:.1f} more cores" if load >= _MORE_CORES else None
     fall = 1 - after["throughput"] / before["throughput"]
-    if crowded and last.own_cores <= best.own_cores * (1 - fall / 2):
+    load = _rise(before["other_load_cores"], after["other_load_cores"])
+    # Threads wait for one another, so a little work on one core can cost all of them.
+    is_crowded = load >= min(_MORE_CORES, fall / 3)
+    crowded = f"other work took {load:.2g} more cores" if is_crowded else None
+    lost_cores = last.own_cores <= best.own_cores * (1 - fall / 2)
+    if crowded and lost_cores:
         return "other_load", crowded
     hot, cap = next(filter(None, map(too_hot, last.readings)), None), _cap(best, last)
     if cap and not hot and _rise(before["temperature_c"], after["temperature_c"]) >= _WARMER_C:
@@ -44,6 +47,10 @@ def cause_of(best: Stretch, last: Stretch) -> tuple[Cause, str]:
         return "clock_cap", cap
     if crowded:
         return "other_load", crowded
+    # The same work costs more once the scheduler puts it on the runner's cores.
+    if lost_cores and (others := after["other_load_cores"] or 0) >= (best.own_cores - last.own_cores) / 2:
+        had = f"the runner had {last.own_cores:.2f} cores, down from {best.own_cores:.2f}"
+        return "other_load", f"{had}, while other work took {others:.2g}"
     watched = {"temperatures": after["temperature_c"], "clocks": after["clock_mhz"]}
     unseen = " or ".join(name for name, value in watched.items() if value is None)
     return (
