@@ -4,6 +4,7 @@ from orchestrator.runfolder import CaseFolder, Launch
 
 ETDUMP = "trace.etdump"
 ONE_THREAD_ETDUMP = "one_thread.etdump"
+WAITS_SUFFIX = ".waits.json"  # after an ETDump's name: what the scheduler gave the threads meanwhile
 DETAILS_NOTE = "operator_details"
 # These launches are not the trace pass itself, so their failure fails no result.
 LIMITS_PASS = "limits"

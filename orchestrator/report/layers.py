@@ -33,7 +33,8 @@ def limits(profile: Profile) -> Iterator[str]:
     if line := profile.get("roofline"):
         rates = (f"{significant(rate)} GFLOP/s in {kind}" for kind, rate in line["gflops_per_s"].items())
         memory = f"{significant(line['gb_per_s'])} GB/s from memory"
-        yield f"This device's best, measured briefly: {', '.join([*rates, memory])}."
+        threads = f" on {plural(line['threads'], 'thread')}" if "threads" in line else ""
+        yield f"This device's best{threads}, measured briefly: {', '.join([*rates, memory])}."
         far = [point for point in line["operators"] if point["share_of_limit"] < FAR_FROM_LIMIT]
         if (share := _share(far)) >= _NOTABLE:
             yield f"Far from that, with {percent(share)} of the time: {_some(list(map(_rate, far)))}."

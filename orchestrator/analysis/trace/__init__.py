@@ -9,7 +9,7 @@ from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.limits import add_speedups, roofline, unthreaded
 from orchestrator.analysis.trace.modules import by_module, fallback_causes, top_modules
 from orchestrator.analysis.trace.notes import caveats
-from orchestrator.analysis.trace.recording import read_recording
+from orchestrator.analysis.trace.recording import read_recording, read_waits
 from orchestrator.analysis.trace.table import abridge, operator_table
 from orchestrator.analysis.trace.tally import Tally
 from orchestrator.analysis.trace.track import operator_track
@@ -47,11 +47,14 @@ def analyse(draft: Draft) -> None:
 
     draft.unmeasured("profile", "its ETDump could not be read")
     recording, facts = read_recording(draft.folder, launch), _facts(draft)
-    tally = Tally([recording])
+    tally = Tally([recording], best_only=True)
     # In `ab` the table comes from the traces that its verdicts on layers come from.
     turns = [read_recording(draft.folder, one) for one in traced_turns(draft.folder)]
-    profile = operator_table(Tally(turns) if turns else tally, facts)
+    shown = Tally(turns, best_only=True) if turns else tally
+    profile = operator_table(shown, facts)
     del draft.result["unmeasured"]["profile"]
+    if read_waits(launch) is not None:
+        _add_lost_time(draft, profile, shown, shown.elapsed_ns if turns else launch.result["traced_ns"])
     profile["overhead_ci95"] = _overhead(draft, launch.result)
     headline = None if draft.folder.case.step else draft.result["latency_ms"]["median"]
     profile["notes"] = caveats(
@@ -73,6 +76,16 @@ def _give_up(draft: Draft, reason: str) -> None:
         draft.unmeasured(figure, reason)
 
 
+def _add_lost_time(draft: Draft, profile: Profile, tally: Tally, elapsed_ns: list[int]) -> None:
+    profile["elapsed_ms"], profile["estimated"] = median(elapsed_ns) / 1e6, tally.is_estimate
+    if tally.cores is None:
+        profile["lost_ms"] = None
+        draft.unmeasured("profile.lost_ms", "this system does not say how long a thread waits for a core")
+    else:
+        beyond_rows = max(profile["elapsed_ms"] - profile["inference_ms"], 0)
+        profile["lost_ms"] = round(beyond_rows, 9) if tally.held_up else 0
+
+
 def _add_layers(draft: Draft, profile: Profile, tally: Tally, launch: Launch) -> None:
     profile["by_module"] = by_module(profile)
     profile["top_modules"] = top_modules(profile["by_module"], profile["inference_ms"])
@@ -82,6 +95,8 @@ def _add_layers(draft: Draft, profile: Profile, tally: Tally, launch: Launch) ->
     if profile["roofline"] is None:
         reason = (limits.outcome["error"] or "this XNNPACK gave no limits") if limits else _NO_ROOFLINE
         draft.unmeasured("profile.roofline", reason)
+    elif "lost_ms" in profile:
+        profile["roofline"]["threads"] = launch.result["threads"]
     if (launch.path / ONE_THREAD_ETDUMP).exists():
         add_speedups(profile, tally, Tally([read_recording(draft.folder, launch, ONE_THREAD_ETDUMP)]))
         profile["unthreaded"] = unthreaded(profile)

@@ -1,7 +1,10 @@
 """What a reader must know before trusting an operator table."""
 
+from collections.abc import Iterator
+
 from device_agents.contract import Json
-from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.result.profile import Profile, notable_loss
+from orchestrator.catalogue.units import MILLISECONDS
 
 NOTABLE_OVERHEAD = 1.15
 NOTABLE_GAP = 1.25
@@ -11,7 +14,7 @@ WIDEST_INTERVAL = 0.1
 def caveats(
     profile: Profile, overhead: float | None, latency: float | None, traced: Json, by_layer: bool
 ) -> list[str]:
-    notes = []
+    notes = list(_lost_time(profile))
     delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
     calls = traced.get("xnnpack_calls")
     if calls and not all(call["graph"] for call in calls):
@@ -43,7 +46,7 @@ def caveats(
             f"Tracing slowed inferences {overhead:.2f}x, so small operators look larger than they are."
         )
     if overhead and latency and profile["inference_ms"]:
-        gap = profile["inference_ms"] / overhead / latency
+        gap = profile.get("elapsed_ms", profile["inference_ms"]) / overhead / latency
         if not 1 / NOTABLE_GAP < gap < NOTABLE_GAP:
             notes.append(
                 f"The device ran the model in {gap:.2f}x the headline latency during the trace pass: "
@@ -52,3 +55,18 @@ def caveats(
     if profile["delegated_share"] is None:
         notes.append("An inference is shorter than one tick of the device's clock, so there are no shares.")
     return notes
+
+
+def _lost_time(profile: Profile) -> Iterator[str]:
+    if "elapsed_ms" not in profile:
+        return
+    took = f"A traced inference took {MILLISECONDS.show(profile['elapsed_ms'])}"
+    if lost := notable_loss(profile):
+        estimate = " The threads seldom ran together, so the rows are estimates." * profile["estimated"]
+        loss = f"{MILLISECONDS.show(lost)} was lost to other processes"
+        yield f"{took}, of which {loss} and is in no row.{estimate}"
+    elif profile["lost_ms"] is None and profile["elapsed_ms"] > NOTABLE_GAP * profile["inference_ms"]:
+        yield (
+            f"{took}, more than its rows. This system does not say what other processes took, "
+            "so long operators may look larger than they are."
+        )

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
+from orchestrator.analysis.trace.waits import own_times
 from orchestrator.formats import etdump
 from orchestrator.formats.etdump import ETDump
 from orchestrator.formats.etdump_timeline import lay_out
 from orchestrator.formats.program import Method
 from orchestrator.readings.program import method_of
-from orchestrator.readings.trace import ETDUMP
-from orchestrator.runfolder import CaseFolder, Launch
+from orchestrator.readings.trace import ETDUMP, WAITS_SUFFIX
+from orchestrator.runfolder import CaseFolder, DamagedFile, Launch, read_json
 
 Place = tuple[int, int]  # an instruction's chain, and its index there
 Counts = Mapping[str, float | None]
@@ -34,20 +36,27 @@ class Span(NamedTuple):
     duration_ns: int
     thread: int
     own_clock: bool
+    own_ns: int  # without what other processes took
+    helpers_ns: int
+    held_up: bool
 
 
 class Recording:
     """A kernel's call is one span here, where the ETDump has two events."""
 
-    def __init__(self, dump: ETDump, method: Method | None) -> None:
+    def __init__(self, dump: ETDump, method: Method | None, waits: Json | None = None) -> None:
         self.block_names = [dump.names[name] for name in dump.block_names.tolist()]
         timeline = lay_out(dump)
+        own = own_times(timeline, waits or {"notes": []})
+        self.cores: int | None = waits["cores"] if waits else None  # None where waits are not known
         self.threads = timeline.describe_threads()
         names = [dump.names[name] for name in dump.name.tolist()]
         places = list(zip(dump.chain.tolist(), dump.instruction.tolist(), strict=True))
         operators = _operator_names(names, places, method)
         columns = (dump.block, timeline.start, timeline.duration, timeline.thread, timeline.own_clock)
-        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        rows = list(
+            zip(*(one.tolist() for one in columns), own.caller, own.helpers, own.held_up, strict=True)
+        )
         self.spans: list[Span] = []  # by start, parents first
         for row in timeline.order.tolist():
             name, place = names[row], places[row]
@@ -64,9 +73,18 @@ class Recording:
 
 def read_recording(folder: CaseFolder, launch: Launch, name: str = ETDUMP) -> Recording:
     try:
-        return Recording(etdump.read_etdump(launch.path / name), method_of(folder))
+        return Recording(etdump.read_etdump(launch.path / name), method_of(folder), read_waits(launch, name))
     except UsageError as error:
         raise Problem(error.message, "Measure this model again.") from error
+
+
+def read_waits(launch: Launch, name: str = ETDUMP) -> Json | None:
+    """Empty where the system keeps no such records, and None for a run of an earlier release."""
+    path = launch.path / f"{name}{WAITS_SUFFIX}"
+    try:
+        return read_json(path) if path.exists() else None
+    except ValueError as error:
+        raise DamagedFile(path, error) from error
 
 
 def place_id(place: Place) -> str:

@@ -1,6 +1,5 @@
 """The operator table. Every nanosecond of an inference is the self time of exactly one row."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +7,7 @@ from device_agents.errors import Problem
 from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.recording import Counts, Place, place_id
 from orchestrator.analysis.trace.tally import Row, Tally
+from orchestrator.analysis.trace.tally import type_of as type_of
 from orchestrator.catalogue.result.common import Counters
 from orchestrator.catalogue.result.profile import InnerOperator, Operator, OperatorType, Profile
 from orchestrator.formats.program import BOOKKEEPING
@@ -17,7 +17,6 @@ MOST_INSTANCES = 200
 MOST_CHILDREN = 300  # over all delegates
 MOST_MODULES = 500
 BETWEEN_INSTRUCTIONS = "Runtime between instructions"
-_INSTANCE_NUMBER = re.compile(r" #\d+$")
 
 
 class _Typical:
@@ -109,10 +108,6 @@ def leaves(profile: Profile) -> Iterator[Operator | InnerOperator]:
             yield from row["children"]
         else:
             yield row
-
-
-def type_of(name: str) -> str:
-    return _INSTANCE_NUMBER.sub("", name)
 
 
 def _middle_half(durations: Sequence[int]) -> list[int]:

@@ -31,7 +31,7 @@ def operator_track(
         category = "load" if kind == "runtime" and loading else kind
         return open_slice({"name": name, "cat": category, "tid": thread, "args": args})
 
-    for kind, name, place, _, block, start_ns, duration_ns, thread, _ in recording.spans:
+    for kind, name, place, _, block, start_ns, duration_ns, thread, *_ in recording.spans:
         fixed = fixed_part(kind, name, place, recording.block_names[block], block == 0, thread)
         yield timed_slice(fixed, start_ns, duration_ns)
 

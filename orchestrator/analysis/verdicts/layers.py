@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.recording import read_recording
-from orchestrator.analysis.trace.table import BETWEEN_INSTRUCTIONS, type_of
-from orchestrator.analysis.trace.tally import Tally
+from orchestrator.analysis.trace.table import BETWEEN_INSTRUCTIONS
+from orchestrator.analysis.trace.tally import Tally, type_of
 from orchestrator.analysis.verdicts.programs import differences, summarise
 from orchestrator.catalogue.result import Comparison
 from orchestrator.catalogue.result.comparison import OperatorChange

@@ -4,6 +4,8 @@ from typing import Annotated, NotRequired, TypedDict
 
 from orchestrator.catalogue.result.common import Counters, Interval, Operand
 
+_NOTABLE_LOSS = 0.1  # of a traced inference
+
 Share = Annotated[float | None, "A fraction of the traced inference."]
 
 
@@ -118,6 +120,7 @@ class Roofline(TypedDict):
 
     gflops_per_s: Annotated[dict[str, float], "By arithmetic: float32, float16 or int8."]
     gb_per_s: float
+    threads: NotRequired[int]
     operators: list[RooflinePoint]
 
 
@@ -135,7 +138,10 @@ class Profile(TypedDict):
     """Times and calls are per inference."""
 
     inferences: int
-    inference_ms: float
+    inference_ms: Annotated[float, "The sum of the rows."]
+    elapsed_ms: NotRequired[Annotated[float, "What the median traced inference took, by the clock."]]
+    lost_ms: NotRequired[Annotated[float | None, "Of elapsed_ms, lost to other processes. It is in no row."]]
+    estimated: NotRequired[Annotated[bool, "Other processes kept the threads from running together."]]
     delegated_share: Share
     kernel_share: Share
     unattributed_ms: float
@@ -151,6 +157,12 @@ class Profile(TypedDict):
     unthreaded: NotRequired[Annotated[list[Unthreaded], "Heavy operators that gain little from the threads."]]
     overhead_ci95: Interval | None
     notes: list[str]
+
+
+def notable_loss(profile: Profile) -> float | None:
+    """`lost_ms`, where it is enough to mention."""
+    lost = profile.get("lost_ms")
+    return lost if lost and lost >= _NOTABLE_LOSS * profile["elapsed_ms"] else None
 
 
 class CounterDetails(TypedDict):

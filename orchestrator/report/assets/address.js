@@ -10,9 +10,9 @@ function readAddress(hash) {
   return { place: decoded, state: new URLSearchParams(query) };
 }
 
-/** A link to a place, in the present view. A zoom belongs to the result in which it was made. */
+/** A link to a place, in the present view. A zoom, a filter and opened branches belong to one result. */
 function linkTo(place, keepsZoom = true) {
-  const kept = [...address.state].filter(([key]) => keepsZoom || !key.endsWith("zoom"));
+  const kept = [...address.state].filter(([key]) => keepsZoom || !/(zoom|filter|branches)$/.test(key));
   const query = String(new URLSearchParams(kept));
   return `#${encodeURIComponent(place)}${query && `?${query}`}`;
 }

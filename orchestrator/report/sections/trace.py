@@ -2,7 +2,7 @@
 
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.result.profile import Profile, notable_loss
 from orchestrator.catalogue.wording import plural
 from orchestrator.report import layers
 from orchestrator.report.figures import duration, percent, quantity
@@ -22,7 +22,8 @@ def section(result: Result, detailed: bool) -> list[str]:
     count = _TOP if detailed else _TOP_IN_BRIEF
     step = result.get("step")
     # The trace has a launch of its own, and the device may have changed its pace since the timing.
-    of = f", {step['name']}" if step else f" (of {duration(profile['inference_ms'])} traced)"
+    whose = "of its own" if notable_loss(profile) else "traced"
+    of = f", {step['name']}" if step else f" (of {duration(profile['inference_ms'])} {whose})"
     own = top_operators(profile, count, f"Top operators{of}")
     prefill = lookup(result, "prefill.profile")
     tokens = plural(lookup(result, "prefill.tokens") or 0, "token")
@@ -39,6 +40,8 @@ def top_operators(profile: Profile, count: int, title: str) -> list[str]:
     for entry in operator_types(profile)[:count]:
         figures = (quantity(entry["calls"]), duration(entry["self_ms"]), percent(entry["share"]))
         rows.append((entry["name"], *figures, _bar(entry["share"])))
+    if lost := notable_loss(profile):
+        rows.append(("Besides, lost to other processes", "", duration(lost), "", ""))
     return table(rows, "<>>><", "  ")
 
 

@@ -10,6 +10,8 @@
 #include "core/pass.h"
 #include "core/threads.h"
 #include "os/clock.h"
+#include "os/cpus.h"
+#include "os/scheduling.h"
 #include "xnnpack/library.h"
 
 namespace ptebench {
@@ -31,6 +33,14 @@ template <typename... Arguments>
 bool call(const char* name, Arguments... arguments) {
   auto* const function = find<int(Arguments...)>(name);
   return function && function(arguments...) == kSuccess;
+}
+
+using Threads = std::vector<std::unique_ptr<ThreadWatch>>;
+
+int64_t worked_ns(const Threads& threads) {
+  int64_t total = 0;
+  for (const auto& thread : threads) total += thread->read().on_core_ns;
+  return total;
 }
 
 // Pages that are never written cost no memory.
@@ -84,12 +94,19 @@ class Product {
   // The fastest of at least two runs. Nothing where the processor lacks the type.
   std::optional<int64_t> fastest_ns(int64_t budget_ns) const {
     auto* const invoke = find<int(void*)>("xnn_invoke_runtime");
+    const Threads threads = watch_threads();
+    const auto cores = std::clamp<int64_t>(static_cast<int64_t>(allowed_cpus().size()), 1, thread_count());
     int64_t fastest = INT64_MAX;
     const int64_t deadline = now_ns() + budget_ns;
     for (int runs = 0; runs < 2 || now_ns() < deadline; ++runs) {
+      const int64_t worked = worked_ns(threads);
       const int64_t start = now_ns();
       if (!ready_ || invoke(runtime_) != kSuccess) return std::nullopt;
-      fastest = std::min(fastest, std::max<int64_t>(now_ns() - start, 1));
+      int64_t took = now_ns() - start;
+      // The threads share a product evenly, so the rest of a much longer run went to other processes.
+      const int64_t own = (worked_ns(threads) - worked) / cores;
+      if (own > 0 && took > own + own / 4) took = own;
+      fastest = std::min(fastest, std::max<int64_t>(took, 1));
     }
     return fastest;
   }

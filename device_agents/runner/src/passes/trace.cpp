@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kUsualInferences = 50;
 constexpr int64_t kFewestInferences = 3;
 constexpr int kOneThreadInferences = 5;
+constexpr int kUndisturbedInferences = 15;
+constexpr int64_t kTimeSliceNs = 3'000'000;
 constexpr const char* kEtdump = "trace.etdump";
 
 // The median of fewer ratios is at the mercy of noise, so a slow model may run on until the job's
@@ -84,6 +86,30 @@ class TracePass {
     if (!job_["iterations"].is_null()) return;
     const double longest_ns = job_["longest_s"].double_or(0) * 1e9;
     while (traced_ns_.size() < kEnoughPairs && static_cast<double>(now_ns() - start) < longest_ns) run_pair();
+    if (log_.clock().is_crowded()) trace_more(now_ns() + static_cast<int64_t>(longest_ns));
+  }
+
+  // Beside other work fewer inferences fit, and threads seldom run together. A short inference sometimes has
+  // all its cores from start to end, and those are the ones to keep.
+  void trace_more(int64_t deadline_ns) {
+    const int64_t work_ns = cpu_time_ns();
+    infer(true);
+    keep_if_wanted();
+    if (thread_count() == 1 || cpu_time_ns() - work_ns > kTimeSliceNs * thread_count()) {
+      while (wants_more() && now_ns() < deadline_ns) {
+        infer(true);
+        keep_if_wanted();
+      }
+      return;
+    }
+    for (int found = 0; found < kUndisturbedInferences && now_ns() < deadline_ns;) {
+      if (log_.clock().runs_undisturbed([&] { infer(true); })) {
+        log_.keep_as_block("Execute");
+        ++found;
+      } else {
+        log_.discard();
+      }
+    }
   }
 
   // The order within a pair alternates, so that neither side always follows the other.
@@ -95,12 +121,27 @@ class TracePass {
     return traced_ns_.back() + untraced_ns_.back();
   }
 
+  // The clock's notes invite the scheduler to switch, so an inference that needs them is not the timed one.
   void trace_one() {
-    const auto count = static_cast<int64_t>(traced_ns_.size());
-    const bool wanted = count < job_["iterations"].int_or(kUsualInferences);
+    const bool is_crowded = log_.clock().is_crowded();
+    log_.clock().take_no_notes();
     traced_ns_.push_back(infer(true));
-    if (wanted && (count < kFewestInferences || log_.kept_events() < Tracer::kMostEvents)) {
+    if (is_crowded && wants_more()) {
+      log_.discard();
+      infer(true);
+    }
+    keep_if_wanted();
+  }
+
+  bool wants_more() const {
+    return kept_ < job_["iterations"].int_or(kUsualInferences) &&
+           (kept_ < kFewestInferences || log_.kept_events() < Tracer::kMostEvents);
+  }
+
+  void keep_if_wanted() {
+    if (wants_more()) {
       log_.keep_as_block("Execute");
+      ++kept_;
     } else {
       log_.discard();
     }
@@ -109,6 +150,7 @@ class TracePass {
   // Shows what each operator gains from the threads. They are gone afterwards.
   void trace_on_one_thread() {
     keep_one_thread();
+    log_.clock().find_threads();
     const double deadline_ns = static_cast<double>(now_ns()) + job_["budget_s"].double_or(0) * 1e9 / 2;
     for (int done = 0; done < kOneThreadInferences; ++done) {
       infer(true);
@@ -128,6 +170,7 @@ class TracePass {
   EventLog& log_;
   Model model_;
   size_t events_per_inference_ = 0;  // none when ExecuTorch was built without its tracer
+  int64_t kept_ = 0;
   std::vector<int64_t> traced_ns_;
   std::vector<int64_t> untraced_ns_;
 };

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "os/clock.h"
-
 namespace ptebench {
 
 using executorch::runtime::kUnsetChainId;
@@ -17,7 +15,7 @@ EventLog::Entry EventLog::start_profiling(const char* name, ChainID chain, Debug
   if (repeats_call) {
     kernel_event_ = entry.event_id;
   } else {
-    latest_ = now_ns();
+    latest_ = clock_.now();
   }
   kernel_just_ended_ = false;
   entry.start_time = latest_;
@@ -25,7 +23,7 @@ EventLog::Entry EventLog::start_profiling(const char* name, ChainID chain, Debug
 }
 
 void EventLog::end_profiling(Entry entry) {
-  if (!kernel_just_ended_) latest_ = now_ns();
+  if (!kernel_just_ended_) latest_ = clock_.now();
   kernel_just_ended_ = entry.event_id == kernel_event_;
   call_just_began_ = false;
   const auto name = static_cast<int32_t>(entry.event_id);
@@ -35,12 +33,12 @@ void EventLog::end_profiling(Entry entry) {
 
 EventLog::Entry EventLog::start_profiling_delegate(const char* name, DelegateId id) {
   Entry entry = delegate_entry(name, id);
-  entry.start_time = now_ns();
+  entry.start_time = clock_.now();
   return entry;
 }
 
 void EventLog::end_profiling_delegate(Entry entry, const void* metadata, size_t size) {
-  add_delegate_record(entry, now_ns(), metadata, size);
+  add_delegate_record(entry, clock_.now(), metadata, size);
 }
 
 void EventLog::log_profiling_delegate(const char* name, DelegateId id, et_timestamp_t start,
@@ -84,10 +82,11 @@ uint32_t EventLog::store(const void* bytes, size_t size) {
 void EventLog::keep_as_block(const char* name) {
   if (!records_.empty()) kept_.push_back({name, records_, std::string(text_.data(), text_used_)});
   kept_events_ += records_.size();
-  discard();
+  end_block(true);
 }
 
-void EventLog::discard() {
+void EventLog::end_block(bool keep) {
+  clock_.end_block(keep);
   records_.clear();
   text_used_ = 0;
   kernel_event_ = -1;

@@ -7,6 +7,7 @@
 
 #include "tracing/etdump_writer.h"
 #include "tracing/silent_tracer.h"
+#include "tracing/watched_clock.h"
 
 namespace ptebench {
 
@@ -23,7 +24,9 @@ class EventLog final : public SilentTracer {
 
   // Either ends what was logged since the last call of either.
   void keep_as_block(const char* name);
-  void discard();
+  void discard() { end_block(false); }
+
+  WatchedClock& clock() { return clock_; }
 
   size_t kept_events() const { return kept_events_; }
   std::vector<EventBlock> take_blocks();
@@ -48,6 +51,7 @@ class EventLog final : public SilentTracer {
     std::string text;
   };
 
+  void end_block(bool keep);
   Entry delegate_entry(const char* name, DelegateId id);
   void add_delegate_record(const Entry& entry, et_timestamp_t end, const void* metadata, size_t size);
   uint32_t store(const void* bytes, size_t size);
@@ -60,6 +64,7 @@ class EventLog final : public SilentTracer {
   bool call_just_began_ = false;
   bool kernel_just_ended_ = false;
 
+  WatchedClock clock_;
   std::vector<Record> records_;
   std::vector<char> text_;  // only grows; `text_used_` of it is in use
   size_t text_used_ = 0;

@@ -1,7 +1,6 @@
 #include "tracing/tracer.h"
 
 #include "core/files.h"
-#include "os/clock.h"
 #include "tracing/attach_tracer.h"
 
 namespace ptebench {
@@ -11,6 +10,7 @@ Tracer::Tracer(const Job& job) : job_(job), probe_(job["inner_operators"].bool_o
 void Tracer::follow(executorch::runtime::Method& method, bool traced) {
   attach_tracer(method, traced ? &log_ : nullptr);
   probe_.set(traced);
+  if (traced) log_.clock().now();  // a note that is due is better taken before the inference
 }
 
 void Tracer::check() const {
@@ -21,7 +21,7 @@ void Tracer::check() const {
 
 void Tracer::take_reading(size_t number) {
   if (number >= readings_.size()) readings_.resize(2 * number + 64);
-  readings_[number] = now_ns();
+  readings_[number] = log_.clock().now();
 }
 
 void Tracer::invoked(const XnnpackRuntime& runtime) {
@@ -51,6 +51,8 @@ Json Tracer::describe_calls() const {
 
 void Tracer::write_etdump(const char* name) {
   write_file_atomically(job_.output_path(name), serialize_etdump(log_.take_blocks()));
+  write_file_atomically(job_.output_path(std::string(name) + ".waits.json"),
+                        log_.clock().take_notes().dump());
 }
 
 }  // namespace ptebench

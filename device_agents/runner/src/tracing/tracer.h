@@ -31,6 +31,7 @@ class Tracer : XnnpackListener {
   // For each XNNPACK call that was traced: {instruction, graph}.
   Json describe_calls() const;
 
+  // With the clock's notes beside it, as NAME.waits.json.
   void write_etdump(const char* name);
 
  private:

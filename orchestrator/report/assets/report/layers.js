@@ -2,13 +2,17 @@
 
 const OPEN_FROM_SHARE = 0.5;
 const MOST_FALLBACKS = 8;
+const WIDEST_ROOFLINE = 640;
+const ROOF_DASHES = ["none", "6 3", "2 3"];
 
 function adviceCard({ advice }) {
   const finding = ({ message }) => el(".finding.warn", el("p", message));
   return advice?.length > 0 && card("Advice", null, advice.map(finding));
 }
 
-function moduleTree(modules) {
+/** The address holds the branches that the reader has opened or closed against the usual. */
+function moduleTree(modules, key) {
+  const toggled = () => new Set(stateOf(key)?.split("|"));
   const parentOf = ({ module }) => (module ? module.slice(0, Math.max(module.lastIndexOf("."), 0)) : null);
   const parts = new Map(groups(modules, parentOf));
   const branch = (row) => {
@@ -21,8 +25,15 @@ function moduleTree(modules) {
       shareBar(row.share, "var(--delegate)"),
     );
     if (inside.length === 0) return el(".leaf", line);
-    const open = (!row.module || row.share >= OPEN_FROM_SHARE) && "";
-    return el("details", { open }, el("summary", line), inside.map(branch));
+    const [name, isUsuallyOpen] = [row.module || ".", !row.module || row.share >= OPEN_FROM_SHARE];
+    const ontoggle = ({ target }) => {
+      const names = toggled();
+      if (!target.isConnected || names.has(name) === (target.open !== isUsuallyOpen)) return;
+      if (!names.delete(name)) names.add(name);
+      setState(key, [...names].join("|"));
+    };
+    const open = isUsuallyOpen !== toggled().has(name) && "";
+    return el("details", { open, ontoggle }, el("summary", line), inside.map(branch));
   };
   return el(".tree", parts.get(null).map(branch));
 }
@@ -44,7 +55,7 @@ function modulesCard(profile, title) {
   return card(
     title,
     null,
-    moduleTree(profile.by_module),
+    moduleTree(profile.by_module, `${stateKey(title)}.branches`),
     note("A module's time and FLOPs include the modules inside it."),
     causes.length > 0 && fallbackTable(causes),
   );
@@ -66,8 +77,23 @@ function logScale(values, start, end) {
   };
 }
 
-function rooflineChart({ gflops_per_s: best, gb_per_s: bandwidth, operators }) {
-  const [left, right, top, bottom] = [52, 500, 12, 258];
+/** Drawn anew at each width, so that its text keeps its size. */
+function rooflineChart(roofline) {
+  const box = el("", drawRoofline(roofline, WIDEST_ROOFLINE));
+  let drawn = WIDEST_ROOFLINE;
+  new ResizeObserver(() => {
+    const width = Math.min(box.clientWidth, WIDEST_ROOFLINE);
+    if (width === 0 || width === drawn) return;
+    drawn = width;
+    requestAnimationFrame(() => fill(box, drawRoofline(roofline, width)));
+  }).observe(box);
+  return box;
+}
+
+function drawRoofline({ gflops_per_s: best, gb_per_s: bandwidth, operators }, width) {
+  // The roofs are named above the plot, where no dot can reach.
+  const top = 20 + 16 * Object.keys(best).length;
+  const [left, right, bottom] = [40, width - 18, top + 246];
   const points = operators.filter((point) => point.gflops_per_s > 0);
   const intensity = (point) => point.gflops_per_s / point.gb_per_s;
   const peaks = Object.values(best);
@@ -76,12 +102,15 @@ function rooflineChart({ gflops_per_s: best, gb_per_s: bandwidth, operators }) {
   const y = logScale([...points.map((p) => p.gflops_per_s), ...peaks, lowest * bandwidth], bottom, top);
   const label = (across, down, anchor, text) =>
     svg("text", { x: across, y: down, "text-anchor": anchor }, text);
-  const roof = ([kind, peak]) => {
+  const roof = ([kind, peak], index) => {
     const corners = [lowest, peak / bandwidth, x.ticks.at(-1)];
     const path = corners.map((at) => `${x.at(at)},${y.at(Math.min(peak, at * bandwidth))}`);
+    const stroke = (points) => svg("polyline", { class: "roof", points, "stroke-dasharray": ROOF_DASHES[index] });
+    const down = 8 + 16 * index;
     return [
-      svg("polyline", { class: "roof", points: path.join(" ") }),
-      label(right - 4, y.at(peak) - 5, "end", `${kind}, ${significant(peak)} GFLOP/s`),
+      stroke(path.join(" ")),
+      stroke(`${left},${down} ${left + 24},${down}`),
+      label(left + 30, down + 4, "start", `${kind}, ${significant(peak)} GFLOP/s`),
     ];
   };
   const dot = (point) =>
@@ -92,7 +121,7 @@ function rooflineChart({ gflops_per_s: best, gb_per_s: bandwidth, operators }) {
     );
   return svg(
     "svg",
-    { class: "roofline", viewBox: "0 0 520 296", role: "img", "aria-label": "Roofline" },
+    { class: "roofline", viewBox: `0 0 ${width} ${bottom + 38}`, display: "block", role: "img", "aria-label": "Roofline" },
     x.ticks.map((tick) => [
       svg("line", { x1: x.at(tick), x2: x.at(tick), y1: top, y2: bottom }),
       label(x.at(tick), bottom + 16, "middle", String(tick)),
@@ -101,7 +130,7 @@ function rooflineChart({ gflops_per_s: best, gb_per_s: bandwidth, operators }) {
       svg("line", { x1: left, x2: right, y1: y.at(tick), y2: y.at(tick) }),
       label(left - 6, y.at(tick) + 4, "end", String(tick)),
     ]),
-    label((left + right) / 2, 292, "middle", "GFLOP/s against FLOPs for each byte"),
+    label((left + right) / 2, bottom + 34, "middle", "GFLOP/s against FLOPs for each byte"),
     Object.entries(best).map(roof),
     points.map(dot),
   );
