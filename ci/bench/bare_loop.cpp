@@ -1,13 +1,17 @@
 // bare_loop MODEL THREADS WARMUP ITERATIONS: prints the median nanoseconds of an inference, then those of one
-// with its input copied in. It shares no code with the runner.
+// with its input copied in, then the resident bytes that the model adds: at the peak of loading, and at the
+// end. WEIGHT_CACHE switches XNNPACK's on. It shares no code with the runner.
 #include <dlfcn.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
+#include <executorch/runtime/backend/interface.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <string>
 #include <vector>
 
 namespace executorch::extension::threadpool {
@@ -39,12 +43,24 @@ static long long median_ns(std::vector<Clock::duration> samples) {
   return std::chrono::nanoseconds(samples[samples.size() / 2]).count();
 }
 
+static long long status_bytes(const std::string& key) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.rfind(key + ":", 0) == 0) return std::stoll(line.substr(key.size() + 1)) * 1024;
+  }
+  std::abort();
+}
+
 int main(int, char** argv) {
   using namespace executorch::extension;
   using executorch::runtime::Error;
   threadpool::get_threadpool()->_unsafe_reset_threadpool(std::atoi(argv[2]));
+  executorch::runtime::BackendOption cache{"weight_cache_enabled", std::getenv("WEIGHT_CACHE") != nullptr};
+  if (executorch::runtime::set_option("XnnpackBackend", {&cache, 1}) != Error::Ok) return 1;
+  const long long before = status_bytes("RssAnon");
   Module module(argv[1], Module::LoadMode::File);
   executorch::runtime::Method* method = *module.method("forward");
+  const long long peak = status_bytes("VmHWM") - status_bytes("RssFile") - before;  // code does not count
   const auto sizes = method->method_meta().input_tensor_meta(0)->sizes();
   const TensorPtr input = rand({sizes.begin(), sizes.end()});
 
@@ -59,5 +75,6 @@ int main(int, char** argv) {
     alone.push_back(end - start);
     with_input.push_back(end - before_input);
   }
-  std::printf("%lld %lld\n", median_ns(alone), median_ns(with_input));
+  std::printf("%lld %lld %lld %lld\n", median_ns(alone), median_ns(with_input), peak,
+              status_bytes("RssAnon") - before);
 }
