@@ -20,6 +20,7 @@ from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.build import build_plan
 from orchestrator.plan.model import Delivery
 from orchestrator.plan.workload import Workload
+from orchestrator.readings.terms import LAST_LOOK_NOTE
 from orchestrator.runfolder import RunFolder
 from tests.support.command import ANY_VERDICT, started, wait_until
 from tests.support.synthetic_launches import codes
@@ -239,3 +240,14 @@ def test_instructions_are_counted_on_a_phone(ab, guest):
 )
 def test_bad_usage(orchestrate, zoo, models, flags, words):
     assert words in orchestrate("ab", *map(zoo, models), *flags, status=2).stderr
+
+
+def test_resuming_stops_at_the_look_that_the_run_stopped_at(ab, orchestrate, tmp_path):
+    before = ab("doubling", "slow_doubling", "--time-budget", 60, launches=None, status=3)["comparisons"]
+    run = RunFolder.open(tmp_path / "run")
+    for case in run.plan.cases:
+        (run.of(case).raw / "done.json").unlink()
+    (run.of(run.plan.cases[1]).raw / f"{LAST_LOOK_NOTE}.json").unlink()
+    assert (
+        json.loads(orchestrate("ab", "--resume", "run", "--json", status=3).stdout)["comparisons"] == before
+    )
