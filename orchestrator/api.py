@@ -20,6 +20,7 @@ from orchestrator.catalogue import result as stored
 from orchestrator.catalogue.metrics import measured, metric_named
 from orchestrator.catalogue.settings import SETTINGS
 from orchestrator.catalogue.text import nearest
+from orchestrator.config.rules import parse_budget
 from orchestrator.config.setting_values import parse_choices, parse_setting
 from orchestrator.execute.display import Display
 from orchestrator.export.request import BACKENDS, PRECISIONS
@@ -113,6 +114,7 @@ def benchmark(
     *targets: _PathLike,
     devices: Sequence[str] = (),
     methods: Sequence[str] = (),
+    budget: Sequence[str] = (),
     inventory: _PathLike | None = None,
     out: _PathLike | None = None,
     upload: str | None = None,
@@ -130,10 +132,13 @@ def benchmark(
     if not all(name.strip() for names in lists.values() for name in names):
         raise UsageError("A device or a method has an empty name", "Name it, or leave it out.")
     overrides |= {name: values for name, values in lists.items() if values}
+    if budget:
+        overrides["budgets"] = tuple(map(parse_budget, _several(budget)))
     paths = [os.fspath(target) for target in targets]
     request = Request(paths, overrides, _path(inventory), Delivery(upload=upload))
 
     flags = [("device", name) for name in lists["devices"]] + [("method", name) for name in lists["methods"]]
+    flags += [("budget", text) for text in _several(budget)]
     flags += [("devices", os.fspath(inventory))] if inventory else []
     flags += [(name.replace("_", "-"), text) for name, text in texts.items() if settings[name] is not False]
     command = ["orchestrate", *paths, *(f"--{flag}" + f"={text}" * (text != "True") for flag, text in flags)]

@@ -60,6 +60,10 @@ def analyse(
                     say(f"analysing: {len(units)} of {len(plan.units)} done")
     results = {result["id"]: result for unit in units for result in unit.results}
     comparisons = [comparison for unit in units for comparison in unit.comparisons]
+    if any("profile" in result for result in results.values()):
+        from orchestrator.analysis.trace.limits import share_limits
+
+        share_limits(results.values())
     document = document_of(plan, [results[case.id] for case in plan.cases], comparisons)
     if farm_runs := usage(run.path) or (stored and stored.get("device_farm")):
         document["device_farm"] = farm_runs

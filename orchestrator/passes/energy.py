@@ -11,7 +11,6 @@ from orchestrator.passes.prolonged import prolonged_spec
 from orchestrator.passes.turns import first_side
 from orchestrator.plan.model import Case
 from orchestrator.readings.energy import NOTE, PASS, TooShort, read_launch
-from orchestrator.readings.terms import fix_terms
 
 USUAL_LAUNCHES, ROUNDS = 6, 2
 USUAL_PAIRS = 8  # the fewest whose interval, at its share of the 5%, assumes no distribution
@@ -25,7 +24,6 @@ def collect(session: Session, case: Case) -> None:
 
 def collect_pair(session: Session, base: Case, new: Case) -> None:
     """A meter cannot tell two processes apart, so the sides alternate, with one working window each."""
-    fix_terms(session.folder(new), session.run.plan.pair_count)
     _measure(session, [base, new], new.settings.launches or USUAL_PAIRS, rounds=1)
 
 

@@ -9,7 +9,6 @@ from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.timing import DEFAULT_BUDGET_SECONDS, FEWEST_LAUNCHES, OVERRUN_FACTOR
 from orchestrator.plan.model import Case
 from orchestrator.readings.generate import PASS, SERIES, Sample, paired_steps
-from orchestrator.readings.terms import fix_terms
 from orchestrator.runfolder import Launch
 
 USUAL_LAUNCHES = 6  # the fewest whose interval assumes no distribution
@@ -37,7 +36,6 @@ def collect_pair(session: Session, base: Case, new: Case) -> None:
     """Each side generates once, for its tokens. Then they take turns at whole prompts, and at tokens."""
     from orchestrator.passes import paired
 
-    fix_terms(session.folder(new), session.run.plan.pair_count)
     if not (base.language and new.language):
         list(zip_longest(collect(session, base), collect(session, new)))
         return

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from device_agents.errors import Problem
 from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.recording import Counts, Place, place_id
-from orchestrator.analysis.trace.tally import Row, Tally
-from orchestrator.analysis.trace.tally import type_of as type_of
+from orchestrator.analysis.trace.tally import Row, Tally, type_of
 from orchestrator.catalogue.result.common import Counters
 from orchestrator.catalogue.result.profile import InnerOperator, Operator, OperatorType, Profile
 from orchestrator.formats.program import BOOKKEEPING

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.analysis.trace.facts import Facts
-from orchestrator.analysis.trace.table import type_of
+from orchestrator.analysis.trace.tally import type_of
 from orchestrator.catalogue.result.comparison import Programs
 from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.formats.program import BOOKKEEPING, Method

@@ -1,7 +1,7 @@
 """Tiny real models, exported once and cached.
 
-A model is a function marked `@model` in a file here. The files named `*_models.py` are all exported
-together, as importing torch is the slow part; one named `*_bench.py` only when a model in it is asked for.
+A model is a function marked `@model` in a file here. A file's models are exported together, as importing
+torch is the slow part. `export_all` makes those of the files named `*_models.py`, side by side.
 Each model gets a folder of its own, with `NAME.pte` and whatever else belongs beside it.
 """
 
@@ -10,6 +10,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -24,11 +25,24 @@ def model_path(name):
     source = _sources_by_model()[name]
     path = _folder(source) / name / f"{name}.pte"
     if not path.exists():
-        _cache().mkdir(parents=True, exist_ok=True)
-        with FileLock(_cache() / "lock"):
+        with _lock(source):
             if not path.exists():
-                _export({source, *HERE.glob("*_models.py")}, path)
+                errors = _export([source])
+                assert path.exists(), f"{path.name} did not export:\n{errors[-6000:]}"
     return path
+
+
+def export_all():
+    sources = sorted(HERE.glob("*_models.py"))
+    with ExitStack() as locks:
+        for source in sources:
+            locks.enter_context(_lock(source))
+        _export(sources)
+
+
+def _lock(source):
+    _cache().mkdir(parents=True, exist_ok=True)
+    return FileLock(_cache() / f"{source.stem}.lock")
 
 
 def _cache():
@@ -45,8 +59,7 @@ def _folder(source):
 @cache
 def _sources_by_model():
     sources = {}
-    # `quantized_kernels` leaves torch unable to quantize the models after it, so its file comes last.
-    for source in sorted([*HERE.glob("*_models.py"), *HERE.glob("*_bench.py")], key=_export_order):
+    for source in [*HERE.glob("*_models.py"), *HERE.glob("*_bench.py")]:
         for node in ast.parse(source.read_bytes()).body:
             if "model" in map(ast.unparse, getattr(node, "decorator_list", ())):
                 assert node.name not in sources, f"two models are called {node.name}"
@@ -54,16 +67,11 @@ def _sources_by_model():
     return sources
 
 
-def _export_order(source):
-    return source.stem == "runner_models", source.stem
-
-
-def _export(sources, wanted):
+def _export(sources):
     tasks = [
         f"{source.stem}:{_folder(source) / name}"
         for name, source in _sources_by_model().items()
         if source in sources and not (_folder(source) / name / f"{name}.pte").exists()
     ]
     command = [sys.executable, "-W", "ignore", "-m", "tests.support.zoo.exporting", *tasks]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert wanted.exists(), f"{wanted.name} did not export:\n{done.stderr[-6000:]}"
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stderr if tasks else ""

@@ -1,9 +1,11 @@
 """The zoo's side that imports torch. It runs only as a subprocess."""
 
 import importlib
+import multiprocessing
 import shutil
 import sys
 import traceback
+from collections import defaultdict
 from pathlib import Path
 
 import torch
@@ -49,11 +51,20 @@ def _export(source, folder):
     partial.rename(folder)
 
 
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    for task in sys.argv[1:]:
-        source, _, folder = task.partition(":")
+def _export_each(tasks):
+    for source, folder in tasks:
         try:
             _export(source, Path(folder))
         except Exception:  # fails only the tests that need this model
             traceback.print_exc()
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    by_source = defaultdict(list)
+    for task in sys.argv[1:]:
+        source, _, folder = task.partition(":")
+        by_source[source].append((source, folder))
+    # A process for each file, since `quantized_kernels` leaves torch unable to quantize later models.
+    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+        pool.map(_export_each, sorted(by_source.values(), key=len, reverse=True), chunksize=1)
