@@ -338,10 +338,39 @@ class Settings:
         None,
         Setting(
             _PATH,
-            "FILE",
-            "an .npz of real samples: they set int8's ranges, and the first is the input",
+            "FILE|FOLDER",
+            "real samples, as --samples takes them: they set int8's ranges, and the first is the input",
             "exporting",
             by_side=True,
+        ),
+    )
+    keep: tuple[str, ...] | None = _field(
+        None,
+        Setting(
+            several({"type": "string", "format": "unsplit"}),
+            "PATTERN=PRECISION",
+            "export the matching modules in another precision, such as classifier=fp32",
+            "exporting",
+            repeats=True,
+            by_side=True,
+        ),
+    )
+    soc: str | None = _field(
+        None,
+        Setting(
+            _TEXT,
+            "NAME",
+            "the chip that qnn compiles for, such as SM8650 (default: the phone's)",
+            "exporting",
+        ),
+    )
+    samples: str | None = _field(
+        None,
+        Setting(
+            _PATH,
+            "FILE|FOLDER",
+            "real inputs to measure quality on: an .npz, or for a Hub model also text, pictures or sounds",
+            "inputs and outputs",
         ),
     )
     inputs: str | None = _field(
@@ -395,6 +424,10 @@ class Settings:
     tokenizer: str | None = _field(
         None,
         _generating(_PATH, "FILE", "a tokenizer.json for the prompt (default: the one beside the model)"),
+    )
+    image: str | None = _field(
+        None,
+        _generating(_PATH, "FILE", "the picture that a vision-language model sees (default: seeded pixels)"),
     )
     generate_tokens: int | None = _field(
         None,

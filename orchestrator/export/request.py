@@ -92,6 +92,8 @@ class ExportRequest:
     context_length: int | None = None  # of a language model
     shape: str | None = None
     calibration: str | None = None  # the path of a file of samples
+    keep: tuple[str, ...] = ()  # each is PATTERN=PRECISION
+    soc: str | None = None  # the chip that a backend compiles for
 
     @classmethod
     def in_precision(

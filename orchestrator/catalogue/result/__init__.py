@@ -65,6 +65,7 @@ class Result(TypedDict):
     caveats: list[str]
     backends: Annotated[list[str] | None, "The program's delegates."]
     model_bytes: NotRequired[Annotated[int | None, "The .pte and its .ptd files."]]
+    simulated: NotRequired[Annotated[bool, "A simulator stood in for the hardware, so no time is given."]]
     inputs: NotRequired[list[Input]]
     load_ms: Load
     first_inference_ms: OverLaunches
