@@ -130,7 +130,8 @@ class Settings:
             several(_choice(*PASSES)),
             "a,b",
             f"what to measure, of {', '.join(PASSES)} "
-            "(default: all but stacks, energy and sustained, and generate only for a language model)",
+            "(default: all but stacks, energy and sustained; generate only for a language model, and quality "
+            "only with --samples)",
             refine=_in_order,
         ),
     )

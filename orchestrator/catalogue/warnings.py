@@ -72,6 +72,10 @@ class Warn(Enum):
     SLEPT = _of_device("The device was suspended during a launch")
     PARKED_CORES = _handicap("Parked cores left fewer cores than threads")
     FEWER_CORES = _handicap("The system granted only some of `--cpus`")
+    TRACED_RUNTIME = _handicap("The runner's event tracer makes a backend time its work in every pass")
+    SAMPLES_OVERLAP_CALIBRATION = Entry(
+        "Some samples were also used to calibrate, which flatters quality", Gravity.FIGURES
+    )
     HEAP_GROWS = Entry("The heap grew with every inference", Gravity.FIGURES)
     CLOCK_RESOLUTION = Entry("An inference is shorter than a tick of the clock", Gravity.FIGURES, Doubt.TIMES)
     BUSY_WHILE_WAITING = Entry(
@@ -91,6 +95,7 @@ class Warn(Enum):
     ENERGY_LAUNCHES_LOST = _gap("Some launches of the `energy` pass gave no usable reading")
 
     BUDGET_WITHIN_NOISE = _remark("A budget's limit lies inside the figure's interval")
+    TOO_FEW_SAMPLES = _remark("There are too few samples to tell quality from a rival's or from a budget")
     UNPAIRED = _remark("The runs of `compare` were measured at different times")
     ALTERNATING_LAUNCHES = _remark("The sides of `ab` could not take turns")
     DRIFT = _remark("Latency has a trend of over 5% across launches, or within three quarters of them")
