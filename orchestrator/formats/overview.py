@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from orchestrator.catalogue.result.common import Operand
 from orchestrator.formats.operands import describe_tensors
-from orchestrator.formats.program import BOOKKEEPING, Method, Other, Tensor
+from orchestrator.formats.program import NO_FALLBACKS, Method, Other, Tensor
 from orchestrator.formats.pte import check_program, read_program, read_xnnpack_graphs
 from orchestrator.formats.xnnpack import Graph
 
@@ -87,7 +87,7 @@ def _method(method: Method, graphs: dict[int, Graph]) -> MethodOverview:
         "partitions": partitions,
         "kernels": kernels,
         "fallbacks": {
-            name: n for name, n in kernels.items() if partitions and not name.startswith(BOOKKEEPING)
+            name: n for name, n in kernels.items() if partitions and not name.startswith(NO_FALLBACKS)
         },
         "planned_bytes": method.planned_bytes,
     }

@@ -8,6 +8,8 @@ from typing import Literal
 
 # The kernels of views and size arithmetic, which no backend could take over.
 BOOKKEEPING = ("executorch_prim::", "aten::sym_")
+# Nor did a kernel fall back that an export chose over the delegate, such as ExecuTorch's own attention.
+NO_FALLBACKS = (*BOOKKEEPING, "llama::", "torchao::")
 
 # ExecuTorch's ScalarType: torch's name for it, and the bytes of one element.
 DTYPES = {
