@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orchestrator.catalogue.figures import lookup, xnnpack_timing
-from orchestrator.catalogue.metrics import ENERGY, INSTRUCTIONS, Metric
+from orchestrator.catalogue.metrics import ENERGY, FIRST_TOKEN, INSTRUCTIONS, Metric
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.conditions import Conditions
 from orchestrator.catalogue.settings import APP_SETTINGS
@@ -53,6 +53,7 @@ def conditions_of(result: Result) -> Conditions:
             "xnnpack_timing": xnnpack_timing(result),
             "meter": lookup(result, "energy.source"),
             "code_in_rss": _code_in_rss(result),
+            "encoder_in_first_token": _encoder_in_first_token(result),
         },
         "doubts": sorted({one["code"] for one in result["warnings"] if entry_of(one["code"]).doubt}),
     }
@@ -76,6 +77,12 @@ def _code_in_rss(result: Result) -> str:
     return "counted" if result.get("rss_counts_code", not is_footprint) else "left out"
 
 
+def _encoder_in_first_token(result: Result) -> str | None:
+    if lookup(result, "generation.encoder"):
+        return "counted"
+    return "left out" if result.get("generation") and result["method"] == "decoder" else None
+
+
 def basis(metric: Metric, *conditions: Conditions) -> Doubt | None:
     """The doubt that reaches this metric. Threads that spin as they wait make a count follow the clock."""
     if metric is INSTRUCTIONS and all(one["chosen"].get("threads") == 1 for one in conditions):
@@ -94,6 +101,7 @@ def mismatch(metric: Metric, base: Conditions, new: Conditions) -> str | None:
     reached = metric.rests_on
     names = [name for name, moved in _METHODS.items() if reached in moved] + ["meter"] * (metric is ENERGY)
     names += ["code_in_rss"] * (metric.name == "peak_rss_bytes")
+    names += ["encoder_in_first_token"] * (metric is FIRST_TOKEN)
     if base["chosen"].get("device") != new["chosen"].get("device"):
         names = [name for name in names if not name.startswith("default_")]  # they come with the device
     elif reached:

@@ -56,12 +56,19 @@ class Warn(Enum):
     """A warning's code in `result.json` is its name here, in lower case."""
 
     UNLIKE_SHAPES = Entry("The sides of a comparison had inputs of unlike shapes", Gravity.MEANING)
+    PART_LEFT_OUT = Entry(
+        "The export holds only a part of its checkpoint, such as one tower", Gravity.MEANING
+    )
 
     OUTPUTS_DIFFER = _outputs("The sides' outputs differ on the same inputs, and no tolerance was given")
     NON_FINITE_OUTPUTS = _outputs("The first inference, or the last timed one, gave NaN or infinity")
     MISSING_WEIGHTS = _outputs("The checkpoint lacked some of its class's weights, so those are random")
     STALE_EXPORT = _outputs("The export's files beside the model belong to another model")
     UNREPEATABLE_TOKENS = _outputs("The same prompt gave other tokens when it was run again")
+    SHORTER_CHUNKS = Entry(
+        "A prompt in the longest chunks gave other logits than single tokens, so shorter ones were used",
+        Gravity.OUTPUTS,
+    )
 
     THROTTLING = _of_device("The device was hot, a clock limit fell, or the firmware reports throttling")
     STILL_HOT = _of_device("A wait for the device to cool timed out")
@@ -88,6 +95,7 @@ class Warn(Enum):
     ANALYSIS_FAILED = Entry("A stored result could not be analysed again, so it stands", Gravity.FIGURES)
 
     CANNOT_GENERATE = _gap("A language model's methods follow no convention that the runner can drive")
+    CHUNKS_UNCHECKED = _gap("A prompt in chunks could not be held against single tokens")
     COUNTER_UNAVAILABLE = _gap("The device cannot count an event")
     STACKS_UNAVAILABLE = _gap("The device cannot sample call stacks")
     ETRECORD_UNUSABLE = _gap("The ETRecord does not fit the model, so operators have no module")
