@@ -350,7 +350,7 @@ class Settings:
         Setting(
             several({"type": "string", "format": "unsplit"}),
             "PATTERN=PRECISION",
-            "export the matching modules in another precision, such as classifier=fp32",
+            "in a quantized export, give the matching modules another precision, such as classifier=fp32",
             "exporting",
             repeats=True,
             by_side=True,
