@@ -9,6 +9,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
+from orchestrator.catalogue.settings import SWEPT, flag_of
 from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
 from orchestrator.export import placing
@@ -17,6 +18,7 @@ from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import (
     BACKENDS,
     DTYPES,
+    PRECISIONS,
     QUANTIZATIONS,
     SPEC_FORMS,
     ExportRequest,
@@ -30,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("spec", metavar="SPEC", help=SPEC_FORMS)
     add("-o", "--output", type=Path, required=True, metavar="MODEL.pte", help="its other files go beside it")
     add("--backend", type=str.lower, choices=BACKENDS, default="xnnpack", help="default: xnnpack")
-    add("--dtype", type=str.lower, choices=DTYPES, default="fp32", help="default: fp32")
-    add("--quantize", type=str.lower, choices=QUANTIZATIONS, default="none", help="default: none")
+    add("--precision", type=str.lower, choices=PRECISIONS, help="default: fp32")
+    add("--dtype", type=str.lower, choices=DTYPES, help="another way to give a --precision")
+    add("--quantize", type=str.lower, choices=QUANTIZATIONS, help="another way to give a --precision")
     options.add_settings(parser, "exporting")
     options.add_setting(parser, "shape")
     add("--force", action="store_true", help="export again, even if the cache holds the result")
@@ -42,11 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    source = Source.parse(args.spec, Path.cwd())
-    given = options.settings(args)
-    if isinstance(given.get("shape"), tuple):
-        raise UsageError("One file has one --shape", "Export each, or give them all to a run of the spec.")
-    request = ExportRequest(source, args.backend, args.dtype, args.quantize, **given)
+    request = _request(args)
     request.check()
     target = _writable_target(Path(os.path.expanduser(args.output)))
     etrecord = not args.no_etrecord
@@ -63,6 +62,19 @@ def run(args: argparse.Namespace) -> int:
         print(f"warning: no tokenizer was found, which --prompt needs; see {target.log}", file=sys.stderr)
     print(json.dumps(metadata, indent=1) if args.json else _summary(target, written, metadata, bool(cached)))
     return 0
+
+
+def _request(args: argparse.Namespace) -> ExportRequest:
+    source, given = Source.parse(args.spec, Path.cwd()), options.settings(args)
+    if swept := next((name for name in SWEPT if isinstance(given.get(name), tuple)), None):
+        remedy = "Export each, or give them all to a run of the spec."
+        raise UsageError(f"One file has one {flag_of(swept)}", remedy)
+    if args.precision and (args.dtype or args.quantize):
+        raise UsageError("--precision stands for both --dtype and --quantize", "Give it alone.")
+    dtype = args.precision if args.precision in DTYPES else args.dtype
+    quantize = args.precision if args.precision in QUANTIZATIONS else args.quantize
+    given["soc"] = given["soc"].upper() if "soc" in given else None
+    return ExportRequest(source, args.backend, dtype or "fp32", quantize or "none", **given)
 
 
 def _say(text: str) -> None:

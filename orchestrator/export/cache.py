@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,18 +20,29 @@ from device_agents.files import HostFile
 from device_agents.ownership.cache import publish, store
 from orchestrator.export import dependencies, hub
 from orchestrator.export.request import ExportRequest
+from orchestrator.export.sample_files import content_of
 from orchestrator.export.sidecars import MODEL, Sidecars
 
 EXPORTS = "exports"
 ENTRY = "entry.json"
 LIBRARIES = ("executorch", "torch", "torchao", "transformers", "timm")
-RECIPE = 4  # raise it when the worker would write other files for the same request
+RECIPE = 5  # raise it when the worker would write other files for the same request
 
 
 @dataclass(frozen=True)
 class Found:
     model: Path | None = None
     note: str | None = None  # why the newest entry does not serve, or what is in doubt about the model
+
+
+@dataclass(frozen=True)
+class Task:
+    """Other work on a request's model, whose result is cached as an export is."""
+
+    worker: str  # the module in `worker` that does it
+    doing: str
+    path: Path  # what it reads
+    identity: Callable[[], list[str]]  # of that, as it is now
 
 
 @functools.cache
@@ -46,20 +58,23 @@ def library_versions() -> dict[str, str | None]:
     return versions
 
 
-def key_of(request: ExportRequest) -> str:
+def key_of(request: ExportRequest, task: Task | None = None) -> str:
     source = request.source
     identity: list[object] = [RECIPE, library_versions(), request.backend, request.dtype, request.quantize]
-    identity += [request.context_length, request.shape]
-    identity.append(request.calibration and HostFile.of(Path(request.calibration)).sha256)
+    identity += [request.context_length, request.shape, request.keep, request.soc]
+    identity.append(request.calibration and content_of(Path(request.calibration)))
+    identity.append(task and [task.worker, *task.identity()])
     identity.append(HostFile.of(source.path).sha256 if source.kind == "pt2" else str(source))
     if source.kind == "module":
         identity.append(os.environ.get("PYTHONPATH"))
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
 
 
-def find(request: ExportRequest, etrecord: bool = False, since_ns: int = 0) -> Found:
+def find(
+    request: ExportRequest, etrecord: bool = False, since_ns: int = 0, task: Task | None = None
+) -> Found:
     """The newest whole model, stored after `since_ns`, that an export would make again."""
-    entries = sorted((store() / EXPORTS).glob(f"{key_of(request)}@{'[0-9]' * 19}"), reverse=True)
+    entries = sorted((store() / EXPORTS).glob(f"{key_of(request, task)}@{'[0-9]' * 19}"), reverse=True)
     entries = [entry for entry in entries if int(entry.name.partition("@")[2]) > since_ns]
     commit = hub.commit_of(request.source) if entries and request.source.kind == "hub" else None
     obstacles = []
@@ -74,14 +89,13 @@ def find(request: ExportRequest, etrecord: bool = False, since_ns: int = 0) -> F
     return Found(note=next(iter(obstacles), None))
 
 
-def keep(request: ExportRequest, finished: Path, read: Json) -> Path:
+def keep(request: ExportRequest, finished: Path, read: Json, task: Task | None = None) -> Path:
     """Turns a worker's folder into an entry, and returns its model."""
-    files = filter(Path.is_file, Sidecars(finished / MODEL).files)
-    written = {path.name: dependencies.fingerprint(path) for path in files}
+    written = {path.name: dependencies.fingerprint(path) for path in finished.iterdir() if path.is_file()}
     # The worker's environment is not quite this one, and its code may have changed it.
     read = {**read, "variables": dependencies.hashed_variables(read["variables"])}
     (finished / ENTRY).write_text(json.dumps({"read": read, "written": written}))
-    return publish(finished, store() / EXPORTS / f"{key_of(request)}@{time.time_ns():019}") / MODEL
+    return publish(finished, store() / EXPORTS / f"{key_of(request, task)}@{time.time_ns():019}") / MODEL
 
 
 def sources_of(model: Path, folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ def describe_export(metadata: Mapping[str, Any]) -> str:
     """Such as `ViTModel on 1x3x224x224; 412 of 440 operators (94%) delegated, in 13 calls`."""
     shapes = show_shapes(metadata.get("input_shapes", ()))
     model = " on ".join(filter(None, (metadata.get("architecture"), shapes)))
+    model += f", without {metadata['left_out']}" if metadata.get("left_out") else ""
     calls, share = metadata["delegate_calls"], metadata["delegated_share"] or 0
     delegated = f"{metadata['delegated_operators']} of {metadata['operators']} operators delegated"
     return "; ".join(filter(None, (model, f"{delegated} ({share:.0%}), in {calls} call{'s' * (calls != 1)}")))

@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,8 +18,10 @@ from device_agents.lifeline import tied
 from device_agents.ownership.cache import claim, publish, workspace
 from device_agents.redaction import output_without_secrets
 from orchestrator.export import cache
+from orchestrator.export.cache import Task
 from orchestrator.export.progress import follow
 from orchestrator.export.request import ExportRequest
+from orchestrator.export.side_by_side import BATCH, cores
 from orchestrator.export.sidecars import MODEL, Sidecars
 
 REQUEST = "request.json"
@@ -41,11 +44,22 @@ def export(
 ) -> Path:
     """The model's path in the cache, with its sidecars beside it."""
     request.check()
-    try:
+    with _blaming_the_cache(request):
         if not force and (model := cached_export(request, say, etrecord)):
             return model
-        _check_installed(request)
-        return _export_once(request, say, etrecord)
+        return _work_once(request, say, etrecord)
+
+
+def derived(request: ExportRequest, task: Task, say: Callable[[str], None]) -> Path:
+    """The folder in the cache that holds the task's files."""
+    with _blaming_the_cache(request):
+        return (cache.find(request, task=task).model or _work_once(request, say, False, task)).parent
+
+
+@contextmanager
+def _blaming_the_cache(request: ExportRequest) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         remedy = "Check its permissions and the free space; $ORCHESTRATE_CACHE moves the cache."
         raise Problem(f"Cannot export {request}: {error}", remedy) from error
@@ -64,21 +78,37 @@ def _check_installed(request: ExportRequest) -> None:
         )
 
 
-def _export_once(request: ExportRequest, say: Callable[[str], None], etrecord: bool) -> Path:
+def _work_once(
+    request: ExportRequest, say: Callable[[str], None], etrecord: bool, task: Task | None = None
+) -> Path:
     from filelock import FileLock
 
-    began = time.time_ns()
-    say(f"Exporting {request}")
-    with FileLock(claim(cache.EXPORTS) / f".{cache.key_of(request)}.lock"):
-        if model := cache.find(request, etrecord, since_ns=began).model:
+    _check_installed(request)
+    began, key, batch = time.time_ns(), cache.key_of(request, task), BATCH.get()
+    say(task.doing if task else f"Exporting {request}")
+    with FileLock(claim(cache.EXPORTS) / f".{key}.lock"):
+        if model := cache.find(request, etrecord, began, task).model:
             return model  # another run has just made it
         with workspace(cache.EXPORTS) as work:
-            (work / REQUEST).write_text(json.dumps({**asdict(request), "etrecord": etrecord}))
-            return cache.keep(request, work, _run_worker(request, work, say)["read"])
+            order = {
+                "etrecord": etrecord,
+                "task": task and [task.worker, str(task.path)],
+                "room": batch and asdict(batch[0]),
+            }
+            (work / REQUEST).write_text(json.dumps(asdict(request) | order))
+            failure = f"{task.doing} failed" if task else f"Cannot export {request}"
+            read = _run_worker(request, work, say, failure, key)["read"]
+            if cache.key_of(request, task) != key:
+                raise UsageError(f"{failure}: its files changed while they were read", "Repeat the command.")
+            return cache.keep(request, work, read, task)
 
 
-def _run_worker(request: ExportRequest, work: Path, say: Callable[[str], None]) -> Json:
+def _run_worker(
+    request: ExportRequest, work: Path, say: Callable[[str], None], failure: str, key: str
+) -> Json:
     log = Sidecars(work / MODEL).log
+    room, stop = BATCH.get() or (None, None)
+    threads = {"OMP_NUM_THREADS": str(cores() // room.shares)} if room else {}
     # The worker starts in another folder, where a relative PYTHONPATH would mean something else.
     search = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     with (
@@ -86,21 +116,21 @@ def _run_worker(request: ExportRequest, work: Path, say: Callable[[str], None]) 
         tied(
             [sys.executable, "-P", "-m", "orchestrator.export.worker", str(work)],
             cwd=request.source.folder,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1"},
+            env={**threads, **os.environ, "PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=stream,
             stderr=subprocess.STDOUT,
         ) as worker,
     ):
-        status = follow(worker, work, say)
+        status = follow(worker, work, (lambda line: say(f"{line} ({request})")) if room else say, stop)
     log.write_text(output_without_secrets(log.read_text(errors="replace")))
     report: Json = json.loads((work / REPORT).read_bytes()) if (work / REPORT).exists() else {}
     if "read" in report:
         return report
-    kept = publish(log, work.with_name(f"{cache.key_of(request)}.failed.log"))
+    kept = publish(log, work.with_name(f"{key}.failed.log"))
     cause = output_without_secrets(report.get("error") or _describe_exit(status))
     raise UsageError(
-        f"Cannot export {request}: {cause}",
+        f"{failure}: {cause}",
         f"{report.get('remedy', '')} The log is {kept}".strip().replace("\n The", "\nThe"),
     )
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from device_agents.contract import Json
 from device_agents.errors import UsageError
 from orchestrator.catalogue.settings import Settings
+from orchestrator.export import keeping, sample_files
 
 BACKENDS = ("portable", "xnnpack", "coreml", "vulkan")
 DTYPES = ("fp32", "fp16")
@@ -91,7 +93,7 @@ class ExportRequest:
     quantize: str = "none"
     context_length: int | None = None  # of a language model
     shape: str | None = None
-    calibration: str | None = None  # the path of a file of samples
+    calibration: str | None = None  # the path of samples
     keep: tuple[str, ...] = ()  # each is PATTERN=PRECISION
     soc: str | None = None  # the chip that a backend compiles for
 
@@ -103,22 +105,37 @@ class ExportRequest:
         given = settings or Settings()
         # A .pt2 has its shapes already, and any that are dynamic are chosen when it runs.
         shape = None if source.kind == "pt2" else given.shape
-        return cls(source, backend, dtype, quantize, given.context_length, shape, given.calibration)
+        # So that in a sweep they are for the exports that they suit.
+        keep = tuple(given.keep or ()) if quantize != "none" else ()
+        soc = given.soc.upper() if given.soc and backend == "qnn" else None
+        return cls(
+            source, backend, dtype, quantize, given.context_length, shape, given.calibration, keep, soc
+        )
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "ExportRequest":
+        return cls(**{**stored, "source": Source(**stored["source"]), "keep": tuple(stored.get("keep", ()))})
 
     def check(self) -> None:
         if self.shape and self.source.kind == "pt2":
             raise UsageError("A .pt2 has its shapes already", "If some are dynamic, give --shape to the run.")
-        if self.calibration and not os.path.isfile(self.calibration):
-            raise UsageError(f"{self.calibration} is not a file", "Give --calibration an .npz of samples.")
+        if self.calibration:
+            sample_files.check_exists(Path(self.calibration), "--calibration")
+        if self.keep and self.quantize == "none":
+            raise UsageError(f"--keep is for a quantized model, not {self.dtype}", "Add --precision int8.")
+        keeping.check_precisions(self.keep, self.backend)
+        if self.soc and self.backend != "qnn":
+            raise UsageError(f"--soc is for qnn, not {self.backend}", "Add --backend qnn, or leave it out.")
         if self.dtype != "fp32" and self.quantize != "none":
             raise UsageError(
                 f"{self.quantize} quantization starts from fp32, not {self.dtype}", "Ask for one of the two."
             )
         if self.quantize == "8da4w" and self.backend != "xnnpack":
             raise UsageError(f"8da4w is for xnnpack, not {self.backend}", "Use --backend xnnpack, or int8.")
-        if self.quantize == "8da4w" and self.source.kind == "pt2":
+        if self.quantizes_layers and self.source.kind == "pt2":
+            cause = "8da4w" if self.quantize == "8da4w" else "That --keep"
             raise UsageError(
-                "8da4w changes a module's layers, which a .pt2 no longer has", "Export file.py:function."
+                f"{cause} changes a module's layers, which a .pt2 no longer has", "Export file.py:function."
             )
         if self.context_length is not None and not SHORTEST_CONTEXT <= self.context_length < 1 << 31:
             raise UsageError(
@@ -130,10 +147,21 @@ class ExportRequest:
     def precision(self) -> str:
         return self.dtype if self.quantize == "none" else self.quantize
 
+    @property
+    def quantizes_layers(self) -> bool:
+        """Whether it asks for some of the module's own layers to be quantized, ahead of its graph."""
+        kept = {rule.precision for rule in keeping.rules_of(self.keep)}
+        return self.quantize == "8da4w" or bool(kept & set(QUANTIZATIONS))
+
     def __str__(self) -> str:
-        return f"{self.source} for {self.backend} in {self.precision}" + (
-            f" at {self.shape}" if self.shape else ""
+        details = (
+            self.soc and f"on {self.soc}",
+            f"in {self.precision}",
+            self.shape and f"at {self.shape}",
+            self.context_length and f"with a context of {self.context_length}",
+            self.keep and f"keeping {', '.join(self.keep)}",
         )
+        return " ".join([f"{self.source} for {self.backend}", *(str(one) for one in details if one)])
 
 
 def portable_path(path: Path, folder: Path) -> str:

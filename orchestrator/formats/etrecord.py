@@ -35,6 +35,14 @@ class Origin(TypedDict):
 class MethodOrigins(TypedDict):
     handles: dict[str, int | list[int]]  # by instruction: a kernel's handle, or all those of a delegate
     nodes: dict[str, Origin]  # by handle
+    inner: NotRequired[dict[str, dict[str, Any]]]  # by instruction, the nodes that its backend compiled
+
+
+def how_to_get_names(stem: str) -> str:
+    return (
+        "For module names, give to_edge_transform_and_lower generate_etrecord=True, "
+        f'and call get_etrecord().save("{stem}.etrecord") on the final program.'
+    )
 
 
 def find_etrecord(model: Path) -> Path | None:
@@ -58,7 +66,9 @@ def read_etrecord(path: Path) -> dict[str, MethodOrigins]:
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise UsageError(f"{path} is not a readable ETRecord ({error})", EXPORT_TOGETHER) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} lacks the parts of an ETRecord ({error})", EXPORT_TOGETHER) from error
+        raise UsageError(
+            f"{path} lacks the parts of an ETRecord ({error})", how_to_get_names(path.stem)
+        ) from error
 
 
 def method_origins(handles: Any, graph: Any) -> MethodOrigins:
@@ -90,7 +100,7 @@ def _origins(graph: Any) -> dict[str, Origin]:
     # A quantize node borrows its producer's handle, and may name its consumer's module.
     for node in sorted(_nodes(graph), key=lambda node: "quantize" in str(node.get("target"))):
         metadata = node["metadata"]
-        origin = origins.setdefault(str(metadata["debug_handle"]), _origin(metadata))
+        origin = origins.setdefault(str(metadata["debug_handle"]), origin_of(metadata))
         if (name := operator_name(str(node.get("target")))) not in origin["operators"]:
             origin["operators"].append(name)
     return origins
@@ -107,7 +117,7 @@ def _nodes(part: Any) -> Iterator[dict[str, Any]]:
             yield from _nodes(child)
 
 
-def _origin(metadata: dict[str, str]) -> Origin:
+def origin_of(metadata: dict[str, str]) -> Origin:
     # The stack is "key,path,class" for each module from the outermost, joined by semicolons.
     innermost = metadata.get("nn_module_stack", "").rpartition(";")[2].split(",")
     frames = _FRAME.findall(metadata.get("stack_trace", ""))

@@ -13,6 +13,7 @@ from orchestrator.catalogue.text import printable
 from orchestrator.export.description import describe_export
 from orchestrator.export.exporter import cached_export, export
 from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.side_by_side import BATCH
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.plan.workload import Say, Supply, Workload
 from orchestrator.tensors.attach import read_metadata
@@ -30,7 +31,8 @@ def exported_workload(source: Source, backend: str, precision: str, settings: Se
 
 def _export(request: ExportRequest, say: Say) -> Path:
     model = export(request, say, force=True)  # the caller has looked in the cache, or chose not to
-    say(f"  {describe_export(read_metadata(Sidecars(model).metadata))}")
+    which = f" ({request})" if BATCH.get() else ""
+    say(f"  {describe_export(read_metadata(Sidecars(model).metadata))}{which}")
     return model
 
 

@@ -15,13 +15,6 @@ from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
 
 _OF_THE_FILE = ("backend", "precision", "shape", "load_mode", "prompt_tokens", "depth")
-# By the dtype of its weights. The narrowest comes first, since some layers stay wide.
-_PRECISIONS = {
-    "8da4w": {"qbint4", "qcint4"},
-    "int8": {"qint8", "quint8", "qcint8", "int8"},
-    "fp16": {"float16"},
-    "fp32": {"float32"},
-}
 
 
 @dataclass(frozen=True)
@@ -91,12 +84,8 @@ def _backends(model: CheckedModel) -> list[str]:
 
 
 def _precisions(model: CheckedModel) -> list[str] | None:
-    from orchestrator.formats.overview import overview
+    from orchestrator.formats.held_precision import precision_of
 
     if record := model.export_record:
         return [record.get("quantization") or record["dtype"]]
-    held = overview(model.files["model"].path)
-    if held["other_delegate_bytes"]:
-        return None
-    named = [name for name, dtypes in _PRECISIONS.items() if dtypes & held["weights"].keys()]
-    return named[:1] or None
+    return [held] if (held := precision_of(model.files["model"].path)) else None

@@ -106,8 +106,8 @@ def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inven
         if any(rule.selects(cell) for rule in model.options.excludes):
             continue
         variant = {"backend": cell.backend, "precision": cell.precision}
-        # A suite that sets one `cpus` or `load_mode` keeps the labels that its history has.
-        variant |= variant_of(cell.swept, values, named=own.keys() - {"cpus", "load_mode"})
+        # A suite that sets one of these keeps the labels that its history has.
+        variant |= variant_of(cell.swept, values, named=own.keys() - {"cpus", "load_mode", "context_length"})
         yield replace(
             _supplied(model.source, cell, replace(settings, **cell.swept)),
             devices=(cell.device,),

@@ -11,7 +11,7 @@ from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from device_agents.ownership.cache import STORE, store
 from orchestrator.export.exporter import export
-from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.request import ExportRequest
 from orchestrator.plan.model import Case
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Say, Workload
@@ -74,7 +74,7 @@ class Restorer:
         if path.is_file():
             return path
         if request := origin.get("export"):
-            return export(_request(request), self._say)
+            return export(ExportRequest.from_json(request), self._say)
         if url := origin.get("url"):
             return Download.parse(url, url, case.files["model"].sha256).fetch(self._say)
         if STORE not in path.parts:
@@ -83,10 +83,6 @@ class Restorer:
             f"The cache has lost {case.model}, whose address this run does not store",
             "Start a new run. Once that has downloaded the model, this one can be resumed too.",
         )
-
-
-def _request(stored: Json) -> ExportRequest:
-    return ExportRequest(**{**stored, "source": Source(**stored["source"])})
 
 
 def _is_intact(file: HostFile) -> bool:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +110,12 @@ def supplied(
     }
     if not dry_run and not all(paths.values()):
         check_before_supply(workloads, inventory)
-        paths = {supply: path or supply.make(_say) for supply, path in paths.items()}
+        from orchestrator.export.side_by_side import side_by_side
+
+        missing = [supply for supply, path in paths.items() if not path]
+        exports = [supply for supply in missing if isinstance(supply.identity, ExportRequest)]
+        paths |= {supply: supply.make(_say) for supply in missing if supply not in exports}
+        paths |= zip(exports, side_by_side([partial(supply.make, _say) for supply in exports]), strict=True)
     return _at(workloads, paths)
 
 
@@ -127,4 +132,4 @@ def _at(workloads: Sequence[Workload], paths: Mapping[Supply, Path | None]) -> l
 
 
 def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(f"{printable(text)}\n", end="", file=sys.stderr, flush=True)  # in one piece, from any thread

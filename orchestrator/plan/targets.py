@@ -26,6 +26,8 @@ _EXPORT_FLAGS = {
     "precisions": "--precision",
     "context_length": "--context-length",
     "calibration": "--calibration",
+    "keep": "--keep",
+    "soc": "--soc",
     "force": "--force",
 }
 
@@ -95,8 +97,14 @@ def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload
 
 
 def idle_export_flags(workloads: Sequence[Workload], overrides: Mapping[str, Any]) -> list[str]:
-    if any(one.supply and isinstance(one.supply.identity, ExportRequest) for one in workloads):
-        return []
+    supplied = (one.supply.identity for one in workloads if one.supply)
+    if requests := [one for one in supplied if isinstance(one, ExportRequest)]:
+        return [
+            f"--{key} has no effect, since no export is {suited}"
+            for key, suited in (("keep", "quantized"), ("soc", "for qnn"))
+            if any(getattr(one.settings, key) for one in workloads)
+            and not any(getattr(one, key) for one in requests)
+        ]
     return [
         f"{flag} has no effect, since no model is exported"
         for key, flag in _EXPORT_FLAGS.items()

@@ -1,5 +1,6 @@
 """`python -m orchestrator.export.worker FOLDER` reads the request there, and leaves a model and a report."""
 
+import importlib
 import json
 import os
 import sys
@@ -9,19 +10,24 @@ from pathlib import Path
 from device_agents.contract import Json
 from device_agents.files import write_atomically
 from orchestrator.export.exporter import REPORT, REQUEST
-from orchestrator.export.request import ExportRequest, Source
+from orchestrator.export.request import ExportRequest
+from orchestrator.export.side_by_side import Room
 from orchestrator.export.worker.causes import describe_failure
 
 
 def main(work: Path) -> None:
     stored = json.loads((work / REQUEST).read_bytes())
-    etrecord = stored.pop("etrecord", False)
-    request = ExportRequest(**{**stored, "source": Source(**stored["source"])})
+    etrecord, task, room = (stored.pop(key, None) for key in ("etrecord", "task", "room"))
+    request = ExportRequest.from_json(stored)
     report: Json
     try:
-        from orchestrator.export.worker.steps import export_into
+        from orchestrator.export.worker import steps
 
-        report = {"read": export_into(work, request, etrecord)}
+        if task:
+            run = importlib.import_module(f"orchestrator.export.worker.{task[0]}").run
+            report = {"read": steps.derive_into(work, request, run, Path(task[1]))}
+        else:
+            report = {"read": steps.export_into(work, request, bool(etrecord), room and Room(**room))}
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         report = describe_failure(error)

@@ -1,10 +1,16 @@
 """Changes to a captured program that keep its results, and leave more of it to the delegate."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-_ATTENTION = torch.ops.aten.scaled_dot_product_attention.default
+aten = torch.ops.aten
+_ATTENTION = aten.scaled_dot_product_attention.default
+_GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
+_GELU_BEND = 0.044715
+Call = tuple[Any, ...]  # an operator and its arguments
 
 
 def with_plain_attention(program: Any) -> tuple[Any, bool]:
@@ -27,7 +33,8 @@ def with_constants_folded(program: Any) -> Any:
     # Without its in-place operators, which would otherwise change the weights as they are folded.
     program = program.run_decompositions({})
     earlier = set(program.constants)
-    program = constant_prop_pass(program)
+    quantized = {node.target for node in program.graph.nodes if "quantize" in str(node.target)}
+    program = constant_prop_pass(program, quantized)
     # A folded permutation keeps its strides, which XNNPACK would take for a layout of images.
     targets = program.graph_signature.inputs_to_lifted_tensor_constants
     for node in program.graph.find_nodes(op="placeholder"):
@@ -35,6 +42,101 @@ def with_constants_folded(program: Any) -> Any:
             program.constants[target] = program.constants[target].clone(memory_format=torch.contiguous_format)
             node.meta["val"] = node.meta["val"].clone(memory_format=torch.contiguous_format)
     return program
+
+
+def respell_operators(program: Any) -> None:
+    """Writes in other operators what XNNPACK would refuse, or would compute otherwise than the model."""
+    for module in program.graph_module.modules():
+        for node in list(module.graph.nodes) if isinstance(module, torch.fx.GraphModule) else ():
+            if node.target in _SPELLINGS and node.args[0].meta["val"].is_floating_point():
+                _respell(node)
+                module.recompile()
+
+
+def _respell(node: Any) -> None:
+    """The node itself becomes the last of the new ones, since the program may know it by name."""
+
+    def call(operator: Any, *args: Any) -> Any:
+        with node.graph.inserting_before(node):
+            made = node.graph.call_function(operator, args)
+        values = torch.fx.map_arg(args, lambda one: one.meta["val"])
+        made.meta = {**node.meta, "val": operator(*values)}
+        return made
+
+    if last := _SPELLINGS[node.target](call, *node.args, **node.kwargs):
+        node.target, node.args, node.kwargs = last[0], last[1:], {}
+
+
+def _gelu(call: Callable[..., Any], x: Any, approximate: str = "none") -> Call | None:
+    """XNNPACK's lowering drops `approximate`. Half of `1 + tanh(u)` is `sigmoid(2u)`."""
+    if approximate != "tanh":
+        return None
+    bent = call(aten.mul.Tensor, call(aten.mul.Tensor, x, x), _GELU_SLOPE * _GELU_BEND)
+    inner = call(aten.mul.Tensor, call(aten.add.Tensor, bent, _GELU_SLOPE), x)
+    return aten.mul.Tensor, x, call(aten.sigmoid.default, inner)
+
+
+def _power(call: Callable[..., Any], x: Any, exponent: Any) -> Call | None:
+    """XNNPACK takes only the integer 2."""
+    if exponent == 3:
+        return aten.mul.Tensor, call(aten.mul.Tensor, x, x), x
+    return (aten.mul.Tensor, x, x) if isinstance(exponent, float) and exponent == 2 else None
+
+
+def _mean(
+    call: Callable[..., Any], x: Any, dim: Any, keepdim: bool = False, dtype: Any = None
+) -> Call | None:
+    """XNNPACK averages over a picture only with `keepdim`."""
+    if keepdim or dtype or x.meta["val"].ndim != 4 or sorted(one % 4 for one in dim or ()) != [2, 3]:
+        return None
+    return aten.flatten.using_ints, call(aten.mean.dim, x, [2, 3], True), 1
+
+
+def _softmax(call: Callable[..., Any], x: Any, dim: int, dtype: Any = None) -> Call | None:
+    """XNNPACK takes only the last axis. It is turned in three dimensions, since in four it goes wrong."""
+    shape = list(x.meta["val"].shape)
+    if dtype or dim in (-1, len(shape) - 1) or not shape or not all(isinstance(size, int) for size in shape):
+        return None
+    flat = call(aten.reshape.default, x, [math.prod(shape[:dim]), shape[dim], -1])
+    turned = call(aten.softmax.int, call(aten.transpose.int, flat, 1, 2), -1)
+    return aten.reshape.default, call(aten.transpose.int, turned, 1, 2), shape
+
+
+def _average(
+    call: Callable[..., Any],
+    x: Any,
+    kernel_size: Any,
+    stride: Any = (),
+    padding: Any = (0,),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Call | None:
+    """XNNPACK never counts the padding."""
+    if not any(padding) or not count_include_pad or ceil_mode or divisor_override or x.meta["val"].ndim != 4:
+        return None
+    padded = call(aten.constant_pad_nd.default, x, [padding[-1]] * 2 + [padding[0]] * 2, 0.0)
+    return aten.avg_pool2d.default, padded, kernel_size, stride or kernel_size, [0, 0], False, False
+
+
+def _elu(
+    call: Callable[..., Any], x: Any, alpha: float = 1, scale: float = 1, input_scale: float = 1
+) -> Call | None:
+    if scale != 1 or input_scale != 1:
+        return None
+    below = call(aten.add.Tensor, call(aten.exp.default, call(aten.clamp.default, x, None, 0.0)), -1.0)
+    below = below if alpha == 1 else call(aten.mul.Tensor, below, float(alpha))
+    return aten.add.Tensor, call(aten.relu.default, x), below
+
+
+_SPELLINGS: dict[Any, Callable[..., Call | None]] = {
+    aten.gelu.default: _gelu,
+    aten.pow.Tensor_Scalar: _power,
+    aten.mean.dim: _mean,
+    aten.softmax.int: _softmax,
+    aten.avg_pool2d.default: _average,
+    aten.elu.default: _elu,
+}
 
 
 def _is_unmasked(attn_mask: Any = None, dropout_p: float = 0.0, *_: Any, **options: Any) -> bool:

@@ -3,8 +3,8 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +17,9 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.shapes import parse_shapes
 from orchestrator.catalogue.text import suggestion
 from orchestrator.export.request import Source
+from orchestrator.export.worker import own_lowering
+from orchestrator.export.worker.dimensions import mend_derived_dimensions
+from orchestrator.export.worker.own_lowering import OwnLowering
 
 
 @dataclass
@@ -32,8 +35,26 @@ class Example:
     getters: Json | None = None  # constants that the program gives as methods
     tokenizer: str | None = None  # the text of a tokenizer.json
     attention: str | None = None  # how it was told to attend
-    samples: list[tuple[Any, Any]] = field(default_factory=list)  # arguments and keywords to calibrate with
+    samples: Iterable[tuple[Any, Any]] | None = None  # arguments and keywords to calibrate with
     partner: "tuple[str, Example] | None" = None  # a second method, by name
+    others: "dict[str, Example]" = field(default_factory=dict)  # further methods, made of `module`'s layers
+    decoder_logits: Any = None  # eager PyTorch's, a row for each prompt that a run checks
+    lowered: OwnLowering | None = None
+
+    @property
+    def methods(self) -> "dict[str, Example]":
+        partner = [self.partner] if self.partner else []
+        return {self.facts.get("method", "forward"): self, **dict(partner), **self.others}
+
+    @property
+    def argument_names(self) -> list[str]:
+        """Of the tensors, as far as they are known before the export."""
+        if self.input_names is not None:
+            return list(self.input_names)
+        positional = zip(inspect.signature(self.module.forward).parameters, self.args, strict=False)
+        return [
+            name for name, value in (*positional, *self.kwargs.items()) if isinstance(value, torch.Tensor)
+        ]
 
     @property
     def is_language_model(self) -> bool:
@@ -47,6 +68,7 @@ def from_pt2(source: Source) -> Example:
     program = torch.export.load(source.path)
     if program.example_inputs is None:
         raise UsageError("it holds no example inputs", "Save it again with its `example_inputs` set.")
+    mend_derived_dimensions(program)
     args, kwargs = program.example_inputs
     return Example(program.module(), tuple(args), dict(kwargs), program)
 
@@ -54,6 +76,32 @@ def from_pt2(source: Source) -> Example:
 def from_function(source: Source, shape: str | None) -> Example:
     sys.dont_write_bytecode = True
     sys.path.insert(0, source.folder)
+    with own_lowering.noting_lowering() as noted:
+        function = _function(source)
+        returned = function(**_shape_argument(function, source, shape))
+    parts = list(returned) if isinstance(returned, tuple | list) else [returned]
+    is_lowered = bool(parts) and own_lowering.is_lowered(parts[0])
+    example = _lowered_example(parts, noted, source) if is_lowered else _example(returned, source)
+    args, kwargs = pytree.tree_map_only(torch.Tensor, _standalone, (example.args, example.kwargs))
+    return replace(example, args=args, kwargs=kwargs)
+
+
+def _lowered_example(parts: list[Any], noted: OwnLowering, source: Source) -> Example:
+    """What the function leaves out is taken from its first call of `torch.export.export`."""
+    manager, rest = own_lowering.finished(parts[0]), parts[1:]
+    [method, *others] = own_lowering.programs_of(manager)
+    if not (rest and isinstance(rest[0], torch.nn.Module)):
+        if others or not noted.first_export:
+            raise UsageError(
+                f"{source.function}() does not say which module `{method}` was made from",
+                "Return it too, with its example inputs: `return program, model, (x,)`.",
+            )
+        rest = [noted.first_export[0], *(rest or noted.first_export[1:])]
+    example = _example(rest, source)
+    return replace(example, lowered=replace(noted, manager=manager), facts={"method": method})
+
+
+def _function(source: Source) -> Any:
     found: Any = (
         _import_file(source.path) if source.kind == "file" else importlib.import_module(source.location)
     )
@@ -62,9 +110,7 @@ def from_function(source: Source, shape: str | None) -> Example:
             known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
             raise UsageError(f"{source.location} has no `{name}`", suggestion(name, known[:30], "names"))
         found = getattr(found, name)
-    example = _example(found(**_shape_argument(found, source, shape)), source)
-    args, kwargs = pytree.tree_map_only(torch.Tensor, _standalone, (example.args, example.kwargs))
-    return Example(example.module, args, kwargs)
+    return found
 
 
 def _shape_argument(function: Any, source: Source, shape: str | None) -> Json:
