@@ -209,10 +209,10 @@ def test_compare_judges_joules_only_from_one_meter(tmp_path):
     base = analysed(tmp_path / "base", "rapl", rapl)
     hungry = analysed(tmp_path / "hungry", "rapl", lambda seed: rapl(seed, extra=2 * EXTRA))
     other = analysed(tmp_path / "other", "ina3221", lambda seed: ina3221(seed, extra=2 * EXTRA))
-    verdicts = [
-        compare_results([base], [{**new, "hashes": {}}], None, 0.05)[0]["verdict"] for new in (hungry, other)
-    ]
-    assert verdicts == ["slower", "inconclusive"]
+    folder = RunFolder.open(tmp_path / "base").of(case(build="0", passes=("energy",), energy_window=WINDOW))
+    matches = [((base, folder), ({**new, "hashes": {}}, folder)) for new in (hungry, other)]
+    verdicts = [compare_results([match], None, 0.05)[0]["verdict"] for match in matches]
+    assert verdicts == ["slower", "missing"]
 
 
 def test_a_real_pmics_output_is_read(samples):

@@ -3,6 +3,7 @@
 A busy machine holds a simulated meter up, so these allow more than the 5% that ci/bench/sustained.py shows.
 """
 
+from statistics import mean
 from unittest.mock import Mock
 
 import pytest
@@ -65,11 +66,14 @@ def test_without_a_meter_the_run_goes_on(metered):
 
 
 def test_ab_reads_rapl_for_each_side(metered, tmp_path, zoo):
-    flags = ("--passes=energy", "--launches=1", "--threads=1", "--energy-window=0.8")
-    document, _ = metered("rapl", "ab", zoo("mlp"), DEMO_MODEL, *flags)
-    [entry] = document["comparisons"]
+    flags = ("--passes=energy", "--launches=2", "--threads=1", "--energy-window=0.8")
+    document, _ = metered(
+        "rapl", "ab", zoo("mlp"), DEMO_MODEL, *flags, status=(1, 3)
+    )  # it is larger; 1 if a launch is lost
+    entry = document["comparisons"][0]
     base, new = (
-        true_joules(max(tmp_path.glob(f"run/cases/{one['id']}/raw/energy-*"))) for one in document["results"]
+        mean(map(true_joules, tmp_path.glob(f"run/cases/{one['id']}/raw/energy-*")))
+        for one in document["results"]
     )
     assert entry["metric"] == "energy" and entry["ratio"] == pytest.approx(new / base, rel=0.3)
     energy = document["results"][1]["energy"]

@@ -45,7 +45,7 @@ def run(request, measured_run, tmp_path):
 @pytest.mark.parametrize(
     ("harm", "pattern", "named"),
     [
-        (remove, "cases", "timing-000/outcome.json|counters-000/outcome.json"),
+        (remove, "cases", "timing-000/outcome.json|cold-000/"),
         (remove, "**/*.etdump", "trace.etdump"),
         (remove, "cases/*/raw/timing-001", "timing-001/"),
         (remove, "cases/*/raw/timing-*", "timing-000/"),

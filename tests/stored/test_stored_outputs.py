@@ -86,6 +86,7 @@ def test_compare_keeps_its_intervals_and_their_confidence(orchestrate, run):
     comparisons = [one for one in comparisons if one["metric"] not in ("peak_heap", "model_size")]
     for one in comparisons:
         one["reason"] = one["reason"] and one["reason"].partition(". It rules out")[0]
+        one["outputs"] = None  # that release did not compare them
     assert holds(comparisons, json.loads(pinned("compare-json")))
 
 

@@ -18,7 +18,8 @@ def metered(tmp_path):
     def run(kind, *args, status=0):
         with started(*args, "--out=run", cwd=tmp_path, prefix=simulated_meter.under(kind)) as process:
             summary, said = process.communicate()
-        assert process.returncode == status and "Traceback" not in said, summary + said
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert process.returncode in allowed and "Traceback" not in said, summary + said
         return json.loads((tmp_path / "run/result.json").read_text()), " ".join(summary.split())
 
     return run
