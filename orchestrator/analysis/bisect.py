@@ -15,6 +15,7 @@ MOST_ATTEMPTS = 4  # at one comparison, each twice as long as the last
 CONFIRMING = "confirm"  # the value of `step` in such a case's variant starts with it
 # So that a change of the usual threshold is found, and does not lie on the edge.
 _FIRST_THRESHOLD = DEFAULT_THRESHOLD / 2
+_LARGEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Search:
             if any(one["metric"] == "decode_rate" for one in document["comparisons"])
             else "latency"
         )
+        self._of_quality = of_quality = metric_named(self.metric).over_samples
         by_case = {
             one["new"]["case"]: one
             for one in document["comparisons"]
@@ -52,7 +54,7 @@ class Search:
             base, new = results[pair.base], results[pair.new]
             confirming = new["variant"]["step"].startswith(CONFIRMING)
             comparison = by_case.get(pair.new)
-            measured = comparison is not None and comparison["ratio"] is not None
+            measured = comparison is not None and (of_quality or comparison["ratio"] is not None)
             measured = measured and lookup(comparison, "verdict") != "missing"
             error = base["error"] or new["error"]
             failed = [one for one in (base, new) if _is_at_fault(one)]
@@ -60,7 +62,10 @@ class Search:
                 error = f"a tolerance was given, but the outputs of {new['model']} were not compared"
             if not failed and new["error"] and lookup(comparison, "outputs.agree") is False:
                 failed = [new]  # by the user's tolerance
-            if not failed and lookup(comparison, "outputs.turned_non_finite"):
+            if comparison and measured and of_quality:  # wrong outputs are what this search looks for
+                asked = key_of[base["model"]], key_of[new["model"]], confirming
+                self._answers.setdefault(asked, []).append(comparison)
+            elif not failed and lookup(comparison, "outputs.turned_non_finite"):
                 self._failures[key_of[new["model"]]] = "its outputs hold NaN or infinity"
             elif failed and not (confirming and measured):
                 self._failures |= {key_of[one["model"]]: one["error"] or "" for one in failed}
@@ -75,7 +80,8 @@ class Search:
     def question(self) -> Question | None:
         """None when the search is over."""
         asked = self._open_question()
-        return asked if asked and asked.attempt < MOST_ATTEMPTS and not self.obstacle else None
+        attempts = 1 if self._of_quality else MOST_ATTEMPTS  # the same samples would give the same figures
+        return asked if asked and asked.attempt < attempts and not self.obstacle else None
 
     def outcome(self) -> Bisect:
         names, asked = [build.name for build in self._bisection.builds], self._open_question()
@@ -109,6 +115,7 @@ class Search:
             return {**found, "state": "unfinished", "reason": f"{' and '.join(failed)} could not be measured"}
         if asked and not narrowed:
             found["reason"] = f"{names[asked.new]} against {names[asked.base]} stayed inconclusive"
+            found["reason"] = f"{found['reason']}{', on so few samples' * self._of_quality}"
         return found
 
     def _open_question(self) -> Question | None:
@@ -116,7 +123,11 @@ class Search:
             return None
         first, (good, bad) = self._usable[0], self._bounds()
         if bad is None:
-            default = _FIRST_THRESHOLD if self._bisection.settings.threshold is None else None
+            default = (
+                None
+                if self._of_quality or self._bisection.settings.threshold is not None
+                else _FIRST_THRESHOLD
+            )
             return None if good == self._usable[-1] else self._ask(first, self._usable[-1], default)
         threshold = self._threshold(first, bad)
         if between := [place for place in self._usable if good < place < bad]:
@@ -130,7 +141,7 @@ class Search:
         good = [place for place, verdict in verdicts.items() if verdict and (bad is None or place < bad)]
         return max(good, default=0), bad
 
-    def _threshold(self, first: int, bad: int) -> float:
+    def _threshold(self, first: int, bad: int) -> float | None:
         """At most half of the change that is sought, so that both answers are clear of it."""
         known = self._answers[self._keys[first], self._keys[bad], False][-1]
         metric = metric_named(self.metric)
@@ -141,6 +152,8 @@ class Search:
             for one in self._answers.values()
             if one[-1]["verdict"] == "slower"
         )
+        if self._of_quality:  # few samples rule out only a large change
+            return min(largest / 2, _LARGEST_SHARE) or None
         return min(asked.share_of(before), largest / 2)
 
     def _ask(self, base: int, new: int, threshold: float | None, confirming: bool = False) -> Question:

@@ -28,12 +28,15 @@ def _judge(draft: Draft, path: str, limit: float) -> Budget:
     elif against:
         broken, reason = None, f"the figure is in doubt ({', '.join(map(words, against))})"
     elif interval and len({metric.is_worse(bound, limit) for bound in interval}) == 2:
-        draft.warn(
-            Warn.BUDGET_WITHIN_NOISE,
-            f"The {metric.title} budget of {metric.unit.show(limit)} is inside the 95% interval: "
-            "another run may differ.",
-            "Raise --launches to narrow the interval, or leave the budget more room.",
-        )
+        inside = f"The {metric.title} budget of {metric.unit.show(limit)} is inside the 95% interval"
+        if metric.over_samples:
+            draft.warn(Warn.TOO_FEW_SAMPLES, f"{inside}: other samples may differ.", "Give more samples.")
+        else:
+            draft.warn(
+                Warn.BUDGET_WITHIN_NOISE,
+                f"{inside}: another run may differ.",
+                "Raise --launches to narrow the interval, or leave the budget more room.",
+            )
     return {
         "metric": path,
         "unit": metric.unit.name,

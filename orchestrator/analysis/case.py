@@ -46,6 +46,7 @@ def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: 
         "outputs": outputs.analyse,
         **{f"{name} pass": analyser for name, analyser in asked.items()},
         **({"steps": partial(analyse_steps, analysers=by_step)} if by_step else {}),
+        **({"quality's modules": _blame} if "quality" in asked else {}),
         "speech": speech.analyse,
         "budgets": budgets.analyse,
         "trace": _write_trace,
@@ -181,6 +182,12 @@ def _failure(launch: Launch) -> Failure:
         "launch": outcome["index"],
         "log": tail,
     }
+
+
+def _blame(draft: Draft) -> None:
+    from orchestrator.analysis.quality import blame
+
+    blame(draft)
 
 
 def _write_trace(draft: Draft) -> None:

@@ -16,6 +16,9 @@ from orchestrator.tensors.attach import DECODER_REFERENCE, METADATA, REFERENCE, 
 
 if TYPE_CHECKING:
     from orchestrator.formats.arrays import Array
+    from orchestrator.tensors.difference import Logits
+
+FINE_TO_COARSE = ("fp32", "fp16", "bf16", "int8", "8da4w")
 
 
 def analyse(draft: Draft) -> None:
@@ -23,6 +26,10 @@ def analyse(draft: Draft) -> None:
     export = draft.result["export"] = _export(draft)
     if missing := export and missing_weights(export):
         draft.warn(Warn.MISSING_WEIGHTS, missing, "Its times hold, but its outputs mean nothing.")
+    if left_out := export and export.get("left_out"):
+        draft.warn(
+            Warn.PART_LEFT_OUT, f"The export leaves out {left_out}", "Its figures are those of text alone."
+        )
     correctness: Correctness = {
         "status": "unchecked",
         "inputs": source_of_inputs(folder),
@@ -33,7 +40,7 @@ def analyse(draft: Draft) -> None:
     }
     draft.result["correctness"] = correctness
     if launch:
-        _warn_of_non_finite(draft, launch.result["outputs"])
+        warn_of_non_finite(draft, launch.result["outputs"])
     if REFERENCE not in folder.case.attachments:
         draft.unmeasured("correctness", "there are no reference outputs for these inputs")
     elif launch is None and folder.case.language:
@@ -42,16 +49,16 @@ def analyse(draft: Draft) -> None:
         draft.unmeasured("correctness", "no launch gave outputs")
         draft.fail("The outputs could not be checked, since no launch gave any. Add the timing pass.")
     else:
-        _conclude(draft, {**correctness, **_check(folder, launch, export)})
+        conclude(draft, {**correctness, **_check(folder, launch, export)})
 
 
 def check_generation(draft: Draft, launch: Launch) -> None:
     """Holds the export's own prompt to eager PyTorch: its first logits, and in fp32 every token."""
-    _warn_of_non_finite(draft, [*launch.result["outputs"], launch.result["timed_outputs"]])
+    warn_of_non_finite(draft, [*launch.result["outputs"], launch.result["timed_outputs"]])
     folder, export, earlier = draft.folder, draft.result.get("export"), draft.result.get("correctness")
     if not (export and earlier and (check := launch.result["check"])):
         return
-    checked, precision = earlier.copy(), precision_of(export, launch)
+    checked, precision = earlier.copy(), precision_of(folder, export, launch)
     reference = DECODER_REFERENCE if DECODER_REFERENCE in folder.case.attachments else REFERENCE
     if reference in folder.case.attachments and not folder.case.settings.inputs and not earlier["mismatch"]:
         from orchestrator.readings.outputs import read_output
@@ -68,7 +75,7 @@ def check_generation(draft: Draft, launch: Launch) -> None:
             f"generated token {matching + 1} is {check['token_ids'][matching]}, not {eager[matching]}"
         )
     draft.result["unmeasured"].pop("correctness", None)
-    _conclude(draft, checked)
+    conclude(draft, checked)
 
 
 def common_start(one: Sequence[int], other: Sequence[int]) -> int:
@@ -97,7 +104,7 @@ def _export(draft: Draft) -> Json | None:
     return None
 
 
-def _warn_of_non_finite(draft: Draft, outputs: list[Json]) -> None:
+def warn_of_non_finite(draft: Draft, outputs: list[Json]) -> None:
     """The first inference may be sound, and carried state overflow before the timed ones."""
     timed = [
         launch.result.get("timed_outputs", {}) for launch in draft.folder.launches("timing") if launch.ok
@@ -124,7 +131,7 @@ def _check(folder: CaseFolder, launch: Launch, export: Json | None) -> Differenc
     # ExecuTorch returns the inputs that a model has changed, ahead of the model's own outputs.
     written = folder.case.job.get("written_inputs", lookup(export, "mutated_inputs") or 0)
     actual = read_outputs(launch)[written:]
-    return _against_reference(folder, actual, precision_of(export, launch))
+    return _against_reference(folder, actual, precision_of(folder, export, launch))
 
 
 def _against_reference(
@@ -134,19 +141,31 @@ def _against_reference(
     from orchestrator.tensors.difference import compare_outputs
 
     expected = list(read_arrays(folder.attachment(name)).values())
-    return compare_outputs(actual, expected, folder.case.settings, precision)
+    return compare_outputs(actual, expected, folder.case.settings, precision, logits_of(folder))
 
 
-def precision_of(export: Json | None, launch: Launch) -> str:
-    """Which default tolerance applies."""
-    if export and export.get("quantization"):
-        return "8da4w" if export["quantization"] == "8da4w" else "int8"
+def logits_of(folder: CaseFolder) -> "Logits":
+    from orchestrator.tensors.decisions import gives_logits
+
+    if folder.case.language:
+        return "tokens"
+    path = folder.attachment(METADATA)
+    return "classes" if path.exists() and gives_logits(read_metadata(path).get("architecture")) else None
+
+
+def precision_of(folder: CaseFolder, export: Json | None, launch: Launch) -> str:
+    """Which default tolerance applies: the coarsest that the export, the weights or the outputs show."""
+    shown = [lookup(folder.note("model"), "precision") or "fp32"]
+    if quantization := lookup(export, "quantization"):
+        shown.append("8da4w" if quantization == "8da4w" else "int8")
     if any(output.get("dtype") == "bfloat16" for output in launch.result["outputs"]):
-        return "bf16"
-    return "fp16" if export and export["dtype"] == "fp16" else "fp32"
+        shown.append("bf16")
+    if lookup(export, "dtype") == "fp16":
+        shown.append("fp16")
+    return max(shown, key=FINE_TO_COARSE.index)
 
 
-def _conclude(draft: Draft, correctness: Correctness) -> None:
+def conclude(draft: Draft, correctness: Correctness) -> None:
     draft.result["correctness"] = correctness
     mismatch = correctness["mismatch"]
     correctness["status"] = "failed" if mismatch else "passed"

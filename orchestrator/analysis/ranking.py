@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from orchestrator.catalogue.conditions import conditions_of, doubts
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import DEFAULT_THRESHOLD, Metric, headline_metric, metric_named
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
@@ -59,6 +61,9 @@ def _work(metric: Metric, result: Result) -> str:
     method = "" if result["method"] == "forward" else result["method"]
     if metric.rests_on is None:
         return method
+    if metric.over_samples:
+        given = PurePath(result["settings"].get("samples") or "").name
+        return " on ".join(filter(None, (method, f"{lookup(result, 'quality.samples')} samples of {given}")))
     if (generation := result.get("generation")) and list(metric.paths) != ["timing"]:
         tokens = f"{generation['prompt_tokens']} prompt and {len(generation['token_ids'])} generated tokens"
         return tokens + f" at depth {generation['depth']}" * bool(generation["depth"])
@@ -154,10 +159,21 @@ def _held_back(metric: Metric, result: Result, winner: Result) -> str | None:
 
 
 def _ties(metric: Metric, winner: Result, other: Result) -> bool:
+    if metric.over_samples:
+        return _is_within_reach(metric, winner, other)
     if not _figure(metric, winner):
         return not _figure(metric, other)
     ratio, interval = _against(metric, winner, other)
     return abs(ratio - 1) <= DEFAULT_THRESHOLD or bool(interval and interval[0] <= 1 <= interval[1])
+
+
+def _is_within_reach(metric: Metric, winner: Result, other: Result) -> bool:
+    """Perplexity's interval is mostly the text's, which both share, so it goes by its threshold."""
+    best, value = _figure(metric, winner), _figure(metric, other)
+    if metric.judging and metric.judging.threshold:
+        return abs(value - best) <= metric.judging.threshold * best
+    first, second = (metric.interval(one) for one in (winner, other))
+    return not (first and second) or (first[0] <= second[1] and second[0] <= first[1])
 
 
 def _figure(metric: Metric, result: Result) -> float:

@@ -12,9 +12,12 @@ from orchestrator.catalogue.text import folded, suggestion
 from orchestrator.catalogue.units import (
     BYTES,
     COUNT,
+    DECIBELS,
     FACTOR,
+    FINE_FACTOR,
     JOULES,
     MILLISECONDS,
+    NATS,
     PER_SECOND,
     SECONDS,
     SHARE,
@@ -73,6 +76,11 @@ class Metric:
         return next(iter(self.paths.values()))
 
     @property
+    def over_samples(self) -> bool:
+        """It tells quality, and its interval is over the user's samples instead of launches."""
+        return self.rests_on is Doubt.OUTPUTS
+
+    @property
     def spellings(self) -> list[str]:
         judged = [self.judging.name] if self.judging else []
         return list(dict.fromkeys((self.budget, self.name, *judged)))
@@ -82,6 +90,9 @@ class Metric:
         return next((value for value in values if value is not None), None)
 
     def interval(self, result: Result) -> list[float] | None:
+        if self.over_samples:
+            bounds: list[float] | None = lookup(result, f"quality.ci95.{self.name}")
+            return bounds
         found = next((path for path in self.paths.values() if lookup(result, path) is not None), "")
         return _beside(result, found, "ci95")
 
@@ -200,6 +211,74 @@ COLD_START = Metric(
     {"cold": "cold_start_ms.median"},
     budget="cold_start",
     judging=Judging("cold_start", threshold=0.25, floor=50.0, guard=True, scarce=True),
+)
+
+
+def _of_quality(
+    name: str, title: str, unit: Unit, description: str, *, floor: float, threshold: float = 0.0, **more: str
+) -> Metric:
+    """`more` may hold its `budget`, its `heading`, and `better` where that is not `higher`."""
+    falls = more.get("better") == "lower"
+    budget, words = more.get("budget", name), ("lower", "higher") if falls else ("higher", "lower")
+    return Metric(
+        name,
+        title,
+        unit,
+        description,
+        {"quality": f"quality.{name}"},
+        budget,
+        better="lower" if falls else "higher",
+        judging=Judging(budget, words, threshold, floor, guard=True, drifts="never"),
+        shown_as="row",
+        heading=more.get("heading"),
+        rests_on=Doubt.OUTPUTS,
+    )
+
+
+SQNR = _of_quality(
+    "sqnr_db",
+    "SQNR",
+    DECIBELS,
+    "The least signal-to-noise ratio, pooled over the samples, such as 30 dB.",
+    floor=3.0,
+    budget="sqnr",
+)
+_QUALITY = (
+    _of_quality(
+        "agreement",
+        "agreement",
+        SHARE,
+        "The least top-1 agreement with the reference, such as 99%.",
+        floor=0.02,
+    ),
+    _of_quality("accuracy", "accuracy", SHARE, "The least accuracy on the samples' labels.", floor=0.02),
+    SQNR,
+    _of_quality(
+        "cosine",
+        "cosine similarity",
+        FINE_FACTOR,
+        "The least mean cosine similarity of an embedding to the reference's, such as 0.99.",
+        floor=0.01,
+        heading="Cosine",
+    ),
+    _of_quality(
+        "perplexity",
+        "perplexity",
+        FINE_FACTOR,
+        "A language model's perplexity on the samples.",
+        floor=0.0,
+        threshold=0.01,
+        better="lower",
+    ),
+    _of_quality(
+        "kl_divergence",
+        "KL divergence",
+        NATS,
+        "A language model's mean KL divergence from the reference, in nats a token, such as 0.05.",
+        floor=0.01,
+        better="lower",
+        heading="KL",
+    ),
 )
 # A new one goes last, since the CSV's columns keep their places.
 METRICS = (
@@ -393,6 +472,7 @@ METRICS = (
     ),
     MODEL_SIZE,
     COLD_START,
+    *_QUALITY,
 )
 
 
@@ -418,8 +498,8 @@ def judged() -> list[tuple[Metric, Judging]]:
 
 def family_size(passes: Collection[str]) -> int:
     """Among how many intervals a comparison of such a case shares its 5%."""
-    sampled = sum(judging.paired and metric.is_measured_by(passes) for metric, judging in judged())
-    return max(sampled, SMALLEST_FAMILY)
+    launched = (metric for metric, judging in judged() if judging.paired and not metric.over_samples)
+    return max(sum(metric.is_measured_by(passes) for metric in launched), SMALLEST_FAMILY)
 
 
 def measured(result: Result) -> dict[str, float]:

@@ -20,6 +20,7 @@ class Pass:
     interleaved: bool = False  # a device's cases take turns at its launches, so that drift falls on all alike
     steps: tuple[str, ...] = ()  # those of a language model that it measures, in place of one call
     for_language_models: bool = False  # it runs on no other model, and is a default for those
+    needs_samples: bool = False  # it runs exactly when there are some
 
 
 PASSES_BY_NAME = {
@@ -66,6 +67,15 @@ PASSES_BY_NAME = {
             ("cold_start_ms.median", "ms to the first output"),
             interleaved=True,
             paired=True,
+        ),
+        Pass(
+            "quality",
+            (),
+            ("quality.samples", "samples"),
+            scripts=("quality.js",),
+            default=False,
+            paired=True,
+            needs_samples=True,
         ),
         Pass(
             "stacks",

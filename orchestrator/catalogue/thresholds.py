@@ -48,6 +48,8 @@ def threshold_of(asked: Asked, metric: Metric) -> Threshold:
     judging, plain = metric.judging, given.get(None)
     if judging is None:
         return plain or Threshold(DEFAULT_THRESHOLD)
+    if metric.over_samples:  # a share that allows for noisy times says nothing of quality
+        return Threshold(judging.threshold, floor=judging.floor)
     if plain and not judging.guard:
         return plain
     return Threshold(max(judging.threshold, plain.size if plain else 0.0), floor=judging.floor)
@@ -64,6 +66,10 @@ def aimed_at(asked: Written, metric: Metric, share: float | None = None) -> Writ
     """For a search on one metric. It is held to `share`, or the user's plain one, even if it is a guard."""
     if not (metric.judging and metric.judging.guard):
         return asked if share is None else share
+    if metric.over_samples and share is None and not is_named(asked, metric):
+        if None not in _given(asked) and metric.judging.floor:
+            return (f"{metric.name}={metric.judging.floor}",)
+        share = _given(asked).get(None, Threshold(metric.judging.threshold)).size
     if share is None and (is_named(asked, metric) or None not in _given(asked)):
         return asked
     return (f"{metric.name}={100 * (common_share(asked) if share is None else share):.10f}%",)

@@ -17,10 +17,12 @@ class Unit:
     pattern: str  # what `parse` takes, for a JSON Schema
     whole: bool = False  # a small amount needs no decimals
     reciprocal: tuple[float, str] | None = None  # a rate as a time, for tools that know one direction
+    digits: int = 3
 
-    def show(self, amount: float | None, digits: int = 3) -> str:
+    def show(self, amount: float | None, digits: int = 0) -> str:
         if amount is None:
             return NOT_MEASURED
+        digits = max(digits, self.digits)
         scale, symbol = self._scale(amount)
         plain = self.whole and scale == 1 and amount == int(amount)
         return f"{int(amount) if plain else significant(amount / scale, digits)} {symbol}".strip()
@@ -46,7 +48,7 @@ class Unit:
             return NOT_MEASURED
         scale, symbol = self._scale(like)
         low, high = (bound / scale for bound in bounds)
-        digits = 4 if significant(low) == significant(high) else 3
+        digits = self.digits + (significant(low, self.digits) == significant(high, self.digits))
         return f"{significant(low, digits)} to {significant(high, digits)} {symbol}".strip()
 
     def _scale(self, amount: float) -> tuple[float, str]:
@@ -95,6 +97,9 @@ SHARE = Unit("share", ((0.01, "%"),), quantities.parse_share, _NUMBER + r"%?$")
 JOULES = Unit("J", ((1, "J"), (1e-3, "mJ"), (1e-6, "µJ")), quantities.parse_joules, _NUMBER + r"[muµμ]?[jJ]$")
 WATTS = Unit("W", ((1, "W"), (1e-3, "mW")), quantities.parse_watts, _NUMBER + r"m?[wW]$")
 FACTOR = Unit("factor", ((1, ""),), quantities.parse_number, _NUMBER + "$")
+DECIBELS = Unit("dB", ((1, "dB"),), quantities.parse_decibels, r"^[+-]?" + _NUMBER[1:] + r"(d[bB])?$")
+NATS = Unit("nats", ((1, ""),), quantities.parse_number, _NUMBER + "$")
+FINE_FACTOR = Unit("ratio", ((1, ""),), quantities.parse_number, _NUMBER + "$", digits=4)
 
 UNITS = {
     unit.name: unit
@@ -109,5 +114,8 @@ UNITS = {
         JOULES,
         WATTS,
         FACTOR,
+        DECIBELS,
+        NATS,
+        FINE_FACTOR,
     )
 }

@@ -2,11 +2,12 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from device_agents.contract import DeviceSpec
-from device_agents.errors import DeviceError, Problem, TransportError
+from device_agents.errors import DeviceError, Problem, TransportError, UsageError
 from device_agents.files import write_atomically
 from orchestrator.catalogue.passes import PASSES_BY_NAME, SAME_INPUTS
 from orchestrator.execute.claim import Claims
@@ -14,6 +15,7 @@ from orchestrator.execute.interleaving import groups, take_turns
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
+from orchestrator.formats.precision import visible_precision
 from orchestrator.formats.pte import check_program, without_weights
 from orchestrator.plan.model import Case
 from orchestrator.readings.terms import fix_terms
@@ -160,6 +162,13 @@ def _record_setup(session: Session, spec: DeviceSpec, folder: CaseFolder) -> Non
             shutil.copyfile(file.path, target)
         model = case.files["model"].path
         program = check_program(model)
-        folder.add_note("model", {"backends": list(program.backends)})
+        folder.add_note("model", {"backends": list(program.backends), "precision": _precision(model)})
         if case.settings.passes != ("timing",) and program.program_size <= MAX_PROGRAM_BYTES:
             write_atomically(folder.raw / PROGRAM, without_weights(model))
+
+
+def _precision(model: Path) -> str | None:
+    """Not worth a failure: a graph that the runtime takes may be newer than our reader."""
+    with suppress(UsageError):
+        return visible_precision(model)
+    return None

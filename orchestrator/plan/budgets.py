@@ -142,4 +142,6 @@ def _counts(names: Iterable[str], event: str) -> bool:
 
 def _lacks_pass(metric: Metric) -> tuple[str, str]:
     needed = min(metric.paths, key=PASSES.index)
+    if metric.over_samples:
+        return "needs samples to measure quality on", "Give --samples, or remove the budget."
     return f"needs the {needed} pass, which this run leaves out", "Add the pass, or remove the budget."

@@ -21,7 +21,9 @@ from orchestrator.plan.generation import plan_generation
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.origin import origin_of
+from orchestrator.plan.quality import against_base, check_measurable, check_samples, plan_quality
 from orchestrator.plan.workload import Workload
+from orchestrator.tensors.attach import Attached
 
 
 def build_plan(
@@ -43,6 +45,7 @@ def build_plan(
 
 def check_before_supply(workloads: Sequence[Workload], inventory: devices.Inventory) -> None:
     """Finds the mistakes that need not wait for minutes of exports."""
+    check_samples(workloads)
     for runner in {(workload.settings.executorch, workload.settings.runner) for workload in workloads}:
         check_request(*runner)
     for name in devices.expand((name for workload in workloads for name in workload.devices), inventory):
@@ -93,6 +96,8 @@ class Expander:
 
     def plan(self, command: Sequence[str], delivery: Delivery, pairs: Sequence[Pair]) -> Plan:
         check_checkable(list(self.cases.values()), pairs)
+        for case in self.cases.values():
+            check_measurable(case)
         names = dict.fromkeys(case.device for case in self.cases.values())
         run_id, created = new_run_id()
         return Plan(
@@ -116,12 +121,13 @@ class Expander:
             settings = replace(settings, runner=os.path.abspath(settings.runner))
         model = self._read(workload.path)
         added = []
-        methods = plan_generation(workload, model, most_context)
+        methods, sampled = plan_quality(workload, model, plan_generation(workload, model, most_context))
         limits = limits_by_method(workload, model, methods)
         for method, generating in methods.items():
             settings = replace(settings, passes=generating.passes)
             model.check_runs(method, settings)
             attached = model.attach(method, settings)
+            samples = sampled.get(method, Attached())
             for device in devices.expand(workload.devices, self._inventory):
                 case = Case(
                     id=case_id(workload.name, method, device, workload.variant),
@@ -129,15 +135,16 @@ class Expander:
                     method=method,
                     device=device,
                     settings=settings,
-                    files={**model.files, **attached.files},
+                    files={**model.files, **attached.files, **samples.files},
                     variant=dict(workload.variant),
                     job={
                         **generating.job,
                         **attached.job,
+                        **samples.job,
                         "operators": list(model.summary.operators),
                         "backends": list(model.summary.backends),
                     },
-                    attachments={**attached.attachments, **generating.attachments},
+                    attachments={**attached.attachments, **generating.attachments, **samples.attachments},
                     language=generating.language,
                     cannot_generate=generating.obstacle,
                     budgets=limits[method],
@@ -164,4 +171,4 @@ class Expander:
             raise UsageError(
                 f"{base.name} and {new.name} have unlike methods to measure", "Choose one with --method."
             )
-        return list(zip(*sides, strict=True))
+        return [against_base(*pair) for pair in zip(*sides, strict=True)]

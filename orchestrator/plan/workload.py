@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,6 +39,12 @@ class Workload:
     supply: Supply | None = None
     default_passes: bool = False  # the user named none, so those that suit the model may join them
     spare_tokens: int = 0  # of the context, which the longest case of its sweep fills and this one does not
+
+    def __post_init__(self) -> None:
+        if self.settings.samples:
+            asked = self.settings.passes
+            passes = tuple(name for name, one in PASSES_BY_NAME.items() if name in asked or one.needs_samples)
+            object.__setattr__(self, "settings", replace(self.settings, passes=passes))
 
     @property
     def source(self) -> str:

@@ -9,7 +9,7 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.wording import change, change_range, name_of, plural
-from orchestrator.report import findings, overview, ranking
+from orchestrator.report import findings, overview, quality, ranking
 from orchestrator.report.headline import headline
 from orchestrator.report.layout import shorten
 
@@ -67,6 +67,7 @@ def _render(document: Document, rows: int) -> str:
         _budgets(results, rows),
         _results(results, rows),
         _further_figures(results, rows),
+        _quality(results, rows),
         _inputs(results, rows),
         _advice(results, rows),
         *(f"<sub>{escape(caveat)}</sub>" for caveat in findings.caveats(results)),
@@ -136,6 +137,11 @@ def _further_figures(results: Sequence[Result], rows: int) -> str:
         for figure in overview.rows(result)
     ]
     return _section("", _header(("Model", "Device", "Metric"), ("Figure", overview.INTERVAL)), lines, rows)
+
+
+def _quality(results: Sequence[Result], rows: int) -> str:
+    told = ((name_of(result), text) for result in results if (text := quality.summary(result)))
+    return _section("", [], [f"- Quality of {escape(name)}: {escape(text)}" for name, text in told], rows)
 
 
 def _inputs(results: Sequence[Result], rows: int) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import LATENCY, METRICS, Metric
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.units import NOT_MEASURED, significant
+from orchestrator.catalogue.units import NOT_MEASURED
 from orchestrator.catalogue.wording import capital
 from orchestrator.report.figures import heading
 
 INTERVAL = "95% interval"
-SQNR = "SQNR"
+CHECK = "Check"
 
 
 def columns(wide: bool) -> list[Metric]:
@@ -35,7 +35,9 @@ def rows(result: Result) -> list[tuple[str, str, str]]:
         (
             capital(metric.title),
             metric.unit.show(value),
-            interval(result, metric) if metric.per_launch(result) or metric.one_launch else "exact",
+            interval(result, metric)
+            if metric.per_launch(result) or metric.one_launch or metric.over_samples
+            else "exact",
         )
         for metric in METRICS
         if metric.shown_as == "row" and (value := metric.of(result)) is not None
@@ -59,7 +61,7 @@ def axes(results: Sequence[Result]) -> dict[str, list[str]]:
 
 def checks(results: Sequence[Result]) -> dict[str, list[str]]:
     """The columns for the output check and the budgets, where any result has such."""
-    cells = {SQNR: list(map(_sqnr, results)), "Budgets": list(map(budget_state, results))}
+    cells = {CHECK: list(map(_check, results)), "Budgets": list(map(budget_state, results))}
     return {title: column for title, column in cells.items() if set(column) != {NOT_MEASURED}}
 
 
@@ -68,7 +70,7 @@ def budget_state(result: Result) -> str:
     return "broken" if True in states else "unknown" if None in states else "met" if states else NOT_MEASURED
 
 
-def _sqnr(result: Result) -> str:
-    if (sqnr := lookup(result, "correctness.sqnr_db")) is not None:
-        return f"{significant(sqnr)} dB"
-    return "exact" if lookup(result, "correctness.status") == "passed" else NOT_MEASURED
+def _check(result: Result) -> str:
+    """No figure: that of one input would seem to rank the results."""
+    states = {"passed": "1 input ok", "failed": "failed"}
+    return states.get(lookup(result, "correctness.status"), NOT_MEASURED)

@@ -7,6 +7,7 @@ from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.result.ranking import Best, Bisect
 from orchestrator.catalogue.units import NOT_MEASURED, significant
 from orchestrator.catalogue.wording import name_of, plural, sentence
+from orchestrator.report.quality import too_few
 
 _NAMED = 4
 
@@ -14,6 +15,7 @@ _NAMED = 4
 def conclusions(document: Document) -> list[str]:
     labels = {result["id"]: result["label"] for result in document["results"]}
     said = [_best(best, labels) for best in document.get("best", ())]
+    said += [] if document["comparisons"] else too_few(document["results"])
     said += _real_time_factors(document["results"])
     return [*said, *(_search(document["bisect"]) if "bisect" in document else ())]
 
@@ -86,7 +88,12 @@ def _search(search: Bisect) -> Iterator[str]:
     elif candidates:
         yield f"The first {worse} build in {metric.title} is after {good}, among: {_some(candidates)}."
     if search["reason"]:
-        advice = " Raise --time-budget, or use a quieter device." if search["state"] == "undecided" else ""
+        advice = (
+            " Give more --samples."
+            if metric.over_samples
+            else " Raise --time-budget, or use a quieter device."
+        )
+        advice *= search["state"] == "undecided"
         yield sentence(f"There is no final answer: {search['reason']}") + advice
     for name, why in list(search["skipped"].items())[:_NAMED]:
         yield sentence(f"Skipped {name}: {why}")

@@ -20,6 +20,7 @@ from orchestrator.catalogue.wording import name_of
 from orchestrator.report import overview, ranking
 from orchestrator.report.figures import heading
 from orchestrator.report.layout import WIDTH, columns, table, wrap
+from orchestrator.report.quality import basis
 
 _SHORTEST_NAME = 18
 _RELATIVE = "Relative (95%)"
@@ -47,10 +48,12 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     headline = headline_metric(results[0])
     untimed = all(LATENCY.of(result) is None for result in results)
     generating = all(result.get("generation") for result in results)
+    quality = [one for one in METRICS if one.over_samples and not figures_apart]
     others_lead = generating or (untimed and not figures_apart)
     own = [one for one in METRICS if one.shown_as == "row" and (not figures_apart or one is headline)]
+    own = [one for one in own if not one.over_samples]
     checks = [
-        _Column(name, cells, spare=1 if name == overview.SQNR else 0)
+        _Column(name, cells, spare=2 if name == overview.CHECK else 0)
         for name, cells in overview.checks(results).items()
     ]
     if standings := ranking.standings(document):
@@ -63,12 +66,17 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     wanted = [] if others_lead or figures_apart else own
     deciding = _deciding(results) if len(results) > 1 and not document["comparisons"] else []
     shown = {column.title for column in kept}
-    further = [one for one in METRICS if (one in wanted or one in deciding) and heading(one) not in shown]
+    further = [
+        one
+        for one in METRICS
+        if (one in wanted or one in deciding) and heading(one) not in shown and one not in quality
+    ]
     rest = [_figure(results, one, spare=0 if one in deciding else 1) for one in further]
     if generating and len(results) > 1 and not document["comparisons"]:
         told = {overview.INTERVAL: f"{heading(headline)} (95%)", _RELATIVE: _RELATIVE}
         left_out = (one for one in offered if one.title in told.keys() - shown)
         rest += [one._replace(title=told[one.title], spare=int(one.title == _RELATIVE)) for one in left_out]
+    lines += _quality(results, names, quality, leads=not lines)
     having = [any(one.cells[place] != NOT_MEASURED for one in rest) for place in range(len(results))]
     names, rest = (
         [one._replace(cells=list(compress(one.cells, having))) for one in some] for some in (names, rest)
@@ -76,6 +84,21 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
     if any(having):
         lines += ["", *_table("", names, _fitted(names, rest))]
     return lines + ([_KEY] if standings else [])
+
+
+def _quality(
+    results: Sequence[Result], names: Sequence[_Column], metrics: Sequence[Metric], leads: bool
+) -> list[str]:
+    """A table of its own, with the intervals as far as there is room."""
+    having = [bool(result.get("quality")) for result in results]
+    results, figures = list(compress(results, having)), []
+    for metric in metrics:
+        intervals = [overview.interval(result, metric) for result in results]
+        figures += [_figure(results, metric, spare=0), _Column("95%", intervals, spare=1)]
+    names = [one._replace(cells=list(compress(one.cells, having))) for one in names]
+    bases = dict.fromkeys(basis(quality) for result in results if (quality := result.get("quality")))
+    lines = _table(f"Quality on {'; '.join(bases)}", names, _fitted(names, figures)) if results else []
+    return [""] * bool(lines and not leads) + lines
 
 
 def _deciding(results: Sequence[Result]) -> list[Metric]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.catalogue.answer import Finding
 from orchestrator.catalogue.answer import findings as all_findings
 from orchestrator.catalogue.figures import lookup
+from orchestrator.catalogue.metrics import SQNR
 from orchestrator.catalogue.passes import DEFAULT_PASSES
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.text import printable
@@ -38,6 +39,7 @@ def render(
     else:
         alone = len(results) == 1
         breakdowns = [_breakdown(one, sections if alone else None, False, False) for one in results if few]
+        breakdowns += [] if alone else _most_harmed(results)
     opening = [
         leading,
         [line for text in ranking.conclusions(document) for line in wrap(printable(text))],
@@ -133,6 +135,17 @@ def _breakdown(
         ]
         lines += [""] * bool(advice and detailed) + advice if advises else []
     return [*wrap(printable(name_of(result))), *lines] if lines else []
+
+
+def _most_harmed(results: Sequence[Result]) -> list[list[str]]:
+    """Of several results, the one that has the most to gain from its advice."""
+    blamed = [result for result in results if lookup(result, "quality.by_module")]
+    if not blamed:
+        return []
+    from orchestrator.report.sections.quality import section
+
+    worst = max(blamed, key=lambda one: lookup(one, "quality.kl_divergence") or -(SQNR.of(one) or 0))
+    return [[*wrap(printable(name_of(worst))), *section(worst, False)]]
 
 
 def _join(*sections: list[str]) -> str:

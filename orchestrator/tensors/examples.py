@@ -18,7 +18,7 @@ from orchestrator.formats.bundled import BundledTensor, is_bundled, read_test_ca
 from orchestrator.formats.program import Method, Tensor
 from orchestrator.storage.derived import keep
 
-_OUTPUT_NAME = re.compile(r"output(_?[0-9]+)?")
+OUTPUT_NAME = re.compile(r"output(_?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Example:
         files: dict[str, HostFile] = {}
         entries: list[Json | None] = [None] * len(values)
         for index, (array, (place, tensor)) in enumerate(zip(self.inputs, wanted.items(), strict=True)):
-            if misfit := _misfit(array, tensor):
+            if array.shape[1:] in (tensor.shape, tensor.shape[1:]) and misfit_of_shape(array.shape, tensor):
+                remedy += " To run many inputs and measure quality on them, give the file to --samples."
+            if misfit := misfit_of_shape(array.shape, tensor) or misfit_of_values(array, tensor):
                 raise UsageError(f"Input {index} of {self.path} {misfit}", remedy)
             role = f"input.{index}"
             files[role] = keep(encode(array, tensor.dtype), ".bin")
@@ -78,7 +80,7 @@ def of_user(path: Path, method: str, own: Example | None, names: Sequence[str]) 
         raise UsageError(f"{path} holds no test case for `{method}`", "Choose another with --method.")
     arrays = read_arrays(path)
     outputs = {
-        name: array for name, array in arrays.items() if _OUTPUT_NAME.fullmatch(name) and name not in names
+        name: array for name, array in arrays.items() if OUTPUT_NAME.fullmatch(name) and name not in names
     }
     inputs = {name: array for name, array in arrays.items() if name not in outputs}
     example = Example(path, [inputs[key] for key in bind(path, list(inputs), names)], _in_order(outputs))
@@ -101,11 +103,14 @@ def _row_major(tensor: BundledTensor) -> Array:
     return stored.transpose(np.argsort(tensor.dim_order))
 
 
-def _misfit(array: Array, tensor: Tensor) -> str | None:
+def misfit_of_shape(shape: tuple[int, ...], tensor: Tensor) -> str | None:
+    within = len(shape) == len(tensor.shape) and all(map(int.__le__, shape, tensor.shape))
+    fits = shape == tensor.shape or (tensor.dynamism != "static" and within)
+    return None if fits else f"has shape {list(shape)}"
+
+
+def misfit_of_values(array: Array, tensor: Tensor) -> str | None:
     """Another width of the same kind of number fits, since NumPy's default is 64 bits."""
-    within = array.ndim == len(tensor.shape) and all(map(int.__le__, array.shape, tensor.shape))
-    if array.shape != tensor.shape and (tensor.dynamism == "static" or not within):
-        return f"has shape {list(array.shape)}"
     target = numpy_dtype(tensor.dtype)
     if array.dtype.kind.replace("u", "i") != target.kind.replace("u", "i"):
         return f"is {array.dtype.name}"

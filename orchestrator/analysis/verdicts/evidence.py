@@ -24,6 +24,8 @@ def weigh(comparisons: Sequence[Comparison], base: Result, new: Result, threshol
         comparisons[0]["warnings"].insert(0, _unlike_shapes(*shapes))
     for one in comparisons:
         metric = metric_named(one["metric"])
+        if metric.over_samples:  # nothing that the device did moves it, and wrong outputs are its subject
+            continue
         leads = bool(metric.judging and metric.judging.leads) and _has_work_for(metric, new)
         one["required"] = leads or is_named(thresholds, metric)
         if generates and one["metric"] == "latency":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from device_agents.errors import Problem
-from orchestrator.analysis.outputs import precision_of
+from orchestrator.analysis.outputs import FINE_TO_COARSE, logits_of, precision_of
 from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.result.comparison import Agreement
 from orchestrator.catalogue.settings import Settings
@@ -12,7 +12,6 @@ from orchestrator.readings.same_inputs import answering, kept_outputs, on_same_i
 from orchestrator.runfolder import CaseFolder, Launch
 
 Measured = tuple[Result, CaseFolder]
-_FINE_TO_COARSE = ("fp32", "fp16", "bf16", "int8", "8da4w")
 _UNKNOWN: Agreement = {"agree": None, "max_abs_diff": None, "sqnr_db": None, "reason": None}
 
 
@@ -52,10 +51,17 @@ def _difference(base: Measured, new: Measured, settings: Settings, paired: bool)
     from orchestrator.readings.outputs import read_outputs
     from orchestrator.tensors.difference import compare_outputs
 
-    precisions = precision_of(base[0].get("export"), expected), precision_of(new[0].get("export"), actual)
+    precisions = [
+        precision_of(folder, result.get("export"), launch)
+        for (result, folder), launch in ((base, expected), (new, actual))
+    ]
     reference = read_outputs(expected)
     found = compare_outputs(
-        read_outputs(actual), reference, settings, max(precisions, key=_FINE_TO_COARSE.index)
+        read_outputs(actual),
+        reference,
+        settings,
+        max(precisions, key=FINE_TO_COARSE.index),
+        logits_of(new[1]),
     )
     mismatch = found["mismatch"]
     if not mismatch and _scalars(actual) != _scalars(expected):

@@ -9,6 +9,7 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.verdicts.causes import explain
 from orchestrator.analysis.verdicts.entry import Sides, overrule
 from orchestrator.analysis.verdicts.lost_time import heed_busy_device, heed_what_was_seen, show_seen_times
+from orchestrator.analysis.verdicts.quality import compare_quality
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import COLD_START, INSTRUCTIONS, LATENCY, Metric, metric_named
 from orchestrator.catalogue.result import Alert, Comparison
@@ -38,7 +39,10 @@ def compare_pair(base: Draft, new: Draft, pair_count: int) -> list[Comparison]:
     with new.guarded("the comparison"):
         terms = stored_terms(new.folder, pair_count)
         sides = replace(sides, thresholds=terms.thresholds, alpha=terms.alphas[LATENCY.name])
-        return _compare(sides, terms, base, new)
+        comparisons = _compare(sides, terms, base, new)
+        asked = new.folder.case.settings.threshold
+        comparisons += compare_quality(sides, (base.folder, new.folder), asked, pair_count)
+        return comparisons or [sides.unjudged(LATENCY)]
     return [{**sides.unjudged(LATENCY), "verdict": "missing", "reason": new.result["error"]}]
 
 
@@ -46,7 +50,7 @@ def _compare(sides: Sides, terms: Terms, base: Draft, new: Draft) -> list[Compar
     passes = new.folder.case.settings.passes
     generates = all(draft.result.get("generation") for draft in (base, new))
     steps = paired_steps(new.folder.case) if generates else []
-    timed = "timing" in passes or not (steps or "energy" in passes or "cold" in passes)
+    timed = "timing" in passes or not (steps or {"energy", "cold", "quality"} & set(passes))
     comparisons = []
     for step in steps:
         rest = ["load"] * (not timed) + ["peak_memory"] if step == steps[-1] else []

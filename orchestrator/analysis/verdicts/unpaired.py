@@ -7,6 +7,7 @@ from orchestrator.analysis.verdicts.entry import Sides, overrule
 from orchestrator.analysis.verdicts.evidence import weigh
 from orchestrator.analysis.verdicts.exact import judge_exact
 from orchestrator.analysis.verdicts.outputs import Measured, compare_sides
+from orchestrator.analysis.verdicts.quality import compare_quality
 from orchestrator.catalogue.conditions import conditions_of, differences
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import LATENCY, SMALLEST_FAMILY, Judging, Metric, judged
@@ -33,7 +34,8 @@ def compare_results(matches: Sequence[Match], thresholds: Asked, drift: float) -
     """`drift` is how far times may move between runs by themselves."""
     results = [side[0] for match in matches for side in match if side]
     family = max((one.get("family_size", SMALLEST_FAMILY) for one in results), default=SMALLEST_FAMILY)
-    alpha = alpha_each(sum(all(match) for match in matches), family)
+    pair_count = sum(all(match) for match in matches)
+    alpha = alpha_each(pair_count, family)
     unpaired = Warn.UNPAIRED.alert(
         f"The runs are unpaired, so each time's interval allows for {drift * 100:g}% of drift between them",
         "`orchestrate ab` finds smaller changes. On a steady device, lower --drift.",
@@ -41,7 +43,9 @@ def compare_results(matches: Sequence[Match], thresholds: Asked, drift: float) -
     comparisons = []
     for base, new in matches:
         sides = Sides(base[0] if base else None, new[0] if new else None, "unpaired", thresholds, alpha)
-        entries = _compare(sides, drift)
+        folders = (base[1], new[1]) if base and new else None
+        of_quality = compare_quality(sides, folders, thresholds, pair_count) if folders else []
+        entries = _compare(sides, drift, of_quality)
         entries[0]["warnings"].insert(0, unpaired)
         if base and new:
             compare_sides(entries, base, new, Settings())
@@ -50,14 +54,18 @@ def compare_results(matches: Sequence[Match], thresholds: Asked, drift: float) -
     return comparisons
 
 
-def _compare(sides: Sides, drift: float) -> list[Comparison]:
+def _compare(sides: Sides, drift: float, of_quality: list[Comparison]) -> list[Comparison]:
     base, new = sides.base, sides.new
-    metrics = [metric for metric, judging in judged() if _is_wanted(sides, metric, judging)]
-    if all(metric.rests_on is None for metric in metrics):  # nothing was measured
+    metrics = [
+        metric
+        for metric, judging in judged()
+        if not metric.over_samples and _is_wanted(sides, metric, judging)
+    ]
+    if not of_quality and all(metric.rests_on is None for metric in metrics):  # nothing was measured
         metrics.insert(0, LATENCY)
     if base is None or new is None:
         return [sides.unjudged(metrics[0])]
-    entries = [_judge(sides, base, new, metric, drift) for metric in metrics]
+    entries = [_judge(sides, base, new, metric, drift) for metric in metrics] + of_quality
     unlike = list(_differences(base, new))
     if not unlike and base["hashes"] == new["hashes"]:
         reason = "the model, inputs, runner and settings are identical, so it is the device that changed"

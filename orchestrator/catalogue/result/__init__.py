@@ -15,6 +15,7 @@ from orchestrator.catalogue.result.generation import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
 from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
+from orchestrator.catalogue.result.quality import Quality
 from orchestrator.catalogue.result.ranking import BaseSuite, Best, Bisect, Relative
 from orchestrator.catalogue.result.sustained import Sustained
 from orchestrator.catalogue.result.timing import ColdStart, Latency, Load, Speech, TimingPeak
@@ -25,7 +26,7 @@ __all__ = ["Alert", "Budget", "CiJob", "Comparison", "Document", "Failure", "Far
 class Budget(TypedDict):
     metric: Annotated[str, "A dotted path into this result."]
     unit: str
-    limit: Annotated[float, "A floor for a rate, and a ceiling for the rest."]
+    limit: Annotated[float, "A floor where more is better, and a ceiling for the rest."]
     value: float | None
     broken: Annotated[bool | None, "Null where it was not judged."]
     reason: NotRequired[Annotated[str | None, "Why it was not."]]
@@ -96,6 +97,7 @@ class Result(TypedDict):
     energy: NotRequired[Energy]
     sustained: NotRequired[Sustained | None]
     correctness: NotRequired[Correctness]
+    quality: NotRequired[Quality | None]
     export: NotRequired[
         Annotated[dict[str, Any] | None, "What `orchestrate export` recorded beside the model."]
     ]

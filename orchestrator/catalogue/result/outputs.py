@@ -23,6 +23,7 @@ class _Errors(TypedDict):
 
 class OutputDifference(_Errors):
     tolerance: Tolerances
+    kl_divergence: NotRequired[Annotated[float, "For logits: from the reference's, in nats."]]
 
 
 class Difference(_Errors):
@@ -30,7 +31,7 @@ class Difference(_Errors):
 
 
 class Correctness(Difference):
-    """The outputs against the reference."""
+    """The outputs on one input against the reference. It finds a broken model, and ranks nothing."""
 
     status: Literal["passed", "failed", "unchecked"]
     inputs: str

@@ -56,9 +56,11 @@ def _sweep_columns(document: Document) -> dict[str, Sequence[object]]:
     results, standings = document["results"], ranking.standings(document)
     axes = [name for name in overview.axes(results) if name != "side"]
     bounds = [lookup(result, "relative.ci95") or (None, None) for result in results]
+    source = "quality" if any(result.get("quality") for result in results) else "correctness"
     found: dict[str, Sequence[object]] = {
         **{name: [result["variant"].get(name) for result in results] for name in axes},
-        "sqnr_db": [lookup(result, "correctness.sqnr_db") for result in results],
+        "sqnr_db": [lookup(result, f"{source}.sqnr_db") for result in results],
+        "samples": [lookup(result, "quality.samples") for result in results],
         "budgets": [overview.budget_state(result) if result.get("budgets") else None for result in results],
         "relative": [lookup(result, "relative.ratio") for result in results],
         "relative_ci95_low": [low for low, _ in bounds],

@@ -168,6 +168,11 @@ void Inputs::restore() {
   }
 }
 
+void Inputs::refill(const std::function<void(size_t tensor, const Buffer& values)>& write) {
+  for (size_t i = 0; i < tensors_.size(); ++i)
+    tensors_[i]->fill([&](const Buffer& values) { write(i, values); });
+}
+
 // A one-row table or the position of a full-length prompt takes only 0, and a divisor anything but 0.
 Json Inputs::other_integers(const Job& job) const {
   if (generated_integers_.empty()) return nullptr;

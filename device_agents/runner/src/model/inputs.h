@@ -2,10 +2,12 @@
 
 #include <executorch/runtime/executor/method.h>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "core/job.h"
+#include "model/buffer.h"
 #include "model/hash.h"
 #include "model/tensors.h"
 
@@ -19,6 +21,10 @@ class Inputs {
 
   // Before every inference: the memory plan reuses an input's place, and a model may change its input.
   void restore();
+
+  // Other values for each tensor, which `write` gives in row-major order. They count from the next restore().
+  void refill(const std::function<void(size_t tensor, const Buffer& values)>& write);
+  size_t tensor_count() const { return tensors_.size(); }
 
   // Job keys that generate other integers, for when the model has refused these. Null when none are left.
   Json other_integers(const Job& job) const;
