@@ -1,12 +1,12 @@
 """First token, prefill, decode and the cache. The unit of statistics is the launch."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, cycle
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.outputs import check_generation
+from orchestrator.analysis.generation_check import check_generation
 from orchestrator.analysis.timing import over_launches
 from orchestrator.catalogue.result.common import OverLaunches
 from orchestrator.catalogue.warnings import Warn
@@ -73,6 +73,18 @@ def analyse(draft: Draft) -> None:
             "this system does not report it",
         ),
     }
+    if "chunk_tokens" in first:
+        draft.result["generation"]["chunk_tokens"] = first["chunk_tokens"]
+    if encoder := case.language.get("encoder"):
+        shares = [_encoder_share(result) for result in whole]
+        # In `ab` the first token's time comes from the turns, of which the encoder has the same share.
+        firsts = [sample.ttft_ms for sample in samples if sample.ttft_ms]
+        draft.result["generation"]["encoder"] = {
+            "method": encoder,
+            "tokens": first["encoder_tokens"],
+            "ms": figure("encoder.ms", (time * share for time, share in zip(firsts, cycle(shares)))),
+            "share": median(shares),
+        }
     for name in ("between_tokens_ms", "decode_bytes_per_s", "loop_share") if not between else ():
         draft.unmeasured(f"generation.{name}", _NO_DECODING)
     if case.language["kv_cache_bytes"] is None:
@@ -88,6 +100,10 @@ def analyse(draft: Draft) -> None:
 
 def _runs(results: Sequence[Json]) -> list[Json]:
     return [run for result in results for run in result["generation"]["runs"]]
+
+
+def _encoder_share(result: Json) -> float:
+    return median(run["encoder_ns"] / max(1, run["ttft_ns"]) for run in result["generation"]["runs"])
 
 
 def _by_position(results: Sequence[Json]) -> list[float]:

@@ -2,8 +2,10 @@
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
+from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result.outputs import Input
 from orchestrator.catalogue.warnings import Warn
+from orchestrator.formats.encoders import VISION_ENCODER
 from orchestrator.runfolder import CaseFolder
 from orchestrator.tensors.attach import METADATA
 
@@ -14,7 +16,13 @@ def analyse(draft: Draft) -> None:
     result["inputs"] = inputs_of(draft.folder)
     if any(value["source"] == "generated" for value in _inputs(draft.folder, first)):
         flag = "--prompt" if draft.folder.case.language else "--inputs"
+        flag = "--image" if draft.folder.case.method == VISION_ENCODER else flag
         draft.warn(Warn.GENERATED_INPUTS, "The inputs were generated", f"Give real ones with {flag}.")
+    elif "encoder_inputs" in draft.folder.case.job and source_of_inputs(draft.folder) == "generated":
+        flag = "--image" if lookup(draft.folder.case.language, "encoder") == VISION_ENCODER else "--inputs"
+        draft.warn(
+            Warn.GENERATED_INPUTS, "The encoder's inputs were generated", f"Give real ones with {flag}."
+        )
     _warn_of_adaptations(draft, first.get("adapted") or {})
 
 
@@ -29,6 +37,8 @@ def _inputs(folder: CaseFolder, first: Json) -> list[Input]:
     source = source_of_inputs(folder)
     if "generation" in first or "step" in first:
         source = "prompt" if "prompt_ids" in folder.case.job else "generated"
+    elif "encoder_inputs" in folder.case.job:  # one call of a decoder
+        source = "generated"
     return [_described(value, source) for value in first.get("inputs", ())]
 
 
@@ -46,7 +56,7 @@ def source_of_inputs(folder: CaseFolder) -> str:
         one and "role" not in one for one in given or ()
     ):
         return "generated"
-    if folder.case.settings.inputs:
+    if folder.case.settings.inputs or folder.case.settings.image:
         return "user"
     return "export" if METADATA in folder.case.attachments else "bundled"
 

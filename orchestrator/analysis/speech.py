@@ -17,7 +17,8 @@ def analyse(draft: Draft) -> None:
     if draft.folder.case.language:
         firsts, rates = (lookup(result, f"generation.{name}.per_launch") or () for name in _OF_A_DECODER)
         steps = len(lookup(result, "generation.token_ids") or ()) - 1
-        times_ms = [first + steps * 1000 / rate for first, rate in zip(firsts, rates, strict=False)]
+        own = 1 - (lookup(result, "generation.encoder.share") or 0)  # the encoder has a result of its own
+        times_ms = [first * own + steps * 1000 / rate for first, rate in zip(firsts, rates, strict=False)]
     if times_ms:
         factors = [time / 1000 / seconds for time in times_ms]
         result["speech"] = {

@@ -13,14 +13,13 @@ from orchestrator.config.suite_keys import MODEL_KEYS, SOURCE_KEYS
 from orchestrator.config.values import read_value
 from orchestrator.export.request import Source, is_spec
 from orchestrator.storage.downloads import Download
-
-MODEL_SUFFIXES = (".pte", ".bpte")
+from orchestrator.storage.hub import MODEL_SUFFIXES, HubFile, is_hub_file
 
 
 @dataclass(frozen=True)
 class ModelSource:
     name: str
-    origin: Path | Download | Source
+    origin: Path | Download | HubFile | Source
     node: Node
 
 
@@ -46,6 +45,9 @@ def read_sources(entry: Node, fields: dict[str, Node]) -> list[ModelSource]:
 
 def _sources(node: Node, key: str | None, sha256: str | None) -> list[ModelSource]:
     text = node.text()
+    if is_hub_file(text):
+        file = HubFile.parse(text)
+        return [ModelSource(file.path.stem, file, node)]
     if key == "url" or "://" in text:
         # Shown as it was written, so that whatever a variable holds stays out of messages and results.
         download = Download.parse(lower_scheme(text), without_secrets(str(node.value)), sha256)
@@ -76,6 +78,8 @@ def _files(node: Node) -> list[Path]:
 
 def _check_hash(node: Node, sources: list[ModelSource], sha256: str) -> None:
     origin = sources[0].origin
+    if isinstance(origin, HubFile):
+        raise node.error("does not apply to a file on the Hub", f"Pin its commit: {origin}@COMMIT")
     if len(sources) > 1 or isinstance(origin, Source):
         raise node.error("applies to one file or address, not to a glob or an export", "Remove it.")
     if isinstance(origin, Path) and (found := HostFile.of(origin).sha256) != sha256:

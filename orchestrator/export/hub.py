@@ -1,14 +1,18 @@
-"""Asks the Hugging Face Hub which commit a model's name stands for."""
+"""Asks the Hugging Face Hub which commit a model's name stands for, and whether it needs exporting at all."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from device_agents.errors import UsageError
 from orchestrator.export.request import Source
+from orchestrator.storage.hub import files_of, listing, models_among
 
 _PATIENCE_SECONDS = 5
 _CONFIG = "config.json"
+_WEIGHTS = re.compile(r"[^/]*\.safetensors|pytorch_model[^/]*\.bin")
 
 
 class Commit(NamedTuple):
@@ -30,6 +34,17 @@ def commit_of(source: Source) -> Commit:
     with suppress(ImportError):
         return Commit(downloaded_commit(source), is_current=False)
     return Commit(None, is_current=False)
+
+
+def offer_ready_files(source: Source, say: Callable[[str], None]) -> None:
+    """Lists a repository's `.pte` files, and ends the command if it holds nothing to export beside them."""
+    names = (files_of(source.location, source.revision) if source.kind == "hub" else None) or []
+    if not (models := models_among(names)):
+        return
+    offer = listing(source.location, models, source.revision)
+    if _CONFIG not in names or not any(map(_WEIGHTS.fullmatch, names)):
+        raise UsageError(f"{source} holds ready models, and nothing to export", offer)
+    say(f"{source} also holds ready models, which need no export. {offer}")
 
 
 def downloaded_commit(source: Source) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from device_agents.contract import DeviceSpec, Json
 from device_agents.files import HostFile
@@ -23,6 +23,9 @@ class Language(TypedDict):
     convention: str
     kv_cache_bytes: int | None
     decode_bytes: int | None  # that a step reads, half-way through the generation
+    encoder: NotRequired[str]  # the method whose time the first token includes
+    longest_call: NotRequired[int]  # the most tokens that a prefill call would take, were all chunks right
+    chunk_check: NotRequired[Json]  # keys of the launch that holds chunks against single tokens
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import nearest
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import is_bundled, read_bundled_program
-from orchestrator.formats.language_model import DECODER, ENCODER, LanguageModel, Undrivable, recognise
+from orchestrator.formats.language_model import LanguageModel, Undrivable, generating_methods, recognise
+from orchestrator.formats.program import Program
 from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys, read_program
+from orchestrator.plan.encoder_inputs import attach_for_generation
 from orchestrator.storage.derived import keep
-from orchestrator.tensors.attach import Attached, attach_for_decoder, attach_inputs, read_metadata
+from orchestrator.tensors.attach import Attached, attach_inputs, read_metadata
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,23 @@ class CheckedModel:
 
     @cached_property
     def language(self) -> LanguageModel | Undrivable | None:
-        weights = sum(file.size for role, file in self.files.items() if role != "model")
-        return recognise(read_program(self.files["model"].path), weights)
+        return recognise(self._program, self._external_bytes)
+
+    def language_of(self, method: str) -> LanguageModel | None:
+        """The generation in which `method` prefills or decodes."""
+        return self._generating.get(method)
+
+    @cached_property
+    def _generating(self) -> dict[str, LanguageModel]:
+        return generating_methods(self._program, self._external_bytes)
+
+    @cached_property
+    def _program(self) -> Program:
+        return read_program(self.files["model"].path)
+
+    @property
+    def _external_bytes(self) -> int:
+        return sum(file.size for role, file in self.files.items() if role != "model")
 
     @cached_property
     def export_record(self) -> Json:
@@ -61,15 +78,17 @@ class CheckedModel:
             )
 
     def attach(self, method: str, settings: Settings) -> Attached:
-        if isinstance(self.language, LanguageModel) and self.language.has_encoder and method == DECODER:
-            return attach_for_decoder(self.path, self.files["model"], settings)
+        if isinstance(found := self.language, LanguageModel):
+            return attach_for_generation(self.path, self.files["model"], found, method, settings)
         return attach_inputs(self.path, self.files["model"], method, settings)
 
     def select(self, wanted: Sequence[str]) -> list[str]:
         methods = self.summary.methods
         if not wanted:
             computing = [method for method in methods if method not in self.summary.getters]
-            computing.sort(key=lambda method: method != ENCODER)  # ahead of its decoder
+            if "forward" not in methods and isinstance(found := self.language, LanguageModel):
+                computing = [method for method in computing if method not in found.helpers]
+                computing.sort(key=lambda method: not (found.encoder and found.encoder.name == method))
             return ["forward"] if "forward" in methods else computing or list(methods)
         selected: list[str] = []
         for pattern in wanted:

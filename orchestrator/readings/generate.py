@@ -9,8 +9,14 @@ from orchestrator.plan.model import Case
 from orchestrator.statistics.summaries import median
 
 PASS = "generate"
+CHUNKS = "chunks"  # the launch that holds a prefill in chunks against single tokens
 # In `ab`: the step at which the sides take turns, and the metrics that its time gives.
-SERIES = {"prompt": (FIRST_TOKEN, PREFILL_RATE), "decode": (DECODE_RATE,)}
+SERIES = {
+    "prompt": (FIRST_TOKEN, PREFILL_RATE),
+    "first_token": (FIRST_TOKEN,),
+    "after_encoder": (PREFILL_RATE,),
+    "decode": (DECODE_RATE,),
+}
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,11 @@ class Sample:
     @classmethod
     def of_generation(cls, result: Json) -> "Sample":
         generation = result["generation"]
-        runs = generation["runs"]
+        runs, tokens = generation["runs"], generation["prompt_tokens"] + generation.get("encoder_tokens", 0)
         token_ns = [run["token_ns"] for run in runs if run["token_ns"]]
         return cls(
             median(run["ttft_ns"] for run in runs) / 1e6,
-            _rate(generation["prompt_tokens"], median(run["prefill_ns"] for run in runs)),
+            _rate(tokens, median(run["prefill_ns"] for run in runs)),
             _rate(len(token_ns[0]), median(map(sum, token_ns))) if token_ns else None,
             token_ns,
         )
@@ -40,11 +46,17 @@ class Sample:
         times, step = result["latency_ns"], result["step"]
         if step["name"] == "decode":
             return cls(decode_rate=_rate(1, median(times)), token_ns=[times])
-        return cls(median(times) / 1e6, _rate(step["tokens"], median(times)))
+        given = SERIES[step["name"]]
+        return cls(
+            median(times) / 1e6 if FIRST_TOKEN in given else None,
+            _rate(step["tokens"], median(times)) if PREFILL_RATE in given else None,
+        )
 
 
 def paired_steps(case: Case) -> list[str]:
-    return [step for step in SERIES if step != "decode" or step in case.steps]
+    """An encoder's time is a part of the first token, and no part of the prefill rate."""
+    encodes = case.language and "encoder" in case.language
+    return [*(("first_token", "after_encoder") if encodes else ("prompt",)), *case.steps[1:]]
 
 
 def _rate(tokens: int, nanoseconds: float) -> float | None:

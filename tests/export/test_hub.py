@@ -1,16 +1,14 @@
 """Exports of a name on the Hub, against a stand-in that answers as huggingface_hub's source expects."""
 
-import hashlib
 import json
 import os
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-FIRST, SECOND = "a" * 40, "b" * 40
+from tests.support.hub import FIRST, SECOND, stand_in_hub
+
 GATED = """
 import json, pathlib
 from transformers.utils import cached_file
@@ -24,45 +22,11 @@ for name in ("lab/gated-401", "lab/gated-403"):
 """
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        name, _, file = self.path.partition("/resolve/")
-        path = self.server.folder / file.rpartition("/")[2]
-        content = path.read_bytes() if file and path.is_file() else b""
-        headers = {"X-Repo-Commit": self.server.commit, "ETag": hashlib.sha256(content).hexdigest()}
-        if "gated" in name:
-            status, content, headers = int(name[-3:]), b"", {"X-Error-Code": "GatedRepo"}
-        elif not (status := 200 * bool(content)):
-            status, headers["X-Error-Code"] = 404, "EntryNotFound"
-        self.send_response(status)
-        for key, value in {**headers, "Content-Length": len(content)}.items():
-            self.send_header(key, str(value))
-        self.end_headers()
-        return content
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def hub(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.folder, server.commit = tmp_path, FIRST
-        server.env = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HOME": str(tmp_path / "hub"),
-            "HF_HUB_CACHE": str(tmp_path / "hub/models"),
-            "HF_TOKEN": "",
-            "HF_HUB_OFFLINE": "0",
-            "NO_PROXY": "127.0.0.1",
-            "ORCHESTRATE_CACHE": str(tmp_path / "cache"),
-        }
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with stand_in_hub(tmp_path, tmp_path / "hub") as server:
+        server.env["ORCHESTRATE_CACHE"] = str(tmp_path / "cache")
         yield server
-        server.shutdown()
 
 
 def test_an_export_follows_the_hub_while_it_answers(hub, zoo, orchestrate):

@@ -48,7 +48,7 @@ def test_a_decode_step_reads_neither_whole_tables_nor_the_empty_cache(program):
     [
         ("llm_with_images", (), "more than tokens and a position: float32[1, 3, 4, 4]"),
         ("llm_separate_caches", (), "share_mutable_buffers=True"),
-        ("llm_two_methods", ("prefill",), "but the methods decode"),
+        ("llm_with_images", ("forward",), "none of its methods takes tokens"),
         ("llm_static", ("get_max_context_len", "get_max_seq_len", "use_kv_cache"), "its context's length"),
     ],
 )

@@ -14,26 +14,10 @@ from orchestrator.pipeline.documents import summary
 from orchestrator.runfolder import RunFolder
 from tests.report.test_schema import check
 from tests.support.command import QUICK
+from tests.support.generating import GENERATE, eager, eager_prompt, results
 from tests.support.synthetic_launches import codes
 
-GENERATE = ("--passes=generate", "--launches=2", "--iterations=2", "--threads=1")
 SPEEDS = ("ttft_ms", "prefill_tokens_per_s", "decode_tokens_per_s")
-
-
-def eager(model):
-    return json.loads(model.with_name("eager.json").read_text())
-
-
-def eager_prompt(model):
-    known = eager(model)
-    return (
-        f"--prompt-ids={','.join(map(str, known['prompt_ids']))}",
-        f"--generate-tokens={len(known['token_ids'])}",
-    )
-
-
-def results(done):
-    return json.loads(done.stdout)["results"]
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from orchestrator.plan.request import Request
-from tests.support.command import ROOT
+from tests.support.generating import CASES, GENERATE, ONCE, results
+from tests.support.synthetic_launches import codes
 
-WINDOW_64 = ROOT.parent / "shared/cases/optimum_gemma3_window64.pte"
+WINDOW_64 = CASES / "optimum_gemma3_window64.pte"
 
 
 def jobs(model, **overrides):
@@ -23,9 +24,27 @@ def test_the_cases_of_a_sweep_do_like_work(zoo):
 
 
 @pytest.mark.skipif(not WINDOW_64.exists(), reason="needs a model that optimum-executorch exported")
-def test_the_default_lengths_fit_a_cache_of_one_window():
+def test_the_default_lengths_fit_optimums_gemma_3():
     [job] = jobs(WINDOW_64)
     assert job["prompt_tokens"] + job["generate_tokens"] == 64
+
+
+def test_the_default_lengths_fit_a_cache_of_one_window(orchestrate, zoo):
+    [result] = results(orchestrate(zoo("llm_short_window"), *ONCE))
+    assert result["generation"]["prompt_tokens"] + len(result["generation"]["token_ids"]) == 16
+
+
+def test_calls_of_unlike_lengths_give_no_verdict_on_latency(orchestrate, zoo):
+    sides, passes = (zoo("llm_static"), zoo("llm_int32")), "--passes=timing,generate"
+    done = orchestrate("ab", *sides, *GENERATE, passes, "--json", status=(0, 3))
+    [latency] = [one for one in json.loads(done.stdout)["comparisons"] if one["metric"] == "latency"]
+    assert (latency["verdict"], latency["ratio"], latency["required"]) == ("missing", None, False)
+
+
+def test_the_logits_of_a_pruned_vocabulary_are_no_fault(orchestrate, zoo):
+    [result] = results(orchestrate(zoo("llm_pruned"), *ONCE, "--passes=timing,generate"))
+    assert all(token % 3 for token in result["generation"]["token_ids"])
+    assert not {"non_finite_outputs", "shorter_chunks"} & set(codes(result))
 
 
 def test_the_latency_stands_beside_the_shape_that_was_timed(orchestrate, zoo):

@@ -14,6 +14,15 @@ class BetweenTokens(TypedDict):
     p99: float | None
 
 
+class EncoderPart(TypedDict):
+    """What the encoder of a picture, a sound or a source text adds to the first token."""
+
+    method: str
+    tokens: Annotated[int, "That it adds to the prompt, and to the prefill rate's count."]
+    ms: OverLaunches
+    share: Annotated[float, "Of the time to the first token."]
+
+
 class Generation(TypedDict):
     prompt_tokens: int
     depth: Annotated[int, "Tokens in the cache before the prompt."]
@@ -22,6 +31,8 @@ class Generation(TypedDict):
     convention: Annotated[str, "executorch, optimum or no_cache."]
     context_tokens: int
     prefill_calls: int
+    chunk_tokens: NotRequired[Annotated[int, "The tokens of the first of those calls."]]
+    encoder: NotRequired[EncoderPart]
     kv_cache_bytes: int | None
     ttft_ms: OverLaunches
     prefill_tokens_per_s: OverLaunches

@@ -11,8 +11,9 @@ from device_agents.errors import UsageError
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.worker import language_model
 from orchestrator.export.worker.calibration import calibrated
+from orchestrator.export.worker.references import REFERENCE_TOKENS, Reference, agree
 from orchestrator.export.worker.sources import Example
-from orchestrator.formats.language_model import DECODER, ENCODER
+from orchestrator.formats.encoders import DECODER, ENCODER
 
 CONTEXT_TOKENS = (
     128  # each step attends to the whole cache, so it is no longer than a sentence or a clip needs
@@ -137,7 +138,7 @@ def encoder_decoder_example(
         ids = torch.tensor([tokens])
         return model(encoder_outputs=(hidden,), decoder_input_ids=ids, use_cache=False).logits[:, -1]
 
-    expected, generated = eager(prompt), language_model.greedy_tokens(eager, prompt, context)
+    reference = Reference.of(eager, prompt, min(REFERENCE_TOKENS, context - len(prompt)))
     second = eager([*prompt, prompt[0]])
     attention = _Attention(model)
     transformers.AttentionInterface.register(_ATTENTION, attention)
@@ -149,22 +150,24 @@ def encoder_decoder_example(
     _, *memory = encoder(source)
     for position, token in enumerate([*prompt, prompt[0]]):
         logits = decoder(torch.tensor([[token]]), torch.tensor([position]), *memory)
-    if not language_model.agree(logits, second):
+    if not agree(logits, second):
         raise UsageError("its decoder gives other logits over a KV cache", language_model.OWN_EXPORT)
     tokenizer = language_model.load_tokenizer(request.source.location, **options)
-    generation = {"context_tokens": context, "chunk_tokens": 1, "prompt_ids": prompt, "token_ids": generated}
+    generation = {"context_tokens": context, "chunk_tokens": 1, **reference.facts()}
     return Example(
         encoder,
         (source,),
         facts=facts | {"method": ENCODER, "generation": generation, "tokenizer": tokenizer is not None},
         input_names=names,
         outputs=(hidden, *memory),
-        getters=language_model.getters(model, expected.shape[-1], context, 1),
+        getters=language_model.getters(model, reference.logits.shape[-1], context, 1),
         tokenizer=tokenizer.to_str() if tokenizer else None,
         attention="matrix products",
         partner=(
             DECODER,
-            Example(decoder, (torch.tensor([prompt[:1]]), torch.tensor([0]), *memory), outputs=expected),
+            Example(
+                decoder, (torch.tensor([prompt[:1]]), torch.tensor([0]), *memory), outputs=reference.logits
+            ),
         ),
     )
 

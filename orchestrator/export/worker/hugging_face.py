@@ -19,6 +19,8 @@ from orchestrator.export.worker.sources import Example
 ATTENTION = "eager"
 _RESULTS = ("logits", "pred_boxes", "start_logits", "end_logits")
 _ENCODER_DECODERS = ("t5", "mt5", "whisper", "bart")
+_VISION_LANGUAGE = ("smolvlm", "idefics3")
+_TOWERS = {"vision_config": "the vision tower", "audio_config": "the audio tower"}
 _OWN_FUNCTION = """Write a function like this one, and run `orchestrate net.py:build`:
   def build():
       model = transformers.{name}.from_pretrained("{location}", return_dict=False)
@@ -44,8 +46,8 @@ def from_hugging_face(request: ExportRequest) -> Example:
     options: dict[str, Any] = {"revision": source.revision, "trust_remote_code": False}
     try:
         config = transformers.AutoConfig.from_pretrained(source.location, **options)
-        kind = _own_class(config)
-        build = _causal if _is_causal(config, kind) else _other
+        kind = own_class(config)
+        build = _causal if is_causal(config, kind) or _sees(config, kind) else _other
         return build(request, config, kind, options)
     except ImportError as error:
         missing = " ".join(str(error).split()).partition(". ")[0]
@@ -54,7 +56,7 @@ def from_hugging_face(request: ExportRequest) -> Example:
 
 
 def _causal(request: ExportRequest, config: Any, kind: Any, options: dict[str, Any]) -> Example:
-    from orchestrator.export.worker import language_model
+    from orchestrator.export.worker import language_model, vision_language
 
     language_model.check_options(request)
     if request.shape or request.calibration:
@@ -63,8 +65,15 @@ def _causal(request: ExportRequest, config: Any, kind: Any, options: dict[str, A
             "Use --prompt-tokens and --context-length.",
         )
     context = language_model.context_length(config.get_text_config(), request.context_length)
-    model, facts = _load(request.source, transformers.AutoModelForCausalLM, options)
-    tokenizer = language_model.load_tokenizer(request.source.location, **options)
+    sees, location = _sees(config, kind), request.source.location
+    model, facts = load(request.source, kind if sees else transformers.AutoModelForCausalLM, options)
+    tokenizer = language_model.load_tokenizer(location, **options)
+    if sees:
+        preparation = vision_language.picture_preparation(location, options)
+        return vision_language.vision_language_example(model, tokenizer, context, facts, preparation)
+    # Gemma 3's picture attends to itself in both directions, which a decoder of embeddings is not told.
+    if towers := [tower for key, tower in _TOWERS.items() if getattr(config, key, None)]:
+        facts["left_out"] = " and ".join(towers)
     return language_model.causal_example(model, tokenizer, context, facts)
 
 
@@ -72,6 +81,11 @@ def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, An
     source = request.source
     generates = bool(getattr(config, "is_encoder_decoder", False))
     generates &= config.model_type not in modeling_auto.MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
+    if hasattr(config, "text_config") and kind.can_generate():
+        raise UsageError(
+            f"{kind.__name__} writes about pictures or sound, and is neither SmolVLM nor Idefics3",
+            "Export it with optimum-executorch, and run that .pte.",
+        )
     if obstacle := _obstacle(config, kind, generates):
         function = _OWN_FUNCTION.format(
             name=kind.__name__, location=source.location, argument=kind.main_input_name
@@ -79,7 +93,7 @@ def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, An
         raise UsageError(f"{kind.__name__} {obstacle}", f"{function}\n")
     inputs, seen = hub_inputs.example_inputs(request, config, kind.main_input_name, options)
     is_timm = config.model_type == "timm_wrapper"
-    model, facts = _load(source, kind, options if is_timm else {**options, "attn_implementation": ATTENTION})
+    model, facts = load(source, kind, options if is_timm else {**options, "attn_implementation": ATTENTION})
     facts |= seen
     if generates and kind.can_generate():
         from orchestrator.export.worker.encoder_decoder import encoder_decoder_example
@@ -103,7 +117,7 @@ def _obstacle(config: Any, kind: Any, generates: bool) -> str | None:
     return None
 
 
-def _own_class(config: Any) -> Any:
+def own_class(config: Any) -> Any:
     """The class that the checkpoint was saved from, so that no layer is added to it."""
     for name in config.architectures or ():
         if hasattr(transformers, name):
@@ -120,12 +134,16 @@ def _own_class(config: Any) -> Any:
     return found[0] if isinstance(found, tuple) else found
 
 
-def _is_causal(config: Any, kind: Any) -> bool:
+def is_causal(config: Any, kind: Any) -> bool:
     known = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
     return known and kind.can_generate() and not getattr(config, "is_encoder_decoder", False)
 
 
-def _load(source: Source, loader: Any, options: dict[str, Any]) -> tuple[Any, Json]:
+def _sees(config: Any, kind: Any) -> bool:
+    return config.model_type in _VISION_LANGUAGE and bool(kind.can_generate())
+
+
+def load(source: Source, loader: Any, options: dict[str, Any]) -> tuple[Any, Json]:
     model, found = loader.from_pretrained(
         source.location, dtype=torch.float32, output_loading_info=True, **options
     )

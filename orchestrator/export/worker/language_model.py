@@ -1,6 +1,6 @@
 """A causal language model from Hugging Face: what to export, and what eager PyTorch generates with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -9,14 +9,13 @@ import transformers
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from orchestrator.export.request import DEFAULT_CONTEXT_LENGTH, ExportRequest
-from orchestrator.export.worker.cached_decoder import CachedDecoder
+from orchestrator.export.worker import references
+from orchestrator.export.worker.cached_decoder import CachedDecoder, named, sliding_window
+from orchestrator.export.worker.references import Reference
 from orchestrator.export.worker.sources import Example
 
 CHUNK_TOKENS = 128  # ExecuTorch's default; the activations' memory grows with it
-PROMPT = "Once upon a time, in a small village by the sea, there lived an old"
-SEEDED_PROMPT_TOKENS = 16  # without a tokenizer
-REFERENCE_TOKENS = 24
-ROUNDING = 1e-3  # of the logits' spread: what another order of summing may change
+LONGEST_TRIAL = 4096  # tokens that go through the changed model before it is exported
 OWN_EXPORT = "Export it with ExecuTorch's or optimum-executorch's exporter, and run that .pte."
 
 
@@ -30,12 +29,21 @@ def check_options(request: ExportRequest) -> None:
 
 
 def context_length(config: Any, asked: int | None) -> int:
-    """The cache attends to all that it holds, so it may not outgrow a sliding window."""
-    limits = (getattr(config, name, None) for name in ("max_position_embeddings", "sliding_window"))
-    most = min(filter(None, limits), default=asked or DEFAULT_CONTEXT_LENGTH)
+    most, why = min(_limits(config), default=(asked or DEFAULT_CONTEXT_LENGTH, ""))
     if asked is not None and asked > most:
-        raise UsageError(f"it attends to at most {most} tokens", f"Give --context-length {most} or less.")
+        raise UsageError(why.format(most), f"Give --context-length {most} or less.")
     return asked or min(most, DEFAULT_CONTEXT_LENGTH)
+
+
+def _limits(config: Any) -> Iterator[tuple[int, str]]:
+    for name in ("max_position_embeddings", "attention_chunk_size"):
+        if most := getattr(config, name, None):
+            yield most, "it attends to at most {} tokens"
+    stated = getattr(config, "rope_parameters", None) or {}
+    for rope in (stated, *stated.values()):  # they may be by the type of layer
+        if isinstance(rope, dict) and rope.get("rope_type") == "longrope":
+            why = "past {} tokens its rope changes for all earlier ones too, which a cache cannot follow"
+            yield rope["original_max_position_embeddings"], why
 
 
 def load_tokenizer(location: str, **options: Any) -> Any:
@@ -51,65 +59,79 @@ def load_tokenizer(location: str, **options: Any) -> Any:
 
 def causal_example(model: Any, tokenizer: Any, context: int, facts: Json) -> Example:
     model.requires_grad_(False)
-    chunk = min(CHUNK_TOKENS, context - 1)
-    prompt = tokenizer.encode(PROMPT).ids if tokenizer else []
-    if len(prompt) < 2:
-        prompt = torch.randint(model.config.vocab_size, (SEEDED_PROMPT_TOKENS,)).tolist()
-    prompt = prompt[: min(chunk, context // 2)]
+    sentence = references.sentence(tokenizer, model.config.get_text_config().vocab_size)
+    return decoder_example(model, tokenizer, context, facts, sentence, lambda tokens: torch.tensor([tokens]))
+
+
+def decoder_example(
+    model: Any,
+    tokenizer: Any,
+    context: int,
+    facts: Json,
+    sentence: list[int],
+    fed: Callable[[list[int]], Any],
+) -> Example:
+    """`fed` gives what the decoder takes for a prompt, which may start with a picture."""
+    chunk, before = min(CHUNK_TOKENS, context - 1), fed(sentence).shape[1] - len(sentence)
+    room = context - before
 
     def eager(tokens: list[int]) -> Any:
-        return model(torch.tensor([tokens]), use_cache=False).logits[:, -1]
+        return last_logits(model, fed(tokens))
 
-    logits, generated = eager(prompt), greedy_tokens(eager, prompt, context)
-    decoder = CachedDecoder(model, context).eval()
-    _check_decoder(decoder, prompt, logits)
-    generation = {
-        "context_tokens": context,
-        "chunk_tokens": chunk,
-        "prompt_ids": prompt,
-        "token_ids": generated,
-    }
+    def reference(prompt: list[int], most: int) -> Reference:
+        return Reference.of(eager, prompt, min(most, room - len(prompt)))
+
+    first = reference(sentence[: min(chunk, room // 2)], references.REFERENCE_TOKENS)
+    crossings = references.crossings(chunk, *sliding_window(model.config, context, chunk), context)
+    longer = [
+        reference(references.lengthened(sentence, length - before), references.CROSSING_TOKENS)
+        for length in crossings
+        if length - before > len(first.prompt)
+    ]
+    # A change of behaviour that the configuration does not tell of shows at the context's end.
+    whole = reference(references.lengthened(sentence, min(room, LONGEST_TRIAL)), 0)
+    decoder = CachedDecoder(model, context, chunk).eval()
+    _check_decoder(decoder, fed(first.prompt), first.logits, chunk, "causal attention over a KV cache")
+    for one in (*longer, whole):
+        beyond = f"a KV cache for {before + len(one.prompt)} tokens"
+        _check_decoder(
+            decoder, fed(one.prompt), one.logits, chunk, beyond, "Give a shorter --context-length. "
+        )
+    generation = {"context_tokens": context, "chunk_tokens": chunk, **first.facts()}
+    generation["longer"] = [one.facts() for one in longer]
     return Example(
         decoder,
-        (torch.tensor([prompt]), torch.tensor([0])),
+        (fed(first.prompt)[:, :chunk].contiguous(), torch.tensor([0])),
         facts=facts | {"generation": generation, "tokenizer": tokenizer is not None},
-        outputs=logits,
+        outputs=first.logits,
+        decoder_logits=torch.cat([one.logits for one in (first, *longer)]),
         dynamic_shapes=({1: torch.export.Dim("tokens", max=chunk)}, None),
         attention="ExecuTorch's LLM kernels",
-        getters=getters(model, logits.shape[-1], context, chunk),
+        getters=getters(model, first.logits.shape[-1], context, chunk),
         tokenizer=tokenizer.to_str() if tokenizer else None,
     )
 
 
-def greedy_tokens(last_logits: Callable[[list[int]], Any], prompt: list[int], context: int) -> list[int]:
-    """Stops at a choice so close that a correct runtime could make the other one."""
-    generated: list[int] = []
-    while len(generated) < min(REFERENCE_TOKENS, context - len(prompt)):
-        logits = last_logits(prompt + generated)[0]
-        best = logits.topk(2)
-        if best.values[0] - best.values[1] < ROUNDING * logits.std():
-            break
-        generated.append(int(best.indices[0]))
-    return generated
+def last_logits(model: Any, fed: Any) -> Any:
+    return model(**named(fed), use_cache=False, logits_to_keep=1).logits[:, -1]
 
 
-def _check_decoder(decoder: CachedDecoder, prompt: list[int], expected: Any) -> None:
+def _check_decoder(
+    decoder: CachedDecoder, fed: Any, expected: Any, chunk: int, beyond: str, remedy: str = ""
+) -> None:
     """The last token goes in alone, so whatever the cache fails to carry shows."""
     refusal = UsageError(
-        f"a {decoder.model.config.model_type} model needs more than causal attention over a KV cache",
-        OWN_EXPORT,
+        f"a {decoder.model.config.model_type} model needs more than {beyond}", remedy + OWN_EXPORT
     )
+    position = 0
     try:
-        decoder(torch.tensor([prompt[:-1]]), torch.tensor([0]))
-        logits = decoder(torch.tensor([prompt[-1:]]), torch.tensor([len(prompt) - 1]))
+        for part in (*fed[:, :-1].split(chunk, dim=1), fed[:, -1:]):
+            logits = decoder(part, torch.tensor([position]))
+            position += part.shape[1]
     except (NotImplementedError, TypeError) as error:  # the latter if it drops the cache's arguments
         raise refusal from error
-    if not agree(logits, expected):
+    if not references.agree(logits, expected):
         raise refusal
-
-
-def agree(logits: Any, expected: Any) -> bool:
-    return bool((logits - expected).abs().max() <= ROUNDING * expected.std())
 
 
 def getters(model: Any, vocabulary: int, context: int, chunk: int) -> Json:

@@ -14,10 +14,17 @@ def section(result: Result, detailed: bool) -> list[str]:
     if not (generation := result.get("generation")):
         return []
     depth = f" after {generation['depth']} in the cache" if generation["depth"] else ""
+    encoder = generation.get("encoder")
+    encoded = f" and {encoder['tokens']} from {encoder['method']}" if encoder and encoder["tokens"] else ""
     prompt = (
-        f"{generation['prompt_tokens']} in the prompt{depth} ({plural(generation['prefill_calls'], 'call')})"
+        f"{generation['prompt_tokens']} in the prompt{encoded}{depth} "
+        f"({plural(generation['prefill_calls'], 'call')})"
     )
     lines = paragraph(f"Tokens: {prompt}, {len(generation['token_ids'])} generated")
+    if encoder and (time := encoder["ms"]["median"]) is not None:
+        lines += paragraph(
+            f"The first token includes {encoder['method']}: {duration(time)}, or {encoder['share']:.0%} of it"
+        )
     between, rate = generation["between_tokens_ms"], generation["decode_bytes_per_s"]
     if detailed and between["p50"] is not None:
         gaps = f"p50 {duration(between['p50'])}, p99 {duration(between['p99'])}"

@@ -20,7 +20,7 @@ Json run_until_accepted(Pass pass, Job& job) {
   while (true) {
     try {
       Json measured = pass(job);
-      measured.set("adapted", adapted);
+      measured.set("adapted", adapted.update(measured["adapted"]));
       return measured;
     } catch (const Retry& retry) {
       std::fprintf(stderr, "%s\nStarting over with %s\n", retry.what(), retry.changes().dump().c_str());

@@ -11,13 +11,14 @@ namespace {
 
 namespace et = executorch::runtime;
 
-enum class Kind { Prefill, Decode, Prompt };
+enum class Kind { Prefill, Decode, Prompt, FirstToken };
 
 Kind kind_of(const std::string& step) {
   if (step == "prefill") return Kind::Prefill;
   if (step == "decode") return Kind::Decode;
-  if (step == "prompt") return Kind::Prompt;
-  throw Failure("step is \"" + step + "\", not prefill, decode or prompt");
+  if (step == "prompt" || step == "after_encoder") return Kind::Prompt;
+  if (step == "first_token") return Kind::FirstToken;
+  throw Failure("step is \"" + step + "\", which is no step of generation");
 }
 
 // Goes through one stretch of the sequence again and again.
@@ -43,11 +44,12 @@ class Steps final : public Workload {
     settle();
     if (generator_.position() < start_) reach_start();
     if (generator_.position() >= end_ || !is_like_the_first(generator_.position())) generator_.rewind(start_);
-    if (kind_ != Kind::Prompt) generator_.set_inputs();
+    if (!is_whole_prompt()) generator_.set_inputs();
   }
 
   void execute() override {
-    if (kind_ == Kind::Prompt) return generator_.run_to(end_);
+    if (kind_ == Kind::FirstToken) generator_.encode();
+    if (is_whole_prompt()) return generator_.run_to(end_);
     generator_.execute();
     unsettled_ = true;
   }
@@ -59,10 +61,9 @@ class Steps final : public Workload {
 
   Json describe() override {
     settle();
-    const bool whole = kind_ == Kind::Prompt;
     const Json step = Json::object({{"name", job_["step"]},
                                     {"method", first_.method->name()},
-                                    {"tokens", (whole ? end_ : first_.end) - start_},
+                                    {"tokens", (is_whole_prompt() ? end_ : first_.end) - start_},
                                     {"calls", generator_.prefill_calls()}});
     Json described = generator_.describe_inputs().set("outputs", outputs_).set("step", step);
     if (kind_ == Kind::Decode && job_["save_outputs"].bool_or(false)) {
@@ -73,6 +74,8 @@ class Steps final : public Workload {
   }
 
  private:
+  bool is_whole_prompt() const { return kind_ == Kind::Prompt || kind_ == Kind::FirstToken; }
+
   // Choosing the token is no part of the call before it.
   void settle() {
     if (std::exchange(unsettled_, false)) generator_.advance();

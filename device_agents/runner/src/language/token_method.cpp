@@ -3,6 +3,7 @@
 #include <executorch/runtime/core/exec_aten/util/scalar_type_util.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/runtime.h"
 #include "language/argmax.h"
@@ -13,22 +14,31 @@ namespace {
 
 namespace et = executorch::runtime;
 
-// A tensor over memory that is not its own: [count], [1, count], or one number of rank 0.
-class Row {
+// A tensor over memory that is not its own. It has the last `rank` of the three sizes.
+class View {
  public:
-  Row(ScalarType type, int rank, int64_t count, void* data)
-      : sizes_{1, static_cast<int32_t>(count)},
-        strides_{static_cast<int32_t>(count), 1},
-        impl_(type, rank, sizes_ + 2 - rank, data, dim_order_, strides_ + 2 - rank) {}
+  View(ScalarType type, int rank, int64_t rows, int64_t columns, void* data)
+      : sizes_{1, static_cast<int32_t>(rows), static_cast<int32_t>(columns)},
+        strides_{static_cast<int32_t>(rows * columns), static_cast<int32_t>(columns), 1},
+        impl_(type, rank, sizes_ + 3 - rank, data, dim_order_, strides_ + 3 - rank) {}
 
   EValue value() { return EValue(Tensor(&impl_)); }
 
  private:
-  int32_t sizes_[2];
-  int32_t strides_[2];
-  uint8_t dim_order_[2] = {0, 1};
+  int32_t sizes_[3];
+  int32_t strides_[3];
+  uint8_t dim_order_[3] = {0, 1, 2};
   executorch::aten::TensorImpl impl_;
 };
+
+template <typename Number>
+std::vector<float> as_floats(const void* data, int64_t count) {
+  const auto* numbers = static_cast<const Number*>(data);
+  std::vector<float> floats(static_cast<size_t>(count));
+  std::transform(numbers, numbers + count, floats.begin(),
+                 [](Number one) { return static_cast<float>(one); });
+  return floats;
+}
 
 int64_t element_count(const et::TensorInfo& info) {
   return static_cast<int64_t>(info.nbytes() / et::elementSize(info.scalar_type()));
@@ -50,14 +60,22 @@ TokenMethod::TokenMethod(const Json& described, LoadedProgram& program)
   const Failure unfit(name_ + " does not take tokens and a position, and give logits");
   const et::MethodMeta meta = method_.method_meta();
   if (meta.num_inputs() < 1) throw unfit;
-  for (size_t i = 0; i < std::min<size_t>(meta.num_inputs(), 2); ++i) {
-    const auto info = meta.input_tensor_meta(i);
-    if (!info.ok() || !is_row_of_integers(*info)) throw unfit;
-    const int64_t count = element_count(*info);
-    if (i == 0) most_tokens_ = count;
+  std::vector<size_t> places{0};
+  if (has_cache()) places.push_back(static_cast<size_t>(described["position"].int_or(1)));
+  for (const size_t place : places) {
+    const auto info = meta.input_tensor_meta(place);
+    if (!info.ok()) throw unfit;
+    int64_t count = element_count(*info);
+    if (place == 0 && count > 0 && info->sizes().size() == 3 && has_argmax(info->scalar_type())) {
+      embedding_size_ = info->sizes()[2];
+      count /= embedding_size_;
+    } else if (!is_row_of_integers(*info)) {
+      throw unfit;
+    }
+    if (place == 0) most_tokens_ = count;
     if (count != 1 && count < most_tokens_) throw unfit;
-    arguments_.push_back(
-        {info->scalar_type(), static_cast<int>(info->sizes().size()), count > 1, Buffer(info->nbytes())});
+    const auto rank = static_cast<int>(info->sizes().size());
+    arguments_.push_back({place, info->scalar_type(), rank, count > 1, Buffer(info->nbytes())});
   }
   const auto logits = meta.output_tensor_meta(0);
   if (!logits.ok() || logits->sizes().empty() || !has_argmax(logits->scalar_type())) throw unfit;
@@ -67,8 +85,7 @@ TokenMethod::TokenMethod(const Json& described, LoadedProgram& program)
 }
 
 template <typename Value>
-void TokenMethod::set_argument(size_t index, int64_t count, Value value) {
-  const Argument& argument = arguments_[index];
+void TokenMethod::set_integers(const Argument& argument, int64_t count, Value value) {
   if (!argument.each_token) count = 1;
   for (int64_t i = 0; i < count; ++i) {
     if (argument.type == ScalarType::Long) {
@@ -77,19 +94,50 @@ void TokenMethod::set_argument(size_t index, int64_t count, Value value) {
       reinterpret_cast<int32_t*>(argument.data.data())[i] = static_cast<int32_t>(value(i));
     }
   }
-  Row row(argument.type, argument.rank, count, argument.data.data());
-  const et::Error error = method_.set_input(row.value(), index);
+  set_argument(argument, count);
+}
+
+void TokenMethod::set_argument(const Argument& argument, int64_t count, int64_t width) {
+  View view(argument.type, argument.rank, width ? count : 1, width ? width : count, argument.data.data());
+  const et::Error error = method_.set_input(view.value(), argument.place);
   if (error != et::Error::Ok) {
     throw Failure(explain(name_ + " refused " + std::to_string(count) + " tokens", error));
   }
 }
 
 void TokenMethod::set_inputs(const int64_t* tokens, int64_t count, int64_t position) {
+  if (embedding_size_)
+    throw Failure(name_ + " takes embeddings, and the job names no method that gives them");
+  set_integers(arguments_[0], count, [&](int64_t i) { return tokens[i]; });
+  set_other_inputs(count, position);
+}
+
+int64_t TokenMethod::embeddings_in(const Tensor& tensor) const {
+  if (tensor.scalar_type() != arguments_[0].type || tensor.dim() < 1 ||
+      tensor.size(tensor.dim() - 1) != embedding_size_ || !embedding_size_) {
+    throw Failure(name_ + " takes other embeddings than the program's other methods give");
+  }
+  return tensor.numel() / embedding_size_;
+}
+
+void TokenMethod::copy_embeddings(const Tensor& from, int64_t first, int64_t count, int64_t to) {
+  if (first + count > embeddings_in(from)) throw Failure(name_ + " was given too few embeddings");
+  const int64_t bytes = embedding_size_ * from.element_size();
+  std::memcpy(arguments_[0].data.data() + to * bytes,
+              static_cast<const uint8_t*>(from.const_data_ptr()) + first * bytes,
+              static_cast<size_t>(count * bytes));
+}
+
+void TokenMethod::set_embeddings(int64_t count, int64_t position) {
+  set_argument(arguments_[0], count, embedding_size_);
+  set_other_inputs(count, position);
+}
+
+void TokenMethod::set_other_inputs(int64_t count, int64_t position) {
   position_ = position;
-  set_argument(0, count, [&](int64_t i) { return tokens[i]; });
-  if (has_cache()) set_argument(1, count, [&](int64_t i) { return position + i; });
-  for (size_t i = 0; i < memory_.size(); ++i) {
-    const et::Error error = method_.set_input(memory_[i], arguments_.size() + i);
+  if (has_cache()) set_integers(arguments_[1], count, [&](int64_t i) { return position + i; });
+  for (const auto& [place, value] : memory_) {
+    const et::Error error = method_.set_input(value, place);
     if (error != et::Error::Ok) throw Failure(explain(name_ + " refused the encoder's outputs", error));
   }
 }
@@ -97,8 +145,10 @@ void TokenMethod::set_inputs(const int64_t* tokens, int64_t count, int64_t posit
 void TokenMethod::attend_to(const et::Method& encoder) {
   const size_t count = method_.inputs_size() - arguments_.size();
   if (count > encoder.outputs_size()) throw Failure(name_ + " takes more than the encoder gives");
-  for (size_t i = encoder.outputs_size() - count; i < encoder.outputs_size(); ++i)
-    memory_.push_back(encoder.get_output(i));
+  size_t output = encoder.outputs_size() - count;
+  for (size_t place = 1; place < method_.inputs_size(); ++place) {
+    if (place != arguments_.back().place) memory_.emplace_back(place, encoder.get_output(output++));
+  }
 }
 
 void TokenMethod::execute() {
@@ -111,7 +161,7 @@ void TokenMethod::execute() {
 }
 
 uint8_t* TokenMethod::logits(int64_t row) const {
-  const Tensor& all = method_.get_output(0).toTensor();
+  const Tensor& all = output();
   const int64_t rows = all.numel() / vocabulary_;
   if (rows < 1 || (every_row_ && row >= rows))
     throw Failure(name_ + " gave fewer logits than it took tokens");
@@ -120,11 +170,18 @@ uint8_t* TokenMethod::logits(int64_t row) const {
 }
 
 int64_t TokenMethod::best_token(int64_t row) const {
-  return argmax(method_.get_output(0).toTensor().scalar_type(), logits(row), vocabulary_);
+  return argmax(output().scalar_type(), logits(row), vocabulary_);
+}
+
+std::vector<float> TokenMethod::logits_as_floats(int64_t row) const {
+  const ScalarType type = output().scalar_type();
+  if (type == ScalarType::Half) return as_floats<executorch::aten::Half>(logits(row), vocabulary_);
+  if (type == ScalarType::BFloat16) return as_floats<executorch::aten::BFloat16>(logits(row), vocabulary_);
+  return as_floats<float>(logits(row), vocabulary_);
 }
 
 Json TokenMethod::describe_logits(const Job& job, int64_t row, const std::string& file) const {
-  Row last(method_.get_output(0).toTensor().scalar_type(), 2, vocabulary_, logits(row));
+  View last(output().scalar_type(), 2, 1, vocabulary_, logits(row));
   return describe_output(job, last.value(), file);
 }
 

@@ -15,13 +15,15 @@ struct Timed {
 };
 
 struct Generation {
+  std::optional<int64_t> encoder_ns;
   Timed prompt;
   std::vector<int64_t> token_ns;
   int64_t loop_ns = 0;
   int64_t whole_ns = 0;
 
   Json describe() const {
-    return Json::object({{"ttft_ns", prompt.whole_ns},
+    return Json::object({{"ttft_ns", encoder_ns.value_or(0) + prompt.whole_ns},
+                         {"encoder_ns", encoder_ns},
                          {"prefill_ns", prompt.execute_ns},
                          {"token_ns", token_ns},
                          {"loop_ns", loop_ns}});
@@ -46,9 +48,12 @@ template <typename AtFirstToken>
 Generation generate(Generator& generator, AtFirstToken at_first_token) {
   Generation generation;
   generation.token_ns.reserve(static_cast<size_t>(generator.last_position() - generator.prompt_end()));
-  generator.rewind(generator.prompt_start());
+  const int64_t start = now_ns();
+  generator.rewind_to_prompt();
+  const int64_t ready = now_ns();
+  if (generator.encode()) generation.encoder_ns = now_ns() - ready;
   generation.prompt = time_to(generator, generator.prompt_end());
-  generation.whole_ns = generation.prompt.whole_ns;
+  generation.whole_ns = now_ns() - start;
   at_first_token();
   while (generator.position() < generator.last_position()) {
     const Timed token = time_to(generator, generator.position() + 1);
@@ -59,15 +64,24 @@ Generation generate(Generator& generator, AtFirstToken at_first_token) {
   return generation;
 }
 
-// The tokens and first logits for the prompt of an export's reference, whatever prompt was measured.
-Json run_check(const Job& job, LoadedProgram& program) {
-  if (job["check"].is_null()) return nullptr;
-  job.enter_phase("check");
-  Generator generator(job, job["check"], program);
+// The tokens and first logits for a prompt of an export's reference, whatever prompt was measured.
+Json run_check(const Job& job, const Json& request, LoadedProgram& program, const std::string& file) {
+  Generator generator(job, request, program);
   generator.run_to(generator.prompt_end());
-  const Json logits = generator.describe_logits("check_logits.bin");
+  const Json logits = generator.describe_logits(file);
   generator.run_to(generator.last_position());
   return Json::object({{"token_ids", generator.generated()}, {"logits", logits}});
+}
+
+Json run_checks(const Job& job, LoadedProgram& program) {
+  if (job["check"].is_null()) return nullptr;
+  job.enter_phase("check");
+  Json first = run_check(job, job["check"], program, "check_logits.bin"), longer = Json::array();
+  for (const Json& request : job["check"]["longer"].items()) {
+    const std::string file = "check_logits_" + std::to_string(longer.items().size() + 1) + ".bin";
+    longer.push(run_check(job, request, program, file));
+  }
+  return first.set("longer", longer);
 }
 
 Json run_generate(const Job& job) {
@@ -100,15 +114,20 @@ Json run_generate(const Job& job) {
   Json result = program.describe().update(generator.describe_inputs());
   result.set("outputs", Json::array().push(logits)).set("peak_rss_bytes", peak);
   result.set("timed_outputs", count_non_finite(generator.latest_method().method()));
-  result.set("generation", Json::object({{"depth", generator.prompt_start()},
-                                         {"prompt_tokens", generator.prompt_end() - generator.prompt_start()},
-                                         {"generate_tokens", token_ids.size()},
-                                         {"prefill_calls", generator.prefill_calls()},
-                                         {"token_ids", token_ids},
-                                         {"repeatable", repeatable},
-                                         {"first", first.describe()},
-                                         {"runs", described}}));
-  return result.set("check", run_check(job, program));
+  result.set(
+      "generation",
+      Json::object(
+          {{"depth", generator.prompt_start()},
+           {"prompt_tokens", generator.prompt_end() - generator.prompt_start() - generator.encoder_tokens()},
+           {"encoder_tokens", generator.encoder_tokens()},
+           {"chunk_tokens", generator.call_at(generator.prompt_start()).end - generator.prompt_start()},
+           {"generate_tokens", token_ids.size()},
+           {"prefill_calls", generator.prefill_calls()},
+           {"token_ids", token_ids},
+           {"repeatable", repeatable},
+           {"first", first.describe()},
+           {"runs", described}}));
+  return result.set("check", run_checks(job, program));
 }
 
 const PassRegistration kGenerate("generate", run_generate);
