@@ -1,11 +1,12 @@
 """Runs a pass's analysers on a language model's steps, whose figures stay apart."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.catalogue.passes import PASSES_BY_NAME
+from orchestrator.catalogue.result.profile import Advice
 
 
 def analyse_steps(draft: Draft, analysers: Mapping[str, Analyser]) -> None:
@@ -30,10 +31,18 @@ def analyse_steps(draft: Draft, analysers: Mapping[str, Analyser]) -> None:
         }
         result["artifacts"] |= {f"{step}_{name}": path for name, path in blank["artifacts"].items()}
         result["unmeasured"] |= {f"{step}.{figure}": reason for figure, reason in blank["unmeasured"].items()}
+        _merge_advice(draft, [piece for piece in blank.get("advice", ()) if piece.get("step") == step])
         for warning in blank["warnings"]:
             draft.add(warning)
         if blank["error"]:
             draft.fail(blank["error"])
+
+
+def _merge_advice(draft: Draft, pieces: Sequence[Advice]) -> None:
+    """A change that helps both steps is told once, for the step that gains more."""
+    if pieces:
+        every = sorted([*draft.result.pop("advice", ()), *pieces], key=lambda piece: piece["share"])
+        draft.advise({(piece["code"], piece.get("operator")): piece for piece in every}.values())
 
 
 def _analysed(part: Draft, analysers: Mapping[str, Analyser]) -> Draft:

@@ -8,13 +8,16 @@ from device_agents.profilers.record import CLOCK_EVENT, RECORDING_FILE, Recorder
 from device_agents.profilers.trial import complaint_about, is_installed
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.formats.perf_data import without_stack_data
+from orchestrator.passes.operator_details import describe
 from orchestrator.passes.steady import steady_spec
 from orchestrator.plan.model import Case
-from orchestrator.readings.stacks import NOTE, share_without_callers
+from orchestrator.readings.stacks import LAYERS_NOTE, NOTE, share_without_callers
 from orchestrator.runfolder import Launch
 
 BUDGET_SECONDS = 2.5
 _TOLERATED_LOSS = 0.02
+_MARKS_A_SECOND = 400_000
+_MOST_MARKS = 4_000_000  # of 8 bytes
 
 
 def collect(session: Session, case: Case) -> None:
@@ -39,11 +42,13 @@ def collect(session: Session, case: Case) -> None:
 
 
 def _record(session: Session, case: Case, index: int, recorder: Recorder, event: str) -> Launch:
+    spec = steady_spec(case.settings, BUDGET_SECONDS)
+    room = min(int(_MARKS_A_SECOND * max(spec["budget_s"], BUDGET_SECONDS)), _MOST_MARKS)
     request = LaunchRequest(
         case,
         "stacks",
         index,
-        steady_spec(case.settings, BUDGET_SECONDS),
+        {**spec, "operator_marks": room},
         prefix=recorder.prefix(event),
         prefix_is_parent=recorder.must_be_parent,
         after=recorder.dump_script,
@@ -55,6 +60,9 @@ def _record(session: Session, case: Case, index: int, recorder: Recorder, event:
                 write_atomically(recording, without_stack_data(recording.read_bytes()))
             except ValueError:
                 ownership.remove(recording, inside=launch.path)
+    if launch.ok and (marks := launch.result["steady"].get("marks")):
+        with session.monitor.host_work():
+            session.folder(case).add_note(LAYERS_NOTE, describe(case, marks["calls"])["inner"])
     return launch
 
 

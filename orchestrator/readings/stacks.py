@@ -8,6 +8,7 @@ from orchestrator.formats.stack_samples import Sample, read_samples
 from orchestrator.runfolder import Launch
 
 NOTE = "recorder"
+LAYERS_NOTE = "sampled_layers"
 _THREAD_START = re.compile(
     r"(_start|_start_main|__libc_start\w*|__libc_init|main|ptebench_run|"
     r"_*(GI_+)?clone3?|_*start_thread|thread_start|__pthread_start)\b"

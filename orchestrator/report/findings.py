@@ -16,10 +16,8 @@ from orchestrator.catalogue.warnings import Gravity, entry_of
 from orchestrator.catalogue.wording import name_of, pair_name, sentence, title_of, verdict_text
 from orchestrator.export.description import describe_export
 from orchestrator.report import layers
-from orchestrator.statistics.rules import CHANGED
 
 _NAMED_PLACES = 3
-_NAMED_OPERATORS = 3
 _NAMED_INPUTS = 6
 _SOURCES = {
     "user": "from --inputs",
@@ -113,7 +111,7 @@ def output_check(result: Result) -> str | None:
     check = result.get("correctness")
     if not check or check["status"] == "unchecked":
         return None
-    facts = _error_facts(check["max_abs_error"], check["sqnr_db"], None)
+    facts = _error_facts(check["max_abs_error"], check["sqnr_db"])
     matching, total = check.get("matching_tokens", (0, 0))
     tokens = f"first {matching} of {total} tokens as in eager PyTorch" if total else ""
     return ", ".join(filter(None, (check["status"], facts, tokens)))
@@ -191,15 +189,6 @@ def _remarks(comparison: Comparison, title: str) -> Iterator[str]:
     if comparison["reason"]:
         yield sentence(f"{title}: {comparison['reason']}")
     yield from layers.changes(comparison)
-    if (
-        comparison["verdict"] in CHANGED
-        and not comparison.get("modules")
-        and (operators := comparison.get("operators"))
-    ):
-        changes = (
-            f"{entry['name']} {layers.signed(entry['change_ms'])}" for entry in operators[:_NAMED_OPERATORS]
-        )
-        yield f"Operators that changed most: {'; '.join(changes)}."
     if "first_differing_token" in comparison:
         first = comparison["first_differing_token"]
         yield (
@@ -213,14 +202,14 @@ def _remarks(comparison: Comparison, title: str) -> Iterator[str]:
 
 def _outputs_remark(outputs: Agreement) -> str:
     state = {True: "agree", False: "differ", None: "were not compared"}[outputs["agree"]]
-    facts = _error_facts(outputs["max_abs_diff"], outputs["sqnr_db"], outputs["reason"])
+    facts = _error_facts(outputs["max_abs_diff"], outputs["sqnr_db"], " between the sides")
+    facts = ", ".join(filter(None, (facts, outputs["reason"])))
     return sentence(f"The outputs {state}" + (f": {facts}" if facts else ""))
 
 
-def _error_facts(largest: float | None, sqnr_db: float | None, reason: str | None) -> str:
+def _error_facts(largest: float | None, sqnr_db: float | None, between: str = "") -> str:
     facts = (
         largest is not None and f"largest difference {largest:.3g}",
-        sqnr_db is not None and f"SQNR {significant(sqnr_db)} dB",
-        reason,
+        sqnr_db is not None and f"SQNR {significant(sqnr_db)} dB{between}",
     )
     return ", ".join(fact for fact in facts if fact)

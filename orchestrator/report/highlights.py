@@ -1,10 +1,11 @@
 """The few findings that the short summary has room for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
+from orchestrator.catalogue.result.profile import Profile
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.wording import name_of
 from orchestrator.report import layers, overview
@@ -14,7 +15,10 @@ from orchestrator.report.layout import shorten, wrap
 _NOTABLE = 0.05  # of the time
 _NAMED = 3
 _LONGEST = 230  # three lines
+_LONGEST_ADVICE = 400
 _LONGEST_NAME = 40
+# Its kind, what makes it the same as another result's, its rank and its text.
+_Finding = tuple[str, str, float, str]
 
 
 def render(results: Sequence[Result], most_lines: int) -> list[str]:
@@ -29,37 +33,38 @@ def render(results: Sequence[Result], most_lines: int) -> list[str]:
     for (kind, _), (_, text, having) in sorted(found.items(), key=lambda entry: -entry[1][0]):
         text = f"at most {text}" if len(having) > 1 and kind in ("Fell back", "Advice") else text
         where = f" in {_places(having, results)}" if len(results) > 1 else ""
-        more = wrap(shorten(printable(f"{kind}{where}: {text}"), _LONGEST), "", "  ")
+        longest = _LONGEST_ADVICE if kind == "Advice" else _LONGEST
+        more = wrap(shorten(printable(f"{kind}{where}: {text}"), longest), "", "  ")
         lines += more if len(lines) + len(more) <= most_lines else []
     return lines
 
 
-def _findings(result: Result) -> list[tuple[str, str, float, str]]:
-    """Each has a kind, what makes it the same as another result's, its share and its text."""
-    found = [("Advice", one["code"], one["share"], one["message"]) for one in result.get("advice", ())]
+def _findings(result: Result) -> Iterator[_Finding]:
+    """A fix for a fallback comes first, then the facts, and then other advice, whose shares are under 1."""
+    for one in result.get("advice", ()):
+        rank = one["share"] + 2 * (one["code"] == "fallback")
+        yield "Advice", f"{one['code']} {one.get('operator')}", rank, one["message"]
     if not (profile := result.get("profile")):
-        return found
+        return
+    whole = f"a {step['name']} step" if (step := result.get("step")) else "the time"
     if groups := profile.get("top_modules", [])[:_NAMED]:
         named = ", ".join(f"{layers.group_name(one)} {percent(one['share'])}" for one in groups)
-        found.append(("Slowest layers", result["id"], 1, named))
-    share = sum(entry["share"] or 0 for entry in profile["fallbacks"])
+        yield "Slowest layers" + f" of {whole}" * bool(step), result["id"], 1, named
+    steps = [(profile, whole), (lookup(result, "prefill.profile"), "prefill")]
+    share, text = max(_fell_back(*one) for one in steps if one[0])
     if result["backends"] and share >= _NOTABLE:
-        causes = [one for one in profile.get("fallback_causes", []) if one["torch_op"]]
-        kernels = ", ".join(entry["name"] for entry in profile["fallbacks"][:_NAMED])
-        most = f"mostly {layers.fallback(causes[0])}" if causes else kernels
-        # Facts come ahead of advice, whose shares are under 1.
-        found.append(
-            (
-                "Fell back",
-                result["model"],
-                1 + share,
-                f"{percent(share)} of the time is on CPU kernels: {most}",
-            )
-        )
-    return found
+        yield "Fell back", result["model"], 1 + share, text
 
 
-def _gaps(result: Result) -> list[tuple[str, str, float, str]]:
+def _fell_back(profile: Profile, whole: str) -> tuple[float, str]:
+    share = sum(entry["share"] or 0 for entry in profile["fallbacks"])
+    most = ", ".join(entry["name"] for entry in profile["fallbacks"][:_NAMED])
+    for cause in layers.fallbacks_by_operator(profile)[:1]:
+        most = f"{'mostly' if (cause['share'] or 0) > share / 2 else 'led by'} {layers.fallback(cause)}"
+    return share, f"{percent(share)} of {whole} is on CPU kernels: {most}"
+
+
+def _gaps(result: Result) -> list[_Finding]:
     """Of the passes that run only when the user asks for them."""
     asked = (PASSES_BY_NAME.get(name) for name in result["settings"]["passes"] if result["status"] == "ok")
     wanted = (one for one in asked if one and not one.default and not one.for_language_models)

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.files import write_atomically
+from orchestrator.catalogue.answer import answer as answer_of
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import METRICS, measured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.units import NOT_MEASURED
-from orchestrator.report import findings, overview, ranking
+from orchestrator.report import findings, layers, overview, ranking
 from orchestrator.report.detail import pack_detail
 from orchestrator.report.headline import headline
 from orchestrator.report.page import CHART_SCRIPTS, PERFETTO_SCRIPTS, build_page, embed
@@ -18,13 +19,17 @@ from orchestrator.runfolder import REPORT, RunFolder
 
 DATA_BYTES = 9_000_000
 _SECTIONS = (
+    "phases.js",
     "summary.js",
+    "blame.js",
     "comparisons.js",
     "overview.js",
     *(name for one in PASSES_BY_NAME.values() for name in one.scripts),
+    "app.js",
     "context.js",
     "main.js",
 )
+_PAGE_TITLES = {overview.SQNR: "SQNR against its reference"}  # `ab` has one between its sides too
 _SCRIPTS = (*PERFETTO_SCRIPTS, *CHART_SCRIPTS, *(f"report/{section}" for section in _SECTIONS))
 
 
@@ -51,7 +56,12 @@ def render(run: RunFolder, document: Document) -> str:
         "checks": _checks(document),
         "conclusions": ranking.conclusions(document),
         "answer": answer and answer._asdict(),
-        "pairs": findings.by_pair(document["comparisons"]),
+        "unjudged": None if answer else answer_of(document)["reasons"][0],
+        "opening": _opening(document),
+        "pairs": {
+            name: list(map(_with_layers_apart, pair))
+            for name, pair in findings.by_pair(document["comparisons"]).items()
+        },
         "caveats": findings.caveats(results),
         "warnings": [warning._asdict() for warning in warnings],
         "leading_warnings": sum(warning.leads for warning in warnings),
@@ -60,6 +70,27 @@ def render(run: RunFolder, document: Document) -> str:
     cases = {case.id: case for case in run.plan.cases}
     details = [pack_detail(run.of(cases[result["id"]]), result, share_bytes) for result in results]
     return build_page(_SCRIPTS, {**data, "details": details})
+
+
+def _opening(document: Document) -> str | None:
+    """The id of the result that shows first: a winner, or else one that was measured and broke no budget."""
+    winners = [best["winner"] for best in document.get("best", ())]
+
+    def rank(result: Result) -> tuple[bool, bool, bool]:
+        is_out = bool(winners) and overview.budget_state(result) == "broken"
+        return result["id"] not in winners, result["status"] != "ok", is_out
+
+    return min(document["results"], key=rank)["id"] if document["results"] else None
+
+
+def _with_layers_apart(comparison: findings.Described) -> Json:
+    """The page has a table in place of the sentences on layers."""
+    sentences = set(layers.changes(comparison))
+    return {
+        **comparison,
+        "remarks": [remark for remark in comparison["remarks"] if remark not in sentences],
+        "programs_text": " ".join(layers.unlisted_differences(comparison)),
+    }
 
 
 def _checks(document: Document) -> dict[str, list[str | None]]:
@@ -71,7 +102,7 @@ def _checks(document: Document) -> dict[str, list[str | None]]:
         "Standing": [", ".join(standings.get(result["id"], [NOT_MEASURED])) for result in results],
     }
     return {
-        title: [None if cell == NOT_MEASURED else cell for cell in cells]
+        _PAGE_TITLES.get(title, title): [None if cell == NOT_MEASURED else cell for cell in cells]
         for title, cells in columns.items()
         if set(cells) - {NOT_MEASURED}
     }

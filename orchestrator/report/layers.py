@@ -8,6 +8,7 @@ from orchestrator.catalogue.result.profile import FallbackCause, Layer, ModuleGr
 from orchestrator.catalogue.units import significant
 from orchestrator.catalogue.wording import plural
 from orchestrator.report.figures import duration, percent, quantity
+from orchestrator.statistics.rules import CHANGED
 
 FAR_FROM_LIMIT = 0.4
 _NAMED = 3
@@ -20,6 +21,29 @@ def module_name(module: str) -> str:
 
 def group_name(group: ModuleGroup) -> str:
     return module_name(group["module"]) + (" itself" if group["own"] and group["module"] else "")
+
+
+def fallbacks_by_operator(profile: Profile) -> list[FallbackCause]:
+    """Each named operator added up over its modules, the heaviest first."""
+    groups: dict[str, list[FallbackCause]] = {}
+    for cause in profile.get("fallback_causes", []):
+        if cause["torch_op"]:
+            groups.setdefault(cause["torch_op"], []).append(cause)
+    return sorted(map(_added_up, groups.values()), key=lambda cause: -cause["self_ms"])
+
+
+def _added_up(causes: Sequence[FallbackCause]) -> FallbackCause:
+    first, *others = causes
+    if not others:
+        return first
+    return {
+        **first,
+        "module": f"{module_name(first['module'] or '')} and {plural(len(others), 'other module')}",
+        "kernels": list(dict.fromkeys(name for cause in causes for name in cause["kernels"])),
+        "refusals": list(dict.fromkeys(why for cause in causes for why in cause["refusals"])),
+        "self_ms": sum(cause["self_ms"] for cause in causes),
+        "share": sum(cause["share"] or 0 for cause in causes),
+    }
 
 
 def fallback(cause: FallbackCause) -> str:
@@ -47,8 +71,16 @@ def changes(comparison: Comparison) -> Iterator[str]:
     modules = comparison.get("modules", [])
     if modules:
         yield f"Layers that changed: {_some(list(map(_module_change, modules, [None, *modules])))}."
+    yield from unlisted_differences(comparison, _NAMED)
+    if not modules and comparison.get("verdict") in CHANGED and (operators := comparison.get("operators")):
+        most = (f"{row['name']} {signed(row['change_ms'])}" for row in operators[:_NAMED])
+        yield f"Operators that changed most: {'; '.join(most)}."
+
+
+def unlisted_differences(comparison: Comparison, listed: int | None = None) -> Iterator[str]:
+    """How the programs differ, apart from the first `listed` of the layers that changed, or from all."""
     if programs := comparison.get("programs"):
-        yield from _programs(programs, {row["module"] for row in modules[:_NAMED]})
+        yield from _programs(programs, {row["module"] for row in comparison.get("modules", [])[:listed]})
 
 
 def signed(milliseconds: float) -> str:

@@ -101,6 +101,24 @@ def test_perf_samples_steady_inference_alone(measure, perf, tmp_path):
     assert ElementTree.parse(artifact(tmp_path, result, "flame_graph")).getroot().tag == f"{SVG}svg"
 
 
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_samples_inside_xnnpack_are_named_by_operator_and_layer(measure, perf, zoo, tmp_path, threads):
+    result = measure(zoo("one_heavy_layer"), "--passes=stacks", f"--threads={threads}", "--time-budget=0.5")
+    shares = {row["function"]: row["self_share"] for row in result["stacks"]["top"]}
+    inside = {name: share for name, share in shares.items() if "xnnpack" in name.lower()}
+    hottest = max(inside, key=inside.get)
+    assert re.fullmatch(r"XNNPACK: Fully Connected .* in heavy", hottest)
+    assert inside[hottest] > 0.7 * sum(inside.values())
+    folded = artifact(tmp_path, result, "stacks").read_text()
+    assert f"xnn_invoke_runtime;{hottest} " in folded
+
+
+def test_the_stretch_ends_where_the_marks_run_out(run_job, zoo):
+    ran = run_job(zoo("one_heavy_layer"), **{"pass": "steady"}, operator_marks=10, iterations=20).result
+    [call] = ran["steady"]["marks"]["calls"]
+    assert ran["steady"]["inferences"] == 10 // (len(call["names"]) + 1) + 1
+
+
 def test_stacks_that_outgrow_the_copy_are_recorded_again(measure, perf, program_on_path):
     if platform.machine() == "aarch64":
         pytest.skip("perf follows frame pointers here, and copies no stack")

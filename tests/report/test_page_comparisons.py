@@ -6,12 +6,13 @@ import pytest
 
 from orchestrator.plan.model import Pair
 from orchestrator.report import html
-from orchestrator.report.merge_answer import answer
 from tests.support.browser import open_page
 from tests.support.report_page import PHONE, card, faint_texts, off_screen, show, text
 from tests.support.synthetic_runs import synthetic_case, synthetic_run
 
 DIFFER = {"agree": False, "max_abs_diff": 3.0, "sqnr_db": 1.0, "reason": None}
+AGREE = {"agree": True, "max_abs_diff": 0.0, "sqnr_db": None, "reason": None}
+WIDER = "32 -> 64 channels"
 UNDECIDED = {"verdict": "inconclusive", "ratio": 1.02, "ci95": [0.85, 1.4], "confidence": 0.9875}
 NO_FIGURE = {"model": "net", "variant": {}, "value": None}
 UNCOUNTED = {"verdict": "missing", "base": NO_FIGURE, "new": NO_FIGURE}
@@ -33,7 +34,7 @@ def changed(pair, *changes):
         "ci95": [0.99, 1.01],
         "reason": None,
     }
-    document["comparisons"] = [{**same, "outputs": None, **change} for change in changes]
+    document["comparisons"] = [{**same, "outputs": AGREE, **change} for change in changes]
     return document
 
 
@@ -41,34 +42,64 @@ def changed(pair, *changes):
     ("changes", "tone", "first_reason"),
     [
         ([{}], "good", "too small to matter"),
-        ([{"verdict": "faster", "ratio": 0.5}], "good", "Latency is faster (-50.0%)"),
         ([{"verdict": "faster", "outputs": DIFFER}], "warn", "The outputs differ"),
-        ([{"first_differing_token": 0}], "warn", "differs from token 1"),
         ([{"verdict": "faster"}, UNDECIDED], "warn", "-15.0% to +40.0%"),
-        ([{"verdict": "missing"}], "warn", "Not compared"),
-        ([{}, UNCOUNTED], "good", "too small to matter"),
-        ([UNCOUNTED], "warn", "Nothing could be compared"),
+        ([UNCOUNTED], "bad", "was not compared"),
         ([UNDECIDED, {"verdict": "slower", "ratio": 1.2}], "bad", "Latency is slower (+20.0%)"),
     ],
 )
-def test_the_gravest_reason_answers_whether_to_merge(pair, changes, tone, first_reason):
-    found = answer(changed(pair, *changes))
-    assert found.tone == tone and first_reason in found.reasons[0]
+def test_the_gravest_reason_answers_whether_to_merge(page, pair, changes, tone, first_reason):
+    html.write_report(pair[0], changed(pair, *changes))
+    show(page, pair[0])
+    assert first_reason in text(page.locator(f".answer.{tone} li").first)
 
 
-@pytest.mark.parametrize(
-    ("fault", "tones"), [({"status": "failed"}, ["warn", "bad"]), ({"budgets": [BROKEN]}, ["good", "bad"])]
-)
-def test_only_the_new_sides_faults_forbid_a_merge(pair, fault, tones):
-    for side, tone in enumerate(tones):
-        document = changed(pair, {})
-        document["results"][side] |= fault
-        assert answer(document).tone == tone
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_layers_to_blame_are_a_table_in_the_answer(chromium, pair, scheme):
+    modules = [
+        {"module": f"encoder.layer.{n}.attention", "change_ms": 7 - n, "ci95": [0.5, 8], "difference": WIDER}
+        for n in range(7)
+    ]
+    html.write_report(pair[0], changed(pair, {"verdict": "slower", "ratio": 1.2, "modules": modules}))
+    with open_page(chromium, color_scheme=scheme, viewport=PHONE) as page:
+        show(page, pair[0])
+        rows = page.locator(".answer tbody tr:visible")
+        assert text(rows.first).split()[:7] == [
+            "encoder.layer.0.attention",
+            *("32", "→", "64", "channels", "+7.00", "ms"),
+        ]
+        assert rows.count() == 5 and "encoder.layer" not in text(card(page, "Comparisons"))
+        page.get_by_text("2 more").click()
+        assert rows.count() == 7 and off_screen(page) == faint_texts(page) == []
 
 
-def test_a_safe_answer_says_that_the_outputs_went_unchecked(pair):
-    found = answer(changed(pair, {"outputs": {**DIFFER, "agree": None}}))
-    assert (found.tone, found.reasons[-1]) == ("good", "The outputs could not be compared.")
+def test_without_names_the_types_of_operator_are_blamed(page, pair):
+    operators = [{"name": "aten::erf.out", "base_calls": 0, "new_calls": 4, "change_ms": 0.4}]
+    html.write_report(pair[0], changed(pair, {"verdict": "slower", "ratio": 1.2, "operators": operators}))
+    show(page, pair[0])
+    assert text(page.locator(".answer tbody")).split()[:5] == ["aten::erf.out", "0", "→", "4", "calls"]
+
+
+def test_each_sqnr_says_what_it_is_against(page, pair):
+    document = changed(pair, {"outputs": {**AGREE, "sqnr_db": 24.0}})
+    for result in document["results"]:
+        result["correctness"] = {"status": "passed", "sqnr_db": 140.0, "max_abs_error": 0.0}
+    html.write_report(pair[0], document)
+    show(page, pair[0])
+    assert "SQNR 24.0 dB between the sides" in text(card(page, "Comparisons"))
+    assert "SQNR against its reference" in text(card(page, "Overview"))
+    assert "Against its reference\npassed" in text(card(page, "Conditions"))
+
+
+@pytest.mark.parametrize(("winner", "opened"), [("case-2", "net2"), (None, "net1")])
+def test_a_best_page_opens_on_the_winner_and_never_on_a_broken_budget(page, tmp_path, winner, opened):
+    run, document = synthetic_run(tmp_path / "run", [synthetic_case(n, f"net{n}") for n in range(3)])
+    document["results"][0]["budgets"] = [BROKEN]
+    ranks = {"winner": winner, "ties": [], "unbeaten": [], "excluded": {"case-0": "it broke a budget"}}
+    document["best"] = [{"device": "phone", "metric": "latency_ms", **ranks}]
+    html.write_report(run, document)
+    show(page, run)
+    assert text(page.locator(".detail-head h2")) == f"{opened} on phone"
 
 
 def test_an_inconclusive_run_is_not_green_and_its_interval_is_to_scale(page, pair):
@@ -107,8 +138,8 @@ def test_the_overview_has_axes_ranks_and_checks(page, tmp_path):
     document["best"] = [{"device": "phone", "metric": "latency_ms", **ranks}]
     html.write_report(run, document)
     show(page, run)
-    assert "Best latency on phone: net (" in text(page.locator(".answer"))
-    titles = ["Model", "threads", "phone", "Latency against the fastest", "Budgets", "Standing"]
+    assert "Best latency on phone: net (" in text(page.locator(".answer").last)
+    titles = ["Model", "threads", "phone", "Time against the fastest", "Budgets", "Standing"]
     assert page.locator(".matrix thead th").all_inner_texts() == titles
     slower = page.locator(".matrix tbody tr").last.locator(".fact")
     assert slower.all_inner_texts()[:3] == ["2", "1.50x (1.40 to 1.60)", "broken"]

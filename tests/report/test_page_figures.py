@@ -7,7 +7,8 @@ import pytest
 
 from orchestrator.analysis.trace import table
 from orchestrator.report import html
-from tests.support.report_page import card, has_focus, show, text
+from orchestrator.report.figures import size
+from tests.support.report_page import card, has_focus, in_view, show, text
 from tests.support.synthetic_runs import synthetic_case, synthetic_run
 
 
@@ -101,3 +102,46 @@ def test_the_flame_graph_lists_searches_and_leads_back(page, with_stacks):
     assert frames.get_by_role("button", name="copy").count() == 0
     flame.get_by_role("button", name="Reset zoom").click()
     assert frames.get_by_role("button", name="copy").count() == 1
+
+
+def test_a_small_function_is_shown_when_chosen_or_searched_for(page, with_stacks):
+    run, document = with_stacks
+    operator = "XNNPACK: Convolution (NHWC, F32) IGEMM in stem"
+    (run.path / document["results"][0]["artifacts"]["stacks"]).write_text(
+        f"main;{operator} 9000\nmain;[libx.so] 995\nmain;rare;tiny 5\n"
+    )
+    html.write_report(run, document)
+    show(page, run, "#?flame.search=tiny")
+    flame, hit = card(page, "Flame graph"), page.locator(".flame .hit")
+    assert hit.get_attribute("aria-label") == "tiny" and hit.bounding_box()["width"] >= 4
+    rows = [text(row) for row in flame.locator("tbody tr").all()]
+    assert rows[0].startswith("Convolution IGEMM in stem") and "not one function" in rows[1]
+
+    flame.get_by_label("Highlight functions").fill("")
+    flame.locator("tbody").get_by_role("button", name="tiny").click()
+    assert in_view(hit) and hit.bounding_box()["width"] > 50
+    flame.locator("tbody").get_by_role("button", name="Convolution").click()
+    assert in_view(hit) and hit.get_attribute("aria-label") == operator
+
+
+def test_the_page_has_what_an_app_would_get(page, measured_run):
+    run, document = measured_run
+    result = document["results"][0]
+    show(page, run)
+    assert size(result["model_bytes"]) in text(page.locator(".tile", has_text="Model size"))
+    assert text(page.locator(".app")).startswith(
+        f"Run like an app on {result['app']['like']}: 1 thread, model"
+    )
+    assert document["answer"]["reasons"][0] in text(page.locator(".badges"))
+
+
+def test_a_cold_starts_parts_add_up(page, tmp_path):
+    run, document = synthetic_run(tmp_path / "run")
+    parts = {"starting": 10, "reading": 50, "preparing": 30, "first_inference": 10, "bytes_read": 2**20}
+    document["results"][0]["cold_start_ms"] = {"median": 100, "ci95": [90, 120], **parts}
+    document["results"][0]["settings"]["passes"] = ["timing", "cold"]
+    html.write_report(run, document)
+    show(page, run)
+    assert "100 ms\n95%: 90.0 to 120 ms" in text(page.locator(".tile", has_text="Cold start"))
+    shares = card(page, "Cold start: 100").locator(".share").all_inner_texts()
+    assert [share.strip() for share in shares] == ["10.0%", "50.0%", "30.0%", "10.0%"]

@@ -10,9 +10,10 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
 from orchestrator.analysis.stacks.lost_callers import LOST, lost_share, mark_lost
+from orchestrator.analysis.stacks.operators import named_samples
 from orchestrator.catalogue.result.profile import HotFunction, Stacks
 from orchestrator.catalogue.warnings import Warn
-from orchestrator.readings.stacks import NOTE, steady_samples
+from orchestrator.readings.stacks import LAYERS_NOTE, NOTE, steady_samples
 
 FEWEST_SAMPLES = 100
 TOP_FUNCTIONS = 20
@@ -37,7 +38,8 @@ def analyse(draft: Draft) -> None:
         reason = f"{tool} took no sample during steady inference"
         _report_gap(draft, Problem(reason, "See runner.log in the folder of the stacks pass."))
         return
-    stacks = mark_lost(fold(steady_samples(launch, tool), launch.result["pid"]))
+    samples = named_samples(launch, tool, folder.note(LAYERS_NOTE) or {})
+    stacks = mark_lost(fold(samples, launch.result["pid"]))
     summary: Stacks = {
         "tool": tool,
         "event": first.event.partition(":")[0],  # perf may fall back to a clock by itself
@@ -90,9 +92,10 @@ def _top_functions(stacks: Counter[Stack]) -> list[HotFunction]:
 def _write_files(draft: Draft, stacks: Counter[Stack], summary: Stacks) -> None:
     folder = draft.folder
     title = f"{folder.case.label} on {folder.case.device}"
+    unit = f"{folder.case.step} steps" if folder.case.step else "inferences"
     note = (
         f"{summary['samples']:,} samples of {summary['event']} in user space, over {summary['inferences']:,} "
-        "steady inferences. A name in brackets is a library's code without a symbol."
+        f"steady {unit}. A name in brackets is a library's code without a symbol."
     )
     if lost := summary["lost_callers_share"]:
         note += f" {lost:.1%} of the samples are under {LOST}."

@@ -8,7 +8,7 @@ from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.recording import read_recording
 from orchestrator.analysis.trace.table import BETWEEN_INSTRUCTIONS
 from orchestrator.analysis.trace.tally import Tally, type_of
-from orchestrator.analysis.verdicts.programs import differences, summarise
+from orchestrator.analysis.verdicts.programs import differences, share_names, summarise
 from orchestrator.catalogue.result import Comparison
 from orchestrator.catalogue.result.comparison import OperatorChange
 from orchestrator.readings.program import method_of
@@ -31,6 +31,7 @@ def name_layers(comparison: Comparison, base: Draft, new: Draft) -> None:
     if not all(side.by_layer for side in facts):
         return
     one, other = ((side, method_of(folder)) for side, folder in zip(facts, folders, strict=True))
+    share_names(one, other)
     changed = differences(one, other)
     comparison["programs"] = summarise(one, other, changed)
     launches = [traced_turns(folder) for folder in folders]

@@ -30,9 +30,29 @@ class _Operator(NamedTuple):
     def _data(self, side: str) -> int:
         return int(side == "inputs" and self.name.startswith("aten::addmm"))  # its bias comes first
 
+    def stands_for(self, other: "_Operator") -> bool:
+        """As `embedding_byte` does for an `embedding` with as many rows, and the same output."""
+        own, its = (one.name.partition("::")[2].partition(".")[0] for one in (self, other))
+        rows = [
+            [operand["shape"][:1] for operand in one.details.get("inputs", ())][:1] for one in (self, other)
+        ]
+        return own.startswith(its) and bool(self.shape) and self.shape == other.shape and rows[0] == rows[1]
+
     @property
     def shape(self) -> list[int] | None:
         return next((operand["shape"] for operand in self.details.get("outputs", ())), None)
+
+
+def share_names(base: Side, new: Side) -> None:
+    """Names a kernel that lost its name in a fusion, as a quantized embedding does, after its counterpart."""
+    sides = [[one for one in _operators(side) if not one.delegated] for side in (base, new)]
+    modules = [{one.details.get("module") for one in _operators(side)} for side in (base, new)]
+    for own, others, known in zip(sides, reversed(sides), modules, strict=True):
+        vanished = [one for one in others if one.details.get("module") not in {*known, None}]
+        for nameless in (one for one in own if one.details.get("module") is None and len(known) > 1):
+            if twin := next(filter(nameless.stands_for, vanished), None):
+                vanished.remove(twin)
+                nameless.details["module"] = twin.details["module"]
 
 
 def differences(base: Side, new: Side) -> dict[str | None, str]:
@@ -44,7 +64,7 @@ def differences(base: Side, new: Side) -> dict[str | None, str]:
         for operator in side:
             grouped[operator.details.get("module") if named else None][index].append(operator)
     ranked = sorted(grouped.items(), key=lambda entry: -abs(_flops(entry[1][1]) - _flops(entry[1][0])))
-    return {module: text for module, pair in ranked if (text := _difference(*pair))}
+    return {module: text for module, pair in ranked if (text := _difference(*pair, module))}
 
 
 def summarise(base: Side, new: Side, changed: Mapping[str | None, str]) -> Programs:
@@ -85,8 +105,8 @@ def _flops(operators: Sequence[_Operator]) -> float:
     return sum(one.details.get("flops") or 0 for one in operators if is_product(one.name))
 
 
-def _difference(before: Sequence[_Operator], after: Sequence[_Operator]) -> str | None:
-    if not (before and after):
+def _difference(before: Sequence[_Operator], after: Sequence[_Operator], module: str | None) -> str | None:
+    if module is not None and not (before and after):
         return "added" if after else "removed"
     old, new = (Counter((one.name, one.delegated) for one in side) for side in (before, after))
     if old == new:

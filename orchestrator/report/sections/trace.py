@@ -52,7 +52,7 @@ def _top_modules(profile: Profile) -> list[str]:
 
 
 def _layers(profile: Profile) -> list[str]:
-    causes = [one for one in profile.get("fallback_causes", []) if one["torch_op"]][:_TOP_IN_BRIEF]
+    causes = layers.fallbacks_by_operator(profile)[:_TOP_IN_BRIEF]
     notable = [f"Fell back: {layers.fallback(one)}" for one in causes if (one["share"] or 0) >= _NOTABLE]
     return [line for text in (*notable, *layers.limits(profile)) for line in paragraph(text)]
 

@@ -62,7 +62,9 @@ function pairSection([name, comparisons]) {
     { title: el(".scale.ticks", ticks), value: (c) => intervalBar(c, reach) },
   ];
   const remarks = comparisons.flatMap((c) => c.remarks).map((remark) => note(prose(remark)));
-  return [el("h4", name), el(".comparisons", plainTable(columns, comparisons)), remarks];
+  const told = blamedInAnswer();
+  const layers = comparisons.filter((c) => !told.includes(c)).map((c) => blameTable(c, false));
+  return [el("h4", name), el(".comparisons", plainTable(columns, comparisons)), remarks, layers];
 }
 
 function comparisonsCard() {

@@ -2,6 +2,8 @@
 
 const FRAME_HEIGHT = 21;
 const NARROWEST_FRAME = 0.002;
+const PLAINLY_SEEN = 0.05;
+const OPERATOR = "XNNPACK: ";
 
 function flameTree({ total, names, stacks }) {
   const root = { name: "all", weight: total, children: new Map(), parent: null };
@@ -24,6 +26,7 @@ function frameColor(name) {
 
 /** Without parameters, long template arguments and outer namespaces, which many names share. */
 function shortName(name) {
+  if (name.startsWith(OPERATOR)) return name.slice(OPERATOR.length).replace(/ \([^()]*\)/, "");
   if (name.startsWith("[")) return name.replace(/\.so[.\d]*\]$/, "]");
   let short = name.replaceAll("(anonymous namespace)::", "").replace(/@.*/, "").replaceAll("operator()", "operator\0");
   for (let before; before !== short; ) {
@@ -34,7 +37,13 @@ function shortName(name) {
   return end.replaceAll("\0", "()").replaceAll("\x01", "<").replaceAll("\x02", ">") || name;
 }
 
-function flameFrames(root, zoomed, zoom) {
+/** The outermost frames at or beneath `node` that `isHit`. */
+function framesOf(node, isHit) {
+  return isHit(node) ? [node] : [...node.children.values()].flatMap((child) => framesOf(child, isHit));
+}
+
+/** A frame that is too narrow to draw still gets a sliver if the search hits it. */
+function flameFrames(root, zoomed, zoom, isHit) {
   const frames = [];
   const add = (node, depth, left, width) => {
     const style = {
@@ -50,15 +59,16 @@ function flameFrames(root, zoomed, zoom) {
       "aria-current": node === zoomed && node !== root && "true",
       onclick: () => zoom(node),
     };
-    frames.push({ node, depth, button: el("button", attributes, el("bdi", shortName(node.name))) });
+    frames.push({ node, depth, button: el(isHit(node) ? "button.hit" : "button", attributes, el("bdi", shortName(node.name))) });
   };
   const addChildren = (node, depth, start) => {
     let left = start;
     for (const child of [...node.children.values()].sort((a, b) => b.weight - a.weight)) {
       const width = child.weight / zoomed.weight;
-      if (width < NARROWEST_FRAME) break;
-      add(child, depth, left, width);
-      addChildren(child, depth + 1, left);
+      if (width >= NARROWEST_FRAME) {
+        add(child, depth, left, width);
+        addChildren(child, depth + 1, left);
+      } else for (const hit of framesOf(child, isHit)) add(hit, pathTo(hit).length - 1, left, hit.weight / zoomed.weight);
       left += width;
     }
   };
@@ -74,8 +84,15 @@ function pathTo(frame) {
   return path;
 }
 
-function hottestTable({ hottest, total }) {
-  const find = (name) => el("button.link", { title: name, onclick: () => setState("flame.search", name) }, shortName(name));
+function meaningOf(name) {
+  if (name.startsWith(OPERATOR)) return "an operator inside XNNPACK";
+  if (!name.startsWith("[")) return null;
+  if (/threadpool/.test(name)) return "not one function: the thread pool's unnamed code, where threads wait for work";
+  return "not one function: all of this library's code that has no name in its file";
+}
+
+function hottestTable({ hottest, total }, choose) {
+  const find = (name) => [el("button.link", { title: name, onclick: () => choose(name) }, shortName(name)), el("small", meaningOf(name))];
   const own = { title: "Itself", value: (row) => row[1] / total, show: (share) => shareBar(share) };
   const columns = [
     { title: "Function", text: true, value: ([name]) => name, show: find },
@@ -85,7 +102,7 @@ function hottestTable({ hottest, total }) {
   return el(".hottest", el("h4", "Hottest functions"), sortableTable(columns, hottest, own));
 }
 
-function flameCard({ flame, stacks }) {
+function flameCard({ flame, stacks, step }) {
   if (!flame?.total) return null;
   const root = flameTree(flame);
   const omitted = 1 - sum(flame.stacks.map(([weight]) => weight)) / flame.total;
@@ -95,45 +112,50 @@ function flameCard({ flame, stacks }) {
   const status = el("p.note.flame-status", { "aria-live": "polite" });
   let frames, zoomed;
 
-  function drawFrames() {
+  /** Highlights it, and zooms in as far as its widest frame needs to be seen. */
+  function choose(name) {
+    const [widest] = framesOf(root, (node) => node.name === name).sort((a, b) => b.weight - a.weight);
+    zoom(pathTo(widest ?? root).find((node) => (widest ?? root).weight >= PLAINLY_SEEN * node.weight));
+    setState("flame.search", name);
+    (frames.find(({ node }) => node === widest)?.button ?? status).scrollIntoView({ block: "center" });
+  }
+
+  function drawFrames(isHit) {
     const hadFocus = [box, reset].some((part) => part.contains(document.activeElement));
-    frames = flameFrames(root, zoomed, zoom);
+    frames = flameFrames(root, zoomed, zoom, isHit);
     const depth = frames.reduce((deepest, frame) => Math.max(deepest, frame.depth), 0);
     fill(box, frames.map(({ button }) => button)).style.height = `${(depth + 1) * FRAME_HEIGHT}px`;
     if (hadFocus) frames.find(({ node }) => node === zoomed).button.focus({ preventScroll: true });
     reset.disabled = zoomed === root;
   }
   watchState(box, ["flame.zoom", "flame.search"], (path, text) => {
-    const named = (path?.split(".") ?? []).reduce((node, index) => node.children.get(Number(index)) ?? node, root);
-    if (named !== zoomed) {
-      zoomed = named;
-      drawFrames();
-    }
+    zoomed = (path?.split(".") ?? []).reduce((node, index) => node.children.get(Number(index)) ?? node, root);
     const wanted = (text ?? "").toLowerCase();
     const hits = new Set(flame.names.filter((name) => `${name}\n${shortName(name)}`.toLowerCase().includes(wanted)));
-    for (const { node, button } of frames) button.classList.toggle("dim", Boolean(text) && !hits.has(node.name));
+    drawFrames((node) => Boolean(text) && hits.has(node.name));
+    box.classList.toggle("searched", Boolean(text));
     const found = sum(flame.stacks.map(([weight, stack]) => (stack.some((index) => hits.has(flame.names[index])) ? weight : 0)));
     fill(
       status,
       zoomed === root ? "Click a frame to zoom. " : `Zoomed to ${shortName(zoomed.name)}, with ${percent(zoomed.weight / flame.total)} of all samples. `,
-      text && `The search matches ${omitted > 0 ? "at least " : ""}${percent(found / flame.total)} of all samples.`,
+      text && omitted > 0 && hits.size === 0 ? "It is in none of the stacks that are drawn." : text && `The search matches ${omitted > 0 ? "at least " : ""}${percent(found / flame.total)} of all samples.`,
     );
   });
   const lost = stacks?.lost_callers_share;
   const caption = [
-    `${plural(flame.total, "sample")} of steady inference, over all threads. The operator table shares out elapsed time instead.`,
+    `${plural(flame.total, "sample")} of steady ${stepName({ step })}s, over all threads. The operator table shares out elapsed time instead.`,
     lost === 0 && "Every stack has its callers.",
     omitted > 0 && `The rarest stacks, ${percent(omitted)} in all, are not drawn.`,
   ];
   const loss = `${lost < 0.001 ? "Under 0.1%" : percent(lost)} of the samples lost their callers. They stand under [callers lost], so a caller's true share can be that much higher.`;
   return card(
-    "Flame graph",
+    ofStep("Flame graph", { step }),
     [stateSearch("Highlight functions", "flame.search", "Search"), reset],
     lost > 0 && el(".finding.warn", el("p", loss)),
     status,
     box,
     note(caption.filter(Boolean).join(" ")),
-    hottestTable(flame),
+    hottestTable(flame, choose),
   );
 }
 

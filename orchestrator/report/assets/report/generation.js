@@ -22,7 +22,7 @@ function generationTiles(result) {
     speed("Prefill rate", "prefill_tokens_per_s", "tokens/s"),
     speed("Decode rate", "decode_tokens_per_s", "tokens/s"),
     tile(
-      "Between tokens, p50",
+      "Decode step, p50",
       "between_tokens_ms",
       duration(between.p50),
       between.p99 && `p99 ${duration(between.p99)}`,
@@ -49,9 +49,14 @@ function generationCard(result) {
   const { generation } = result;
   if (!generation) return null;
   const { depth, decode_bytes_per_s: rate, text } = generation;
+  const typical = generation.between_tokens_ms.p50;
   const facts = [
     `${plural(generation.prompt_tokens, "prompt token")} in ${plural(generation.prefill_calls, "call")}` +
       `${depth ? ` after ${depth} in the cache` : ""}, and ${generation.generated} generated.`,
+    typical &&
+      Object.keys(DATA.pairs).length === 0 &&
+      "The decode rate counts all the time between the first token and the last, stalls included. " +
+        `Steps that all took the p50 would give ${figure("tokens/s", 1000 / typical)}.`,
     rate && `Each point is a decode step's median time. Decoding reads ${size(rate)}/s of weights and cache.`,
   ];
   return card(
@@ -63,5 +68,3 @@ function generationCard(result) {
     text != null && el("pre.text", text),
   );
 }
-
-SECTIONS.unshift(generationCard);

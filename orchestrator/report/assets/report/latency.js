@@ -6,12 +6,6 @@ function whyMissing(result, path) {
   return reason?.[1] ?? "not measured";
 }
 
-function coldStartParts(cold) {
-  const parts = ["starting", "reading", "preparing", "first_inference"];
-  const times = parts.map((part) => `${part.replace("_", " ")} ${duration(cold?.[part])}`).join(", ");
-  return cold?.bytes_read ? `${times}; ${size(cold.bytes_read)} read` : times;
-}
-
 function tiles(result) {
   const { latency_ms: latency, memory } = result;
   const interval = ({ ci95, median }) => ci95 && `95%: ${durationRange(ci95, median)}`;
@@ -24,21 +18,27 @@ function tiles(result) {
     );
   const heap = memory.peak_heap_bytes != null ? `heap ${size(memory.peak_heap_bytes)}` : "in the timing pass";
   const ipc = result.counters.ipc != null ? `, IPC ${significant(result.counters.ipc)}` : "";
+  const [call, generates] = [callName(result), isLanguageModel(result)];
+  const ofCall = generates ? `, ${call}` : "";
+  const cold = result.cold_start_ms;
   return el(
     ".tiles",
-    tile("Median latency", "latency_ms.median", duration, interval(latency)),
-    tile("p99 latency", "latency_ms.p99", duration, `p90 ${duration(latency.p90)}`),
+    tile(`Median latency${ofCall}`, "latency_ms.median", duration, interval(latency)),
+    tile(`p99 latency${ofCall}`, "latency_ms.p99", duration, `p90 ${duration(latency.p90)}`),
     tile("Load", "load_ms.median", duration, interval(result.load_ms), result.figures.load_ms),
-    tile("First inference", "first_inference_ms.median", duration, interval(result.first_inference_ms)),
+    tile(`First ${call}`, "first_inference_ms.median", duration, interval(result.first_inference_ms)),
     result.settings.passes.includes("cold") &&
-      tile("Cold start", "cold_start_ms.median", duration, coldStartParts(result.cold_start_ms)),
+      tile(`Cold start${generates ? ", to the first token" : ""}`, "cold_start_ms.median", duration, cold && interval(cold)),
     tile("Peak RSS", "memory.peak_rss_bytes", size, heap, result.figures.peak_rss_bytes),
+    result.model_bytes != null && tile("Model size", "model_bytes", size, "the .pte and any .ptd files"),
     result.counters.instructions != null &&
-      tile("Instructions", "counters.instructions", quantity, `per inference${ipc}`),
+      tile("Instructions", "counters.instructions", quantity, `per ${stepName(result)}${ipc}`),
   );
 }
 
-function distributionCard({ histogram, latency_ms: latency }) {
+const ofA = (call) => (call === "inference" ? "" : ` of one ${call}`);
+
+function distributionCard({ histogram, latency_ms: latency }, call) {
   const { edges_ms: edges, counts, beyond, logarithmic } = histogram;
   const place = logarithmic ? Math.log10 : (ms) => ms;
   const middles = counts.map((_, bin) => (place(edges[bin]) + place(edges[bin + 1])) / 2);
@@ -68,14 +68,14 @@ function distributionCard({ histogram, latency_ms: latency }) {
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     hooks: { draw: [markers(marks)] },
     tip: ({ cursor: { idx } }) => [
-      el("strong", plural(counts[idx], "inference")),
+      el("strong", plural(counts[idx], call)),
       durationRange([edges[idx], edges[idx + 1]], edges[idx]),
     ],
   };
   const tail = beyond ? ` Not drawn: ${beyond} slower, up to ${duration(latency.max)}.` : "";
   const launches = `${latency.launches} ${latency.launches === 1 ? "launch" : "launches"}`;
-  const caption = `${plural(sum(counts) + beyond, "inference")} in ${launches}.${tail}`;
-  return card("Latency distribution", null, chart(options, [middles, counts]), note(caption));
+  const caption = `${plural(sum(counts) + beyond, call)} in ${launches}.${tail}`;
+  return card(`Latency distribution${ofA(call)}`, null, chart(options, [middles, counts]), note(caption));
 }
 
 /** The device is read before and after a launch, so those readings go to its first and last points. */
@@ -88,7 +88,7 @@ function temperaturesAt(times, launches) {
   return temperatures;
 }
 
-function overTimeCard({ over_time: { points, launches, group } }) {
+function overTimeCard({ over_time: { points, launches, group } }, call) {
   const [times, medians, least, most] = [0, 1, 2, 3].map((column) => points.map((point) => point[column]));
   const temperatures = temperaturesAt(times, launches);
   const hasHeat = temperatures.some((celsius) => celsius != null);
@@ -113,7 +113,7 @@ function overTimeCard({ over_time: { points, launches, group } }) {
       heat: { range: (_, low, high) => [Math.floor(low - 2), Math.ceil(high + 2)] },
     },
     axes: [
-      xAxis("ms", "time in inference, launches end to end"),
+      xAxis("ms", `time in ${call}s, launches end to end`),
       yAxis("ms"),
       axis({ ...heatAxis, values: (_, ticks) => ticks.map((tick) => `${tick} °C`) }),
     ],
@@ -134,16 +134,16 @@ function overTimeCard({ over_time: { points, launches, group } }) {
   };
   const keys = legend([["latency", accent, []], hasHeat && ["hottest sensor", heat, [2, 3]]]);
   const caption = [
-    group > 1 && `Median and range of every ${group} inferences.`,
+    group > 1 && `Median and range of every ${group} ${call}s.`,
     "Dashes divide launches.",
     !hasHeat && "The device reports no temperature.",
   ];
   const drawn = chart(options, [times, medians, least, most, temperatures]);
-  return card("Latency over time", keys, drawn, note(caption.filter(Boolean).join(" ")));
+  return card(`Latency${ofA(call)} over time`, keys, drawn, note(caption.filter(Boolean).join(" ")));
 }
 
 function latencyCards(result) {
-  return result.histogram && el(".pair", distributionCard(result), overTimeCard(result));
+  return result.histogram && el(".pair", distributionCard(result, callName(result)), overTimeCard(result, callName(result)));
 }
 
 SECTIONS.push(latencyCards);

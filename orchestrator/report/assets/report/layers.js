@@ -49,14 +49,14 @@ function fallbackTable(causes) {
   return plainTable(columns, causes.slice(0, MOST_FALLBACKS));
 }
 
-function modulesCard(profile, title) {
+function modulesCard(profile, title, phase) {
   if (!profile?.by_module?.length) return null;
   const causes = profile.fallback_causes;
   return card(
     title,
     null,
     moduleTree(profile.by_module, `${stateKey(title)}.branches`),
-    note("A module's time and FLOPs include the modules inside it."),
+    note(`A module's time and FLOPs are per ${phase}, and include the modules inside it.`),
     causes.length > 0 && fallbackTable(causes),
   );
 }
@@ -105,7 +105,8 @@ function drawRoofline({ gflops_per_s: best, gb_per_s: bandwidth, operators }, wi
   const roof = ([kind, peak], index) => {
     const corners = [lowest, peak / bandwidth, x.ticks.at(-1)];
     const path = corners.map((at) => `${x.at(at)},${y.at(Math.min(peak, at * bandwidth))}`);
-    const stroke = (points) => svg("polyline", { class: "roof", points, "stroke-dasharray": ROOF_DASHES[index] });
+    const stroke = (points) =>
+      svg("polyline", { class: "roof", points, "stroke-dasharray": ROOF_DASHES[index] });
     const down = 8 + 16 * index;
     return [
       stroke(path.join(" ")),
@@ -121,7 +122,13 @@ function drawRoofline({ gflops_per_s: best, gb_per_s: bandwidth, operators }, wi
     );
   return svg(
     "svg",
-    { class: "roofline", viewBox: `0 0 ${width} ${bottom + 38}`, display: "block", role: "img", "aria-label": "Roofline" },
+    {
+      class: "roofline",
+      viewBox: `0 0 ${width} ${bottom + 38}`,
+      display: "block",
+      role: "img",
+      "aria-label": "Roofline",
+    },
     x.ticks.map((tick) => [
       svg("line", { x1: x.at(tick), x2: x.at(tick), y1: top, y2: bottom }),
       label(x.at(tick), bottom + 16, "middle", String(tick)),
@@ -164,8 +171,8 @@ function limitsCard(profile, title) {
 
 SECTIONS.unshift(adviceCard);
 SECTIONS.push(({ prefill_profile: prefill, profile, step }) => [
-  modulesCard(prefill, "Modules of a prefill"),
+  modulesCard(prefill, "Modules of a prefill", "prefill call"),
   limitsCard(prefill, "A prefill against the device's limits"),
-  modulesCard(profile, step ? `Modules of a ${step.name} step` : "Modules"),
-  limitsCard(profile, `${step ? `A ${step.name} step against` : "Against"} the device's limits`),
+  modulesCard(profile, ofStep("Modules", { step }), stepName({ step })),
+  limitsCard(profile, `${step ? `A ${stepName({ step })} against` : "Against"} the device's limits`),
 ]);

@@ -28,6 +28,8 @@ function drawResult(result) {
     detailBox,
     status,
     failedLaunchesCard(result),
+    appOptions(result),
+    generationCard(result),
     tiles(result),
     DATA.results.length > 1 && warningsCard("Warnings for this result", result.warnings, Infinity),
     SECTIONS.map((section) => section(result)),
@@ -43,9 +45,9 @@ function drawUnknown(id) {
   fill(detailBox, el("section.card", el(".finding.bad", message, el("ul", links))));
 }
 
-/** An address without a result is the overview, with the first measured result beneath it. */
+/** An address without a result is the overview, with the best or the first measured result beneath it. */
 async function showPlace(place) {
-  const id = place || (DATA.results.find((result) => result.status === "ok") ?? DATA.results[0])?.id;
+  const id = place || DATA.opening;
   if (id !== shownId && id != null) {
     shownId = id;
     const index = DATA.results.findIndex((result) => result.id === id);

@@ -9,13 +9,13 @@ function namedPeaks({ heap_peak: heap, rss_peak: rss }) {
 }
 
 /** The longest phases come first, since theirs are the names to keep where two would overlap. */
-function phaseMarks(phases) {
+function phaseMarks(phases, step) {
   return groups(phases, (phase) => phase.name)
-    .map(([name, spans]) => ({ x: spans[0].start_ms, text: words(name), end: spans.at(-1).end_ms }))
+    .map(([name, spans]) => ({ x: spans[0].start_ms, text: memoryPhaseName(name, { step }), end: spans.at(-1).end_ms }))
     .sort((a, b) => b.end - b.x - (a.end - a.x));
 }
 
-function memoryTimelineCard({ memory, memory_chart: { times_ms: times, series, phases } }) {
+function memoryTimelineCard({ memory, step, memory_chart: { times_ms: times, series, phases } }) {
   const categories = Object.keys(series).filter((name) => series[name].some(Boolean));
   if (!categories.length) return null;
   // Each layer is the sum of those beneath it, and the highest is painted first.
@@ -38,7 +38,7 @@ function memoryTimelineCard({ memory, memory_chart: { times_ms: times, series, p
       stroke: color("text"),
       row: index + 1,
     })),
-    ...phaseMarks(phases),
+    ...phaseMarks(phases, step),
   ];
   const options = {
     name: "Memory timeline",
@@ -59,7 +59,7 @@ function memoryTimelineCard({ memory, memory_chart: { times_ms: times, series, p
       const line = (name) => [categoryName(name), ` ${size(series[name][index])}`];
       return [
         el("strong", size(totals[index])),
-        phase && words(phase.name),
+        phase && memoryPhaseName(phase.name, { step }),
         ...categories.map(line).reverse(),
       ];
     },
@@ -73,7 +73,8 @@ function memoryTimelineCard({ memory, memory_chart: { times_ms: times, series, p
     memory.rss_peak && "RSS counts the resident pages of the whole process, so only its peak's moment is marked.",
     "Drag to zoom, and double-click to zoom out.",
   ];
-  return card("Memory timeline", legend(categories.map(categoryKey)), drawn, note(caption.filter(Boolean).join(" ")));
+  const title = step ? `Memory timeline of loading, prefill${step.name === "decode" ? " and decode steps" : ""}` : "Memory timeline";
+  return card(title, legend(categories.map(categoryKey)), drawn, note(caption.filter(Boolean).join(" ")));
 }
 
 /** One row for each category, and one column for each peak. */
@@ -100,16 +101,16 @@ function peaksTable(peaks) {
   return plainTable([category, ...peaks.map(column)], [...names, null]);
 }
 
-function blocksCard(peak) {
+function blocksCard(peak, step) {
   const columns = [
     { title: "Block", text: true, value: (block) => [block.name, el("small", categoryName(block.category))] },
-    { title: "Owner", text: true, value: (block) => block.owner ?? words(block.phase ?? "") },
+    { title: "Owner", text: true, value: (block) => block.owner ?? memoryPhaseName(block.phase ?? "", { step }) },
     { title: "Size", value: (block) => size(block.bytes) },
   ];
   return card(`Largest blocks at the ${peak.name} peak`, null, plainTable(columns, peak.blocks));
 }
 
-function peakCards({ memory, prefill, generation }) {
+function peakCards({ memory, prefill, generation, step }) {
   const peaks = namedPeaks(memory);
   if (!peaks.length) return null;
   const state = memory.heap_peak?.categories.state;
@@ -121,12 +122,12 @@ function peakCards({ memory, prefill, generation }) {
         `${size(memory.steady.peak_heap_bytes)} in decode.`,
   ];
   const moment = ({ name, time_ms, phase, owner }) =>
-    `Peak ${name} is reached ${time_ms == null ? "" : `at ${duration(time_ms)}, `}in ${words(phase ?? "start-up")}${owner ? `, in ${owner}` : ""}.`;
+    `Peak ${name} is reached ${time_ms == null ? "" : `at ${duration(time_ms)}, `}in ${memoryPhaseName(phase ?? "start-up", { step })}${owner ? `, in ${owner}` : ""}.`;
   const difference = peaks.length > 1 && "The heap counts bytes that were asked for. RSS counts only the pages that were touched, and adds the rest of the process.";
   const title = peaks.map(({ name, bytes }) => `Peak ${name}: ${size(bytes)}`).join(" · ");
   return [
     card(title, null, peaksTable(peaks), note(peaks.map(moment).join(" ")), [difference, ...lines].map(note)),
-    el(".pair", peaks.map(blocksCard)),
+    el(".pair", peaks.map((peak) => blocksCard(peak, step))),
   ];
 }
 
@@ -157,7 +158,7 @@ function planChart(arena) {
     const found = arena.tensors.find(
       (t) => t.first_step <= step && step <= t.last_step && t.offset <= offset && offset < t.offset + t.bytes,
     );
-    const life = found && `steps ${found.first_step} to ${found.last_step}`;
+    const life = found && `instructions ${found.first_step} to ${found.last_step}`;
     return found && [el("strong", found.name), `${found.category}, ${size(found.bytes)}`, life];
   };
   const steps = Math.max(1, arena.steps);
@@ -165,7 +166,7 @@ function planChart(arena) {
     name: `Memory plan of arena ${arena.memory_id}`,
     series: [{}, { show: false }],
     scales: { x: { range: () => [0, steps] }, y: { range: () => [0, arena.bytes] } },
-    axes: [{ ...xAxis("count", "step"), incrs: WHOLE_STEPS }, yAxis("bytes")],
+    axes: [{ ...xAxis("count", "instruction"), incrs: WHOLE_STEPS }, yAxis("bytes")],
     cursor: { x: false, y: false, drag: { x: false } },
     hooks: { draw: [drawTensors] },
     tip,
@@ -176,7 +177,7 @@ function planChart(arena) {
   ]);
 }
 
-function planCard({ memory, memory_chart: { plan } }) {
+function planCard({ memory, step, memory_chart: { plan } }) {
   const arenas = plan.filter((arena) => arena.tensors.length);
   const section = (arena) => {
     const bound = memory.arenas?.find(({ memory_id }) => memory_id === arena.memory_id);
@@ -190,7 +191,7 @@ function planCard({ memory, memory_chart: { plan } }) {
   };
   const categories = new Set(arenas.flatMap((arena) => arena.tensors.map(({ category }) => category)));
   const keys = legend([...categories].map(categoryKey));
-  return arenas.length > 0 && card("Memory plan", keys, arenas.map(section));
+  return arenas.length > 0 && card(ofStep("Memory plan", { step }), keys, arenas.map(section));
 }
 
 function memoryCards(result) {

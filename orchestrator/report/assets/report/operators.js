@@ -162,7 +162,6 @@ function operatorsCard(result, title, key, phase) {
   const overhead =
     result.trace_overhead == null ? "" : `, at ${result.trace_overhead.toFixed(2)}× the untraced latency of that launch`;
   const lost = lostTime(profile);
-  const per = phase ?? "inference";
   const traced = `${profile.inferences} traced ones of ${duration(profile.inference_ms)}${lost ? " of their own" : ""}`;
   const fallbacks = profile.fallbacks.map(({ name }) => name).join(", ");
   return card(
@@ -183,7 +182,7 @@ function operatorsCard(result, title, key, phase) {
     found,
     box,
     fallbacks ? note(`Fell back to CPU kernels: ${fallbacks}.`) : null,
-    note([`Per ${per}, over ${traced}${overhead}.`, ...profile.notes].join(" ")),
+    note([`Per ${phase}, over ${traced}${overhead}.`, ...profile.notes].join(" ")),
   );
 }
 
@@ -200,7 +199,7 @@ function countersCard(result) {
   );
   const prefill = Object.entries(result.prefill?.counters ?? {}).filter(([, value]) => value != null);
   return card(
-    `Counters per ${result.step ? `${result.step.name} step` : "inference"}`,
+    `Counters per ${stepName(result)}`,
     null,
     factList(pairs),
     prefill.length > 0 && el("h4", "Per prefill call"),
@@ -212,7 +211,4 @@ function countersCard(result) {
 SECTIONS.push(({ prefill, prefill_profile: profile }) =>
   operatorsCard({ ...prefill, profile }, `Operators of a prefill of ${plural(prefill?.tokens ?? 0, "token")}`, "prefill", "prefill call"),
 );
-SECTIONS.push((result) => {
-  const step = result.step && `${result.step.name} step`;
-  return operatorsCard(result, step ? `Operators of a ${step}` : "Operators", "operators", step);
-});
+SECTIONS.push((result) => operatorsCard(result, ofStep("Operators", result), "operators", stepName(result)));

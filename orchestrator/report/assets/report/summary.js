@@ -29,6 +29,7 @@ function answerCard() {
         el("h2.toned", answer.headline),
         el("ul", reasons),
         rest.length > 0 && el("details", el("summary", `${rest.length} more`), el("ul", rest)),
+        blamedInAnswer().map((one) => blameTable(one, Object.keys(DATA.pairs).length > 1)),
       ),
     conclusions.length > 0 && el("section.card.answer", conclusions.map((text) => el("p", text))),
   ];
@@ -58,6 +59,7 @@ function badges() {
   return el(
     ".badges",
     all.map(([number, tone, text]) => number > 0 && el(`span.badge${tone}`, text)),
+    DATA.unjudged && el("span.note", DATA.unjudged),
   );
 }
 
