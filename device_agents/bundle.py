@@ -39,6 +39,7 @@ class RunnerBundle:
     tracer: bool = True  # whether its ExecuTorch was built with the event tracer
     parts: tuple[Part, ...] = ()  # what it loads only for a model that calls it
     vendor_paths: Mapping[str, str] = field(default_factory=dict)  # values for the parts' variables
+    backends: tuple[str, ...] | None = None  # those for a GPU or an NPU that it has; None if not known
 
     @classmethod
     def load(cls, root: Path) -> "RunnerBundle":
@@ -50,7 +51,16 @@ class RunnerBundle:
                 for name, entry in manifest["files"].items()
             }
             parts = read_parts(root) if LISTING in files else ()
-            bundle = cls(root=root, files=files, parts=parts, **{key: manifest[key] for key in _FIELD_TYPES})
+            named = manifest.get("backends")
+            if LISTING in files:
+                named = [backend for part in parts for backend in part.backends]
+            bundle = cls(
+                root=root,
+                files=files,
+                parts=parts,
+                backends=None if named is None else tuple(named),
+                **{key: manifest[key] for key in _FIELD_TYPES},
+            )
             bundle._check_manifest()
         except OSError as error:
             name = Path(error.filename or MANIFEST).name

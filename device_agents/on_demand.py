@@ -21,6 +21,7 @@ class Part:
     resources: Sequence[str] = ()  # other files there
     vendor_library: str | None = None  # which the device has to supply
     vendor_variable: str | None = None  # the environment variable that may give its path
+    vendor_siblings: Sequence[str] = ()  # further libraries of the vendor's, from the same folder
     problem: str | None = None  # why the part could not be built
     remedy: str = ""  # for that problem, or for a missing vendor library
 

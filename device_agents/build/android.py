@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from device_agents.build import needs
 from device_agents.build.elf import read_elf
 from device_agents.build.install import Install
 from device_agents.build.installed_runner import compile_against
@@ -19,15 +20,6 @@ API_LEVEL = 28  # Android 9, the first with glob and aligned_alloc
 NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK", "ANDROID_NDK_ROOT")
 TOOLCHAIN = "build/cmake/android.toolchain.cmake"
 LARGEST_PAGE = 16384
-# What ExecuTorch's QNN backend opens at run time. Each generation of the DSP has its own stub and skeleton.
-QNN_LIBRARIES = (
-    "lib/aarch64-android/libQnnSystem.so",
-    "lib/aarch64-android/libQnnGpu.so",
-    "lib/aarch64-android/libQnnHtp.so",
-    "lib/aarch64-android/libQnnHtpPrepare.so",
-    "lib/aarch64-android/libQnnHtpV[0-9][0-9]Stub.so",
-    "lib/hexagon-v*/unsigned/libQnnHtpV[0-9][0-9]Skel.so",
-)
 
 
 def find_ndk(chosen: Path | None) -> Path:
@@ -41,24 +33,49 @@ def find_ndk(chosen: Path | None) -> Path:
     return ndk
 
 
+def findings(
+    arch: str, install: Install, ndk: Path | None, libraries: Sequence[Path], soc: str | None
+) -> list[needs.Finding]:
+    try:
+        of_ndk = "the NDK", True, str(find_ndk(ndk))
+    except UsageError as missing:
+        of_ndk = "the NDK", False, str(missing)
+    return [of_ndk, *needs.of_install(install, arch), *needs.of_qnn(install, libraries, soc)]
+
+
 def android_runner(
-    arch: str, install: Install, ndk: Path, libraries: Sequence[Path], scratch: Path, monitor: Monitor
+    arch: str,
+    install: Install,
+    chosen_ndk: Path | None,
+    libraries: Sequence[Path],
+    soc: str | None,
+    scratch: Path,
+    monitor: Monitor,
 ) -> RunnerBundle:
-    """A bundle inside `scratch`."""
+    """A bundle inside `scratch`. With `soc`, it carries only the vendor's libraries for that chip."""
+    needs.require(findings(arch, install, chosen_ndk, libraries, soc))
+    ndk = find_ndk(chosen_ndk)
     options = {
         "CMAKE_TOOLCHAIN_FILE": str(ndk / TOOLCHAIN),
         "CMAKE_PROJECT_INCLUDE": str(platform_shell("android") / "ndk.cmake"),
         "ANDROID_ABI": ABIS[arch],
         "ANDROID_PLATFORM": f"android-{API_LEVEL}",
     }
-    vendor_libraries = _qnn_libraries(install, libraries)
+    vendor_libraries = needs.qnn_libraries(libraries, soc) if "QnnBackend" in install.backends else []
     folder, tracer = compile_against(install, arch, options, libraries, scratch, monitor)
     for library in vendor_libraries:
         add_library(folder, library)
     # The C++ library is the only one of the NDK's that a phone does not have.
     cxx = ndk.glob(f"toolchains/llvm/prebuilt/*/sysroot/usr/lib/{arch}-linux-android/libc++_shared.so")
     add_needed_libraries(folder, arch, {path.name: path for path in cxx}.get)
-    write_manifest(folder, flavour="android-ndk", arch=arch, executorch=install.version, tracer=tracer)
+    write_manifest(
+        folder,
+        flavour="android-ndk",
+        arch=arch,
+        executorch=install.version,
+        tracer=tracer,
+        backends=install.backends,
+    )
     return RunnerBundle.load(folder)
 
 
@@ -70,18 +87,3 @@ def underaligned_files(bundle: RunnerBundle) -> list[str]:
         for name, elf in elves.items()
         if elf and elf.arch == bundle.arch and elf.alignment < LARGEST_PAGE
     ]
-
-
-def _qnn_libraries(install: Install, given: Sequence[Path]) -> list[Path]:
-    if not install.libraries("libqnn_executorch_backend.*") or any(
-        path.name.startswith("libQnn") for path in given
-    ):
-        return []
-    root = os.environ.get("QNN_SDK_ROOT")
-    found = [path for pattern in QNN_LIBRARIES for path in sorted(Path(root).glob(pattern))] if root else []
-    if not found:
-        raise UsageError(
-            "This ExecuTorch has the QNN backend, and Qualcomm's libraries for it were not found",
-            "Set QNN_SDK_ROOT to the SDK that it was built with, or name each library with --library.",
-        )
-    return found

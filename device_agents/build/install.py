@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from device_agents.build.elf import read_elf
 from device_agents.build.sdk import fetch_sdk
 from device_agents.build.tools import host_arch, host_system
 from device_agents.contract import Monitor
@@ -12,6 +13,7 @@ from device_agents.errors import UsageError
 
 # `cmake --install` installs these extensions' libraries, but not their headers.
 UNINSTALLED_HEADERS = ("flat_tensor", "memory_allocator", "named_data_map")
+_ACCELERATORS = {"vulkan_backend": "VulkanBackend", "qnn_executorch_backend": "QnnBackend"}  # by CMake target
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,20 @@ class Install:
     @property
     def has_tracer(self) -> bool:
         return b"ET_EVENT_TRACER_ENABLED" in (self.package / "ExecuTorchTargets.cmake").read_bytes()
+
+    def has(self, target: str) -> bool:
+        return any(
+            f"add_library({target} ".encode() in one.read_bytes() for one in self.package.glob("*.cmake")
+        )
+
+    @property
+    def backends(self) -> list[str]:
+        """Those for a GPU or an NPU."""
+        return [backend for target, backend in _ACCELERATORS.items() if self.has(target)]
+
+    def other_arch(self, arch: str) -> str | None:
+        elves = filter(None, map(read_elf, self.libraries("*.so*")))
+        return next((elf.arch for elf in elves if elf.arch != arch), None)
 
     def libraries(self, pattern: str) -> list[Path]:
         return sorted(path for path in self.package.parents[1].rglob(pattern) if path.is_file())

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from device_agents.build import needs
 from device_agents.build.cmake import compile_runner, compiler_options
-from device_agents.build.elf import read_elf
 from device_agents.build.install import Install
 from device_agents.build.libraries import add_library, add_needed_libraries
 from device_agents.build.manifest import write_manifest
@@ -12,7 +12,6 @@ from device_agents.build.portable import add_system_libraries
 from device_agents.build.tools import find_compiler, host_system
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Monitor
-from device_agents.errors import UsageError
 
 REMEDY = "Check that ExecuTorch was built with this toolchain, and with the options in docs/runner.md."
 
@@ -21,13 +20,20 @@ def installed_runner(
     flavour: str, arch: str, install: Install, libraries: Sequence[Path], scratch: Path, monitor: Monitor
 ) -> RunnerBundle:
     """A "host" or "portable" bundle, inside `scratch`."""
+    needs.require(list(needs.of_install(install, arch)))
     system = host_system() if flavour == "host" else "linux"
     compiler = find_compiler(system, arch)
     options = compiler_options(system, arch, compiler)
     folder, tracer = compile_against(install, arch, options, libraries, scratch, monitor, flavour == "host")
     loader = add_system_libraries(folder, arch, compiler) if flavour == "portable" else None
     write_manifest(
-        folder, flavour=flavour, arch=arch, executorch=install.version, tracer=tracer, loader=loader
+        folder,
+        flavour=flavour,
+        arch=arch,
+        executorch=install.version,
+        tracer=tracer,
+        loader=loader,
+        backends=install.backends,
     )
     return RunnerBundle.load(folder)
 
@@ -43,13 +49,6 @@ def compile_against(
 ) -> tuple[Path, bool]:
     """A folder with the programs and their shared libraries, and whether they can trace."""
     shared = {path.name: path for path in install.libraries("*.so*")}
-    foreign = [elf.arch for path in shared.values() if (elf := read_elf(path)) and elf.arch != arch]
-    if foreign:
-        raise UsageError(
-            f"The ExecuTorch in {install.prefix} is built for {foreign[0]}, not {arch}",
-            f"Pass --arch {foreign[0]}, or an install for {arch}.",
-        )
-
     folder, headers = scratch / "bundle", scratch / "headers"
     install.copy_missing_headers(headers, monitor)
     monitor.phase(f"building the {arch} runner against {install.prefix}")

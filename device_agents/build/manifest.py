@@ -20,6 +20,7 @@ def write_manifest(
     tracer: bool = True,
     loader: str | None = None,
     programs: dict[str, str] | None = None,
+    backends: list[str] | None = None,
 ) -> None:
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST)
     files = {path.relative_to(folder).as_posix(): HostFile.of(path) for path in paths}
@@ -31,6 +32,7 @@ def write_manifest(
         "arch": arch,
         "executorch": executorch,
         "tracer": tracer,
+        "backends": backends,
         "programs": programs or _programs(folder),
         "loader": loader,
         "alignment": min((elf.alignment for elf in elves), default=None),

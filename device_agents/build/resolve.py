@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from device_agents import qnn
 from device_agents.build.fit import check_fit
 from device_agents.build.release import load_given
 from device_agents.build.tools import (
@@ -43,6 +44,10 @@ def resolve_runner(info: DeviceInfo, executorch: str, path: str | None, monitor:
     bundle = load_given(path) if path else _default_runner(info, executorch, monitor)
     check_fit(bundle, info)
     bundle.make_executable()
+    if unused := qnn.for_other_chips(bundle.files, info.soc):
+        bundle = replace(
+            bundle, files={name: one for name, one in bundle.files.items() if name not in unused}
+        )
     if info.transport == "local":
         return replace(bundle, vendor_paths=pip_installed_vendor_libraries())
     return bundle

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from device_agents import qnn
 from device_agents.build.libraries import add_library
 from device_agents.errors import BuildError
 from device_agents.on_demand import LISTING, Part
@@ -33,6 +34,16 @@ BACKENDS = (
         vendor_library="libcudart.so.13",
         vendor_variable="ORCHESTRATE_CUDART",
         remedy="Install CUDA 13's runtime on the device, or set ORCHESTRATE_CUDART there to its path.",
+    ),
+    Part(
+        "the QNN backend",
+        backends=("QnnBackend",),
+        libraries=("libexecutorch_backend_qnn.so",),
+        vendor_library=qnn.HTP,
+        vendor_variable=qnn.HTP_VARIABLE,
+        vendor_siblings=(qnn.SYSTEM,),
+        remedy=f"For `local`, install the qnn extra or set {qnn.SDK_VARIABLE}. Elsewhere, set "
+        f"{qnn.HTP_VARIABLE} on the device to that library's path.",
     ),
     Part(
         "the MLX backend",
@@ -77,7 +88,8 @@ def add_parts(parts: Sequence[Part], sdk: Path, folder: Path) -> None:
 
 def pip_installed_vendor_libraries() -> dict[str, str]:
     """Those beside ptebench, each by the variable that tells the runner of it, unless that is set."""
-    return {
+    simulator = None if os.environ.get(qnn.HTP_VARIABLE) else qnn.host_library()
+    return ({qnn.HTP_VARIABLE: str(simulator)} if simulator else {}) | {
         variable: str(library)
         for variable, (package, pattern) in PIP_INSTALLED.items()
         if not os.environ.get(variable) and (spec := find_spec(package))

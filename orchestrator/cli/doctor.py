@@ -13,7 +13,9 @@ from device_agents.errors import UsageError
 from device_agents.files import cache_dir
 from device_agents.installation import install_command
 from device_agents.ownership.cache import claim
+from orchestrator import backends
 from orchestrator.catalogue import exit_status
+from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
 from orchestrator.config.inventory import load_inventory
@@ -42,9 +44,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION",
         help="the runtime to test",
     )
+    parser.add_argument(
+        "--executorch-prefix",
+        type=Path,
+        metavar="DIR",
+        help="check what an Android runner needs of this install, the SDK and the --device's chip",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.executorch_prefix:
+        return _check_android_build(args)
     if args.device_names:
         from orchestrator.pipeline.self_test import self_test
 
@@ -53,12 +63,36 @@ def run(args: argparse.Namespace) -> int:
         return status
     print(f"ptebench {VERSION}, Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     essential = [_cache(), _inventory(args.devices)]
-    for what, present, detail in (*essential, *build.diagnose(), *discovery.diagnose(), *_optional()):
+    _show([*essential, *build.diagnose(), *discovery.diagnose(), *_optional()])
+    print("\nOnly what you use has to be there. `orchestrate doctor --device NAME` tests a device.")
+    return exit_status.DONE if all(present for _, present, _ in essential) else exit_status.FAILED
+
+
+def _check_android_build(args: argparse.Namespace) -> int:
+    from device_agents.build import android
+    from device_agents.build.install import Install
+    from orchestrator.plan.probing import soc_of
+
+    install = Install.find(args.executorch_prefix, args.executorch or DEFAULT_EXECUTORCH)
+    inventory, arch = load_inventory(args.devices), install.other_arch("aarch64") or "aarch64"
+    socs = [soc_of(name, inventory) for name in options.overrides(args).get("devices", ())] or [None]
+    needed = list(
+        dict.fromkeys(one for soc in socs for one in android.findings(arch, install, None, (), soc))
+    )
+    tracer = "installed" if install.has_tracer else "build with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON"
+    optional = [
+        ("the event tracer, for figures by operator", install.has_tracer, tracer),
+        ("a backend for a GPU or an NPU", bool(install.backends), ", ".join(install.backends) or "none"),
+    ]
+    _show([*needed, *optional])
+    return exit_status.DONE if all(present for _, present, _ in needed) else exit_status.FAILED
+
+
+def _show(findings: list[Finding]) -> None:
+    for what, present, detail in findings:
         text, *commands = detail.split("\n")  # a command stays whole, so that it can be copied
         lines = wrap(f"{what}: {text}", "ok       " if present else "missing  ")
         print("\n".join([*lines, *(f"         {printable(command)}" for command in commands)]))
-    print("\nOnly what you use has to be there. `orchestrate doctor --device NAME` tests a device.")
-    return exit_status.DONE if all(present for _, present, _ in essential) else exit_status.FAILED
 
 
 def _cache() -> Finding:
@@ -83,6 +117,8 @@ def _optional() -> Iterator[Finding]:
     exports = all(importlib.util.find_spec(name) for name in ("torch", "executorch"))
     how = f"run\n{install_command('export')}"
     yield "torch and executorch, for `export`", exports, "installed" if exports else how
+    for backend in backends.BY_NAME.values():
+        yield from backend.diagnose()
     # Only looks: asking boto3 could wait on an instance's metadata service.
     sources = [name for name in _AWS_VARIABLES if os.environ.get(name)]
     sources += [name for name in ("~/.aws/credentials", "~/.aws/config") if Path(name).expanduser().exists()]

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from orchestrator.backends.programs import built_for
 from orchestrator.formats.overview import overview
 from orchestrator.report.inspection import render
 
@@ -15,5 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     model = overview(args.model)
-    print(json.dumps(model, indent=1) if args.json else render(args.model.name, model))
+    built = [
+        {"backend": backend.id, "chips": list(one.chips), "versions": dict(one.versions)}
+        for backend, each in built_for(args.model).items()
+        for one in each
+    ]
+    whole = {**model, "built_for": built}
+    print(json.dumps(whole, indent=1) if args.json else render(args.model.name, model, built))
     return 0

@@ -17,11 +17,15 @@ from device_agents.contract import Monitor
 from device_agents.errors import UsageError
 from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 from orchestrator.catalogue.text import printable
+from orchestrator.config.inventory import load_inventory
+from orchestrator.plan.probing import soc_of
 
 TARGETS_OF_FLAG = {
     "arch": ("portable", "android"),
     "library": ("portable", "host", "android"),
     "ndk": ("android",),
+    "device": ("android",),
+    "soc": ("android",),
     "team_id": ("ios",),
     "bundle_id": ("ios",),
     "udid": ("ios",),
@@ -57,6 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--library", type=Path, action="append", metavar="FILE", help="with DIR: also carry this; repeatable"
     )
     parser.add_argument("--ndk", type=Path, metavar="DIR", help="android: default $ANDROID_NDK_HOME")
+    phone = parser.add_mutually_exclusive_group()
+    phone.add_argument("--device", metavar="NAME", help="android: check this phone's chip, and build for it")
+    phone.add_argument("--soc", metavar="CHIP", help="android: the same for a chip, such as SM8650")
     parser.add_argument(
         "--team-id", metavar="ID", help=f"ios: the signing team; default ${ios.TEAM_VARIABLE}"
     )
@@ -92,7 +99,7 @@ def _check_flags(args: argparse.Namespace) -> None:
     if args.executorch_prefix is None and args.target == "android":
         raise UsageError(
             "--target android needs --executorch-prefix: ExecuTorch publishes no C++ SDK for Android",
-            "Build one with the NDK as docs/runner.md shows. CPU models need only --target portable.",
+            "Build one with the NDK, as docs/runner.md says. CPU models need only --target portable.",
         )
     if args.executorch_prefix is None and args.library:
         raise UsageError("--library needs --executorch-prefix", "The published SDK opens no other libraries.")
@@ -117,7 +124,8 @@ def _build(args: argparse.Namespace, version: str, arch: str, scratch: Path) -> 
         )
     libraries = args.library or []
     if args.target == "android":
-        return android.android_runner(arch, install, android.find_ndk(args.ndk), libraries, scratch, monitor)
+        soc = soc_of(args.device, load_inventory(None)) if args.device else args.soc
+        return android.android_runner(arch, install, args.ndk, libraries, soc, scratch, monitor)
     return installed_runner(args.target, arch, install, libraries, scratch, monitor)
 
 
@@ -129,6 +137,8 @@ def _summary(bundle: RunnerBundle, folder: Path) -> list[str]:
     ]
     if not bundle.tracer:
         lines.append("Its ExecuTorch has no event tracer, so it gives no figures by operator.")
+    if bundle.backends and not bundle.parts:
+        lines.append(f"For a GPU or an NPU, it has {' and '.join(bundle.backends)}.")
     lines += [f"warning: {part.problem}. {part.remedy}" for part in bundle.parts if part.problem]
     if bundle.flavour == "android-ndk" and (names := android.underaligned_files(bundle)):
         lines.append(f"warning: phones with 16 KB pages cannot load {', '.join(names)}, and will be refused.")

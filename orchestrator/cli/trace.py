@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"
     )  # numpy would start a thread for each core, for nothing
+    from orchestrator.backends.events import readable
     from orchestrator.formats.etdump import read_etdump
     from orchestrator.formats.etdump_timeline import convert
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     output: Path = args.output
     if output.is_dir():
         raise UsageError(f"{output} is a folder", "Give -o a file name, such as trace.json.")
-    dump = read_etdump(source)
+    dump = readable(read_etdump(source))
     if output.exists() and output.samefile(source):
         raise UsageError(f"{output} is the ETDump itself", "Give -o another name, such as trace.json.")
     check_output(output, "trace")

@@ -15,7 +15,7 @@ class Runners:
         self._found: dict[tuple[object, ...], RunnerBundle | Problem] = {}
 
     def get(self, info: DeviceInfo, settings: Settings, monitor: Monitor) -> RunnerBundle:
-        kind = (info.platform, info.arch, info.is_host, info.simulated, info.page_size)
+        kind = (info.platform, info.arch, info.is_host, info.simulated, info.page_size, info.soc)
         key = (*kind, settings.executorch, settings.runner)
         if key not in self._found:
             with monitor.host_work(), self._lock:

@@ -13,6 +13,7 @@ from device_agents.contract import Agent, Batch, DeviceInfo, Job, Json, Shell
 from device_agents.errors import Cancelled
 from device_agents.files import write_atomically
 from device_agents.ownership import move, remove
+from orchestrator import backends
 from orchestrator.execute.conditions import Conditions
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
@@ -126,6 +127,12 @@ class Session:
             **self._adapted[case.id],
             **request.spec,
         }
+        is_traced = spec["pass"] == "trace" or bool(spec.get("traced"))
+        spec["backend_options"] = [
+            {"backend": backend.id, "key": key, "value": value}
+            for backend in backends.of_program(spec.get("backends"))
+            for key, value in backend.options(is_traced).items()
+        ] or None
         runner = self.runner(case)
         out_dir = path.with_name(f".{path.name}.partial")
         remove(out_dir, inside=path.parent)

@@ -23,7 +23,7 @@ _NAME, _CHAIN, _INSTRUCTION, _DELEGATE_ID, _DELEGATE_NAME, _METADATA, _START, _E
 
 _EVENTS_AT_ONCE = 1 << 15
 _SMALLEST_ENTRY_BYTES = 8  # a reference, and the table that it leads to
-_LONGEST_NAME_BYTES = 512
+_LONGEST_NAME_BYTES = 16384  # a delegate may describe an operator in its name, with all its arguments
 _CLOCK_32_BITS = 1 << 32
 _COPY_AGAIN = "Copy it from the device again, in binary mode (`adb pull`, not `adb shell cat`)."
 
@@ -42,6 +42,9 @@ class ETDump:
     start: Integers  # ticks, which are nanoseconds on Linux, Android and Apple's systems
     end: Integers
     untimed_events: int  # allocation and debug events, which are left out
+    # Of an accelerator's operators, once their backend has read them; -1 for other rows.
+    track: Integers | None = None  # indexes `names`
+    cycles: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.name)

@@ -42,7 +42,10 @@ def lay_out(dump: ETDump) -> Timeline:
     order = np.lexsort((-np.arange(len(dump)), -duration, start))
     thread = np.zeros(len(dump), np.int64)
     names: list[str] = []
-    for title, members in (("Runtime", ~own_clock), ("Delegate's own clock", own_clock)):
+    track = np.full(len(dump), -1) if dump.track is None else dump.track
+    groups = [("Runtime", ~own_clock & (track < 0)), ("Delegate's own clock", own_clock)]
+    groups += [(dump.names[one], track == one) for one in np.unique(track[track >= 0]).tolist()]
+    for title, members in groups:
         rows, lanes = order[members[order]], chrome.Lanes()
         for part in _parts(rows):
             ends = start[part] + duration[part]
@@ -66,7 +69,7 @@ def convert(dump: ETDump, output: Path, tick_ns: float = 1.0) -> Timeline:
 def _on_runtime_clock(dump: ETDump) -> tuple[Integers, Flags]:
     """A delegate may count from 0, or on its own processor's clock. Its events then start with its call."""
     start, own_clock = dump.start.copy(), np.zeros(len(dump), np.bool_)
-    rows = np.flatnonzero(dump.in_delegate)
+    rows = np.flatnonzero(dump.in_delegate if dump.track is None else dump.in_delegate & (dump.track < 0))
     from_runtime = np.flatnonzero(~dump.in_delegate)
     if not len(rows) or not len(from_runtime):
         return start, own_clock
@@ -109,16 +112,19 @@ def _encoded_events(dump: ETDump, timeline: Timeline, tick_ns: float) -> Iterato
 
 def _heads(dump: ETDump, timeline: Timeline, rows: Integers) -> tuple[list[str], Integers]:
     """What every inference repeats of an event, encoded once up to its run's number; and each row's."""
-    fields = (dump.name, dump.in_delegate, timeline.thread, dump.chain, dump.instruction)
+    counts = () if dump.cycles is None else (dump.cycles,)
+    fields = (dump.name, dump.in_delegate, timeline.thread, dump.chain, dump.instruction, *counts)
     table = np.column_stack([*(field[rows] for field in fields), dump.block_names[dump.block[rows]]])
     whole_rows = table.view(f"V{table.strides[0]}").ravel()
     _, firsts, kinds = np.unique(whole_rows, return_index=True, return_inverse=True)
     heads = []
-    for name, in_delegate, tid, chain, instruction, title in table[firsts].tolist():
+    for name, in_delegate, tid, chain, instruction, *cycles, title in table[firsts].tolist():
         category = "delegate_operator" if in_delegate else _category(dump.names[name])
+        counted = "".join(f'"cycles":{count},' for count in cycles if count >= 0)
         heads.append(
             f'{{"name":{json.dumps(dump.names[name])},"cat":"{category}","ph":"X","pid":1,"tid":{tid},"args":'
-            f'{{"block":{json.dumps(dump.names[title])},"chain":{chain},"instruction":{instruction},"run":'
+            f'{{{counted}"block":{json.dumps(dump.names[title])},"chain":{chain},'
+            f'"instruction":{instruction},"run":'
         )
     return heads, kinds
 

@@ -33,6 +33,17 @@ class ProgramSummary:
     valueless_inputs: Mapping[str, int]  # by method, an argument that is used and was stored without a value
 
 
+@dataclass(frozen=True)
+class Compiled:
+    """What a backend made of one partition: `data[start:start + size]`, and the options for it."""
+
+    backend: str
+    data: Bytes
+    start: int
+    size: int
+    specs: Mapping[str, bytes]
+
+
 def check_program(path: Path) -> ProgramSummary:
     """Raises `UsageError` with the cause unless `path` is a whole `.pte`."""
     with _opened(path) as file:
@@ -71,6 +82,14 @@ def without_weights(path: Path) -> bytes:
     """What `read_program` needs of a `.pte`. Raises `UsageError`."""
     with _opened(path) as file:
         return file.without_weights()
+
+
+@contextmanager
+def compiled_delegates(path: Path) -> Iterator[Iterator[Compiled]]:
+    """Those of every method. Damage that is met inside the block raises `UsageError` too."""
+    with _opened(path) as file:
+        plans = file.root.tables(_PLANS)
+        yield (file.compiled(one) for plan in plans for one in plan.tables(pte_methods.PLAN_DELEGATES))
 
 
 def read_xnnpack_graphs(path: Path, method: str) -> dict[int, xnnpack.Graph]:
@@ -175,6 +194,10 @@ class _ProgramFile:
                 keys = [constant.string(_XNNPACK_KEY) for constant in graph.tables(_XNNPACK_CONSTANTS)]
                 self.root.buffer.spend(sum(4 + len(key) for key in keys))
                 yield from (key for key in keys if key and key not in self._named_data)
+
+    def compiled(self, delegate: Table) -> Compiled:
+        specs = {spec.string(0): bytes(spec.integers(1, "B")) for spec in delegate.tables(2)}
+        return Compiled(delegate.string(0), self._data, *self._blob(delegate), specs)
 
     def _delegates(self, plan: Table) -> tuple[Delegate, ...]:
         tables = plan.tables(pte_methods.PLAN_DELEGATES)

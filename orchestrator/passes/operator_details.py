@@ -1,25 +1,21 @@
 """What the model's files say of each operator. The run folder keeps neither the blobs nor the ETRecord."""
 
-from collections.abc import Iterable, Sequence
-
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from orchestrator.formats.etrecord import MethodOrigins, Origin, operator_name
+from orchestrator import backends
+from orchestrator.backends.interface import known_origins
+from orchestrator.formats.etrecord import Origin, operator_name
 from orchestrator.formats.operands import described_operands
-from orchestrator.formats.origins import load_origins, of_another_export, origins_of
-from orchestrator.formats.program import Instruction
-from orchestrator.formats.pte import read_program, read_xnnpack_graphs
-from orchestrator.formats.xnnpack import PRODUCTS, Graph
+from orchestrator.formats.origins import load_origins, origins_of
+from orchestrator.formats.pte import read_program
 from orchestrator.plan.model import Case
-from orchestrator.readings.lineage import lineage
 from orchestrator.readings.work import kernel_work
 
 MOST_MODULES = 8
-_PRODUCT_NAMES = ("conv", "linear", "mm", "matmul")
 
 
-def describe(case: Case, xnnpack_calls: Sequence[Json]) -> Json:
-    """`instructions` by index, and `inner` by index and then by the operator's name."""
+def describe(case: Case, traced: Json) -> Json:
+    """`instructions` by index; `inner` and `nodes` by index and then by name. A launch gave `traced`."""
     model = case.files["model"]
     rows: dict[int, Json] = {}
     note: Json = {"instructions": rows, "inner": {}}
@@ -36,52 +32,27 @@ def describe(case: Case, xnnpack_calls: Sequence[Json]) -> Json:
             remedy = "Save one as NAME.etrecord beside NAME.pte, as `orchestrate export` does."
             return {**note, "reason": f"{case.model} has no ETRecord. {remedy}"}
         origins = origins_of(every, case.method, instructions)
-        graphs = read_xnnpack_graphs(model.path, case.method) if xnnpack_calls else {}
-        note["inner"] = _inner(instructions, graphs, xnnpack_calls, origins)
+        for backend in backends.of_program({delegate.backend for delegate in method.delegates}):
+            for index, found in backend.origins(
+                model.path, case.method, instructions, traced, origins
+            ).items():
+                note["inner"][index] = {
+                    name: {**_summarise(own, 0), "torch_ops": _called(own)}
+                    for name, own in found.items()
+                    if own
+                }
+        if nodes := origins.get("inner"):
+            note["nodes"] = nodes
     except UsageError as problem:
         return {**note, "reason": str(problem), "remedy": problem.remedy, "error": problem.message}
     for place, handles in origins["handles"].items():
         index = int(place)
-        own = _known(origins, handles if isinstance(handles, list) else [handles])
+        own = known_origins(origins, handles if isinstance(handles, list) else [handles])
         rows[index].update(_summarise(own))
         if own and not isinstance(handles, list):
             name = operator_name(instructions[index].name)
             rows[index].update(torch_ops=_called(own), refusal=own[0].get("refusals", {}).get(name))
     return note
-
-
-def _inner(
-    instructions: Sequence[Instruction],
-    graphs: dict[int, Graph],
-    calls: Sequence[Json],
-    origins: MethodOrigins,
-) -> Json:
-    inner: Json = {}
-    for call in calls:
-        index = call["instruction"]
-        if call["graph"] and (graph := graphs.get(instructions[index].target)):
-            _check_products(graph, origins)
-            matches = lineage(graph, call["graph"]).items()
-            found = {name: _known(origins, (node.handle for node in nodes)) for name, nodes in matches}
-            inner[index] = {
-                name: {**_summarise(own, 0), "torch_ops": _called(own)} for name, own in found.items() if own
-            }
-    return inner
-
-
-def _check_products(graph: Graph, origins: MethodOrigins) -> None:
-    """Any two models that are one delegate call have the same instructions, but not the same handles."""
-    for node in graph.nodes:
-        if node.kind in PRODUCTS and node.handle is not None:
-            names = " ".join(
-                name for origin in _known(origins, [node.handle]) for name in origin["operators"]
-            )
-            if not any(word in names for word in _PRODUCT_NAMES):
-                raise of_another_export()
-
-
-def _known(origins: MethodOrigins, handles: Iterable[int | None]) -> list[Origin]:
-    return [origin for handle in handles if (origin := origins["nodes"].get(str(handle)))]
 
 
 def _called(origins: list[Origin]) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from device_agents.contract import Json
 from device_agents.state.topology import fastest_cpus
+from orchestrator.backends import accelerators
 from orchestrator.catalogue.metrics import INSTRUCTIONS
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.turns import Turns, first_side
@@ -80,6 +81,8 @@ class _Pair:
         self._cases = (base, new)
         self._settings = new.settings
         self._own: tuple[Json, Json] = ({}, {})  # each side's own job keys
+        used = [{one.processor for one in accelerators(case.job.get("backends"))} for case in self._cases]
+        self._shared = min(used[0] & used[1], default=None)
 
     def rehearse(self) -> None:
         """Finds whether the sides can run at once, and on which cores. It gives no figure."""
@@ -127,14 +130,20 @@ class _Pair:
 
     def trace(self) -> None:
         """Further pairs, traced, which show the layers that changed."""
-        if self.obstacle or not all(self._session.runner(case).tracer for case in self._cases):
+        has_tracer = all(self._session.runner(case).tracer for case in self._cases)
+        if not has_tracer or (self.obstacle and not self._shared):
             return
         settings, previous, spent = self._settings, self.latest, 0.0
         for index in range(
             min(max(settings.launches or MOST_TRACED_PAIRS, FEWEST_TRACED_PAIRS), MOST_TRACED_PAIRS)
         ):
-            spec = {**self._turns(previous).job(settings.seed, index), "traced": True}
-            previous = self._together(TURNS_PASS, index, spec)
+            if self.obstacle:
+                turns = self._turns(self.latest)
+                spec: Json = {"pass": "trace", "warmup": turns.warmup, "iterations": turns.iterations}
+                previous = self._alternately(TURNS_PASS, index, spec)
+            else:
+                spec = {**self._turns(previous).job(settings.seed, index), "traced": True}
+                previous = self._together(TURNS_PASS, index, spec)
             spent += max(launch.outcome["seconds"] for launch in previous)
             if not all(launch.ok for launch in previous):
                 return
@@ -155,7 +164,7 @@ class _Pair:
 
     def _alternately(self, name: str, index: int, spec: Json) -> list[Launch]:
         launches = {
-            side: self._session.launch(self._request(side, name, index, {**spec, "pass": "timing"}))
+            side: self._session.launch(self._request(side, name, index, {"pass": "timing", **spec}))
             for side in self._order(index)
         }
         return [launches[0], launches[1]]
@@ -170,6 +179,8 @@ class _Pair:
     def _foreseen_obstacle(self) -> str | None:
         if not self._session.info.runs_together:
             return "the platform runs one process at a time"
+        if self._shared:
+            return f"both use the {self._shared}, which one side's idle model may hold or keep awake"
         sizes = sum(file.size for case in self._cases for file in case.files.values())
         return self._lack_of_memory(sizes * PEAK_PER_FILE_BYTE)
 

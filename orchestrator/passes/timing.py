@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from device_agents.contract import Json
+from orchestrator.catalogue.passes import SAME_INPUTS
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.plan.model import Case
+from orchestrator.readings.simulation import simulator_on
 
 DEFAULT_BUDGET_SECONDS = 4.0
 USUAL_LAUNCHES = 10
@@ -13,9 +15,13 @@ FEWEST_LAUNCHES = 3
 OVERRUN_FACTOR = 8
 # Outputs without a reference are kept only for `compare`, so large ones are not worth their transfer.
 LARGEST_UNCHECKED = 4 * 2**20
+_FOR_OUTPUTS = {"pass": "timing", "warmup": 0, "iterations": 1, "save_outputs": True}
 
 
 def collect(session: Session, case: Case) -> Iterator[None]:
+    if simulator_on(session.info.arch, case):
+        session.launch(LaunchRequest(case, SAME_INPUTS, 0, _FOR_OUTPUTS))
+        return
     settings = case.settings
     budget = settings.time_budget or DEFAULT_BUDGET_SECONDS
     launches = settings.launches or USUAL_LAUNCHES

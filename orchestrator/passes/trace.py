@@ -4,11 +4,13 @@ from device_agents.contract import Json
 from orchestrator.execute.session import LaunchRequest, Session
 from orchestrator.passes.operator_details import describe
 from orchestrator.plan.model import Case
+from orchestrator.readings.simulation import simulator_on
 from orchestrator.readings.trace import DETAILS_NOTE, FEWEST_FLOPS, LIMITS_PASS
 from orchestrator.readings.work import arithmetic, inner_operators
 
 BUDGET_SECONDS = 1.0
 LONGEST_SECONDS = 4.0  # for a model too slow to give enough pairs within the budget
+SIMULATED_INFERENCES = 3  # each takes seconds, and their median sheds a stall of the host
 
 
 def collect(session: Session, case: Case) -> None:
@@ -23,10 +25,12 @@ def collect(session: Session, case: Case) -> None:
         "budget_s": min(BUDGET_SECONDS, longest),
         "longest_s": longest,
     }
+    if simulator_on(session.info.arch, case):
+        spec |= {"iterations": SIMULATED_INFERENCES, "warmup": 0}
     launch = session.launch(LaunchRequest(case, "trace", 0, spec))
     result = launch.result if launch.ok else {}
     with session.monitor.host_work():
-        session.folder(case).add_note(DETAILS_NOTE, describe(case, result.get("xnnpack_calls", ())))
+        session.folder(case).add_note(DETAILS_NOTE, describe(case, result))
     _measure_limits(session, case, result)
 
 

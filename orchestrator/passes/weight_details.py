@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from device_agents.errors import UsageError
+from orchestrator import backends
 from orchestrator.formats.origins import load_origins, origins_of
 from orchestrator.formats.program import Method
-from orchestrator.formats.pte import read_program, read_xnnpack_graphs
+from orchestrator.formats.pte import read_program
 from orchestrator.formats.weights import Span, WeightFile
-from orchestrator.formats.xnnpack import PRODUCTS
 from orchestrator.plan.model import Case
 from orchestrator.readings.weights import Table, Weights, place_of
 
@@ -37,7 +37,9 @@ def describe(case: Case) -> Weights:
     roles = ["model", *(role for role in case.files if role.startswith("data"))]
     files = [WeightFile(case.files[role].path) for role in roles]
     methods = read_program(case.files["model"].path).methods
-    loaded = dict.fromkeys([case.method, *(case.at_step(step).method for step in case.steps)])
+    parts = case.job.get("language_model", {})
+    others = filter(None, (parts.get("encoder"), parts.get("embedding", {}).get("method")))
+    loaded = dict.fromkeys([case.method, *(case.at_step(step).method for step in case.steps), *others])
     uses = {name: list(_Uses(case, methods[name], files).all()) for name in loaded}
     every = [use for own in uses.values() for use in own]
     names = _with_ties(every, files)
@@ -101,7 +103,7 @@ class _Uses:
 
     def all(self) -> Iterator[_Use]:
         yield from self._by_kernels()
-        yield from self._by_xnnpack()
+        yield from self._by_delegates()
 
     def _by_kernels(self) -> Iterator[_Use]:
         method, offsets = self._method, self._files[0].constant_offsets
@@ -122,14 +124,12 @@ class _Uses:
                 if stored:
                     yield _Use(*stored, name or _typed(tensor.dtype, tensor.shape), tensor.shape, looked_up)
 
-    def _by_xnnpack(self) -> Iterator[_Use]:
-        for delegate, graph in read_xnnpack_graphs(self._model.path, self._method.name).items():
-            for node in graph.nodes:
-                for position, value in enumerate(graph.values[number] for number in node.inputs):
-                    if value.constant and (stored := self._stored(value.constant[0])):
-                        name = self._modules.get(str(node.handle)) or _typed(value.dtype, value.shape)
-                        is_packed = node.kind in PRODUCTS and position == 1
-                        yield _Use(*stored, name, value.shape, packed_by=delegate if is_packed else None)
+    def _by_delegates(self) -> Iterator[_Use]:
+        for backend in backends.of_program({delegate.backend for delegate in self._method.delegates}):
+            for weight in backend.stored_weights(self._model.path, self._method.name):
+                if stored := self._stored(weight.key):
+                    name = self._modules.get(str(weight.handle)) or _typed(weight.dtype, weight.shape)
+                    yield _Use(*stored, name, weight.shape, packed_by=weight.packed_by)
 
     def _stored(self, key: str | None) -> tuple[int, Span] | None:
         found = ((number, file.named[key]) for number, file in enumerate(self._files) if key in file.named)

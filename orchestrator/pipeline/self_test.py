@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from orchestrator import backends
 from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
@@ -63,6 +64,9 @@ def _device(result: Result) -> Iterator[str]:
         }
         for topic, parts in facts.items():
             yield f"{topic:<9} {', '.join(filter(None, parts)) or 'unknown'}"
+        for backend in backends.BY_NAME.values():
+            if chip := backend.chip_of(device["soc"]):
+                yield f"{backend.processor.lower():<9} --backend {backend.name} compiles for its {chip}"
     if runner := result["runner"]:
         tracer = "with" if runner["tracer"] else "without"
         yield f"runner    {runner['flavour']}, ExecuTorch {runner['executorch']} {tracer} the tracer"

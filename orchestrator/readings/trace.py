@@ -13,4 +13,6 @@ FEWEST_FLOPS = 20_000_000  # a smaller model's time is calls and not arithmetic,
 
 
 def traced_turns(folder: CaseFolder) -> list[Launch]:
-    return [launch for launch in folder.launches(TURNS_PASS) if launch.ok and launch.result.get("traced")]
+    """Sides that share an accelerator alternate launches of the trace pass instead."""
+    finished = (launch for launch in folder.launches(TURNS_PASS) if launch.ok)
+    return [launch for launch in finished if launch.result.get("traced") or launch.result.get("traced_ns")]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from device_agents.contract import Json
 from orchestrator.catalogue.result.common import Operand
 from orchestrator.catalogue.wording import plural
 from orchestrator.formats.overview import MethodOverview, Overview
@@ -12,12 +13,13 @@ from orchestrator.report.layout import wrap
 _MOST_LISTED = 12
 
 
-def render(name: str, model: Overview) -> str:
+def render(name: str, model: Overview, built_for: Sequence[Json] = ()) -> str:
     weights = [f"{dtype} {size(count)}" for dtype, count in model["weights"].items()]
     constants = [f"{key} = {', '.join(map(str, values))}" for key, values in model["constants"].items()]
     blobs, external = model["other_delegate_bytes"], model["external_tensors"]
     facts = {
         "Backends": ", ".join(model["backends"]) or "none, only CPU kernels",
+        "Compiled for": "; ".join(map(_target, built_for)),
         "Weights": ", ".join(weights) or ("" if blobs else "none"),
         "Inside other delegates": size(blobs) if blobs else "",
         "In a .ptd": plural(external, "tensor") if external else "",
@@ -26,6 +28,12 @@ def render(name: str, model: Overview) -> str:
     }
     parts = [_block(f"{name}: {size(model['bytes'])}", facts), *map(_method, model["methods"])]
     return "\n\n".join(parts)
+
+
+def _target(built: Json) -> str:
+    """Such as `SM8650, QAIRT 2.51.0, Hexagon V75`."""
+    versions = (f"{name} {version}" for name, version in built["versions"].items())
+    return ", ".join([" or ".join(built["chips"]) or "any chip", *versions])
 
 
 def _method(method: MethodOverview) -> str:

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from device_agents import qnn
 from device_agents.build.elf import read_elf
 from device_agents.build.install import UNINSTALLED_HEADERS
 from device_agents.build.sdk import fetch_sdk
@@ -110,9 +111,10 @@ def prefix(tmp_path):
 
 @pytest.fixture
 def qnn_sdk(tmp_path):
-    for name in ("aarch64-android/libQnnHtp.so", "hexagon-v75/unsigned/libQnnHtpV75Skel.so"):
-        (tmp_path / "qnn/lib" / name).parent.mkdir(parents=True)
-        (tmp_path / "qnn/lib" / name).write_text("synthetic")
+    places = [f"lib/aarch64-android/{name}" for name in (qnn.HTP, qnn.SYSTEM)]
+    for name in (*places, *qnn.dsp_libraries(73).values(), *qnn.dsp_libraries(75).values()):
+        (tmp_path / "qnn" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "qnn" / name).write_text("synthetic")
     return {"QNN_SDK_ROOT": str(tmp_path / "qnn")}
 
 
@@ -132,6 +134,7 @@ def test_the_runner_links_and_carries_the_installs_backends(build, qnn_sdk, run_
     carried = {"libqnn_executorch_backend.so", "libQnnHtp.so", "libQnnHtpV75Skel.so", "libexecutorch.so"}
     assert {f"lib/{name}" for name in carried} <= bundle.files.keys()
     assert "lib/libc.so.6" not in bundle.files
+    assert bundle.backends == ("VulkanBackend", "QnnBackend")
     assert f"ADSP_LIBRARY_PATH={bundle.root}/lib" in bundle.command(str(bundle.root))
 
     assert all(read_elf(bundle.root / program).alignment >= 16384 for program in bundle.programs.values())
@@ -144,13 +147,17 @@ def test_the_runner_links_and_carries_the_installs_backends(build, qnn_sdk, run_
     assert all(name in linked for name in ("VulkanBackend", "QnnBackend", "XnnpackBackend"))
 
 
-def test_what_the_build_lacks_is_named(build, prefix, qnn_sdk, tmp_path):
-    assert "QNN_SDK_ROOT" in build(env={"QNN_SDK_ROOT": ""}, status=2).stderr
-    assert "is not an Android NDK" in build("--ndk", tmp_path, status=2).stderr
-    other = "aarch64" if host_arch() == "x86_64" else "x86_64"
-    assert f"built for {host_arch()}, not {other}" in build("--arch", other, env=qnn_sdk, status=2).stderr
+def test_all_that_the_build_lacks_is_named_at_once(build, orchestrate, prefix, ndk, qnn_sdk, tmp_path):
+    doctor = ("doctor", "--executorch-prefix", prefix)
+    assert "missing" not in orchestrate(*doctor, env={**qnn_sdk, "ANDROID_NDK_HOME": str(ndk)}).stdout
 
     targets = prefix / "lib/cmake/ExecuTorch/ExecuTorchTargets.cmake"
     targets.write_text(targets.read_text().replace("extension_flat_tensor", "something_else"))
-    assert "EXECUTORCH_BUILD_EXTENSION_FLAT_TENSOR" in build(env=qnn_sdk, status=1).stderr
+    other = "aarch64" if host_arch() == "x86_64" else "x86_64"
+    refusal = build("--arch", other, "--ndk", tmp_path, "--soc", "SM8750", env=qnn_sdk, status=2).stderr
+    found = orchestrate(*doctor, env={"QNN_SDK_ROOT": "", "ANDROID_NDK_HOME": str(tmp_path)}, status=1).stdout
+    for told in (" ".join(text.split()) for text in (refusal, found)):
+        assert all(part in told for part in ("not an Android NDK", "EXTENSION_FLAT_TENSOR", "QNN_SDK_ROOT"))
+    assert f"built for {host_arch()}, not {other}" in refusal and "libQnnHtpV79Skel.so" in refusal
+    assert "Tensor G3 is none" in build("--soc", "Google Tensor G3", env=qnn_sdk, status=2).stderr
     assert not (tmp_path / "bundle").exists()

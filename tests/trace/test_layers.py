@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 
 from orchestrator.analysis.trace.modules import top_modules
+from orchestrator.backends.xnnpack.lineage import lineage
 from orchestrator.formats.pte import read_xnnpack_graphs
-from orchestrator.readings.lineage import lineage
 from orchestrator.readings.work import is_product
 from tests.report.test_schema import check
 from tests.support.browser import open_page

@@ -4,12 +4,13 @@ from device_agents.contract import Json
 from device_agents.errors import Problem
 from device_agents.files import write_atomically
 from orchestrator.analysis.draft import Draft
+from orchestrator.analysis.trace.accelerators import accelerators, count_only_cycles, drop_times
 from orchestrator.analysis.trace.advice import advice
 from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.limits import add_speedups, roofline, unthreaded
 from orchestrator.analysis.trace.modules import by_module, fallback_causes, top_modules
 from orchestrator.analysis.trace.notes import caveats
-from orchestrator.analysis.trace.recording import read_recording, read_waits
+from orchestrator.analysis.trace.recording import Recording, read_recording, read_waits
 from orchestrator.analysis.trace.table import abridge, operator_table
 from orchestrator.analysis.trace.tally import Tally
 from orchestrator.analysis.trace.track import operator_track
@@ -18,6 +19,7 @@ from orchestrator.catalogue.events import parse_event
 from orchestrator.catalogue.result.profile import Profile
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.chrome import encode
+from orchestrator.readings.simulation import simulator_of
 from orchestrator.readings.trace import ETDUMP, FEWEST_FLOPS, LIMITS_PASS, ONE_THREAD_ETDUMP, traced_turns
 from orchestrator.runfolder import Launch
 from orchestrator.statistics.intervals import median_interval
@@ -47,6 +49,29 @@ def analyse(draft: Draft) -> None:
 
     draft.unmeasured("profile", "its ETDump could not be read")
     recording, facts = read_recording(draft.folder, launch), _facts(draft)
+    profile = (_of_cycles if simulator_of(draft.folder) else _of_times)(draft, launch, recording, facts)
+    write_atomically(draft.derived("operators", OPERATORS), encode(profile) + "\n")
+    draft.result["profile"] = abridge(profile, draft.folder.case.settings.profile_details)
+    events = next(iter(facts.counters.values()), {})
+    draft.tracks[OPERATOR_TRACK] = operator_track(
+        recording, profile["operators"], draft.result["counters"], events
+    )
+    return None
+
+
+def _of_cycles(draft: Draft, launch: Launch, recording: Recording, facts: Facts) -> Profile:
+    """A simulator's times are the host's, so only its cycles give shares."""
+    tally = Tally([recording])
+    count_only_cycles(tally)
+    profile = operator_table(tally, facts)
+    del draft.result["unmeasured"]["profile"]
+    _add_modules(profile)
+    profile["accelerators"] = accelerators(profile)
+    drop_times(profile)
+    return profile
+
+
+def _of_times(draft: Draft, launch: Launch, recording: Recording, facts: Facts) -> Profile:
     tally = Tally([recording], best_only=True)
     # In `ab` the table comes from the traces that its verdicts on layers come from.
     turns = [read_recording(draft.folder, one) for one in traced_turns(draft.folder)]
@@ -55,20 +80,19 @@ def analyse(draft: Draft) -> None:
     del draft.result["unmeasured"]["profile"]
     if read_waits(launch) is not None:
         _add_lost_time(draft, profile, shown, shown.elapsed_ns if turns else launch.result["traced_ns"])
-    profile["overhead_ci95"] = _overhead(draft, launch.result)
+    if any(backend.options(True) != backend.options(False) for backend in facts.backends):
+        draft.unmeasured("trace_overhead", "the backend profiles every inference of the trace pass")
+    else:
+        profile["overhead_ci95"] = _overhead(draft, launch.result)
+    if found := accelerators(profile):
+        profile["accelerators"] = found
     headline = None if draft.folder.case.step else draft.result["latency_ms"]["median"]
     profile["notes"] = caveats(
         profile, draft.result["trace_overhead"], headline, launch.result, facts.by_layer
     )
     if facts.by_layer:
         _add_layers(draft, profile, tally, launch)
-    write_atomically(draft.derived("operators", OPERATORS), encode(profile) + "\n")
-    draft.result["profile"] = abridge(profile, draft.folder.case.settings.profile_details)
-    events = next(iter(facts.counters.values()), {})
-    draft.tracks[OPERATOR_TRACK] = operator_track(
-        recording, profile["operators"], draft.result["counters"], events
-    )
-    return None
+    return profile
 
 
 def _give_up(draft: Draft, reason: str) -> None:
@@ -86,10 +110,14 @@ def _add_lost_time(draft: Draft, profile: Profile, tally: Tally, elapsed_ns: lis
         profile["lost_ms"] = round(beyond_rows, 9) if tally.held_up else 0
 
 
-def _add_layers(draft: Draft, profile: Profile, tally: Tally, launch: Launch) -> None:
+def _add_modules(profile: Profile) -> None:
     profile["by_module"] = by_module(profile)
     profile["top_modules"] = top_modules(profile["by_module"], profile["inference_ms"])
     profile["fallback_causes"] = fallback_causes(profile)
+
+
+def _add_layers(draft: Draft, profile: Profile, tally: Tally, launch: Launch) -> None:
+    _add_modules(profile)
     limits = next(iter(draft.folder.launches(LIMITS_PASS)), None)
     profile["roofline"] = roofline(profile, limits.result) if limits and limits.ok else None
     if profile["roofline"] is None:

@@ -1,11 +1,13 @@
 """What is known of each operator apart from its time: its origin, its work and its counts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 from device_agents.contract import Json
 from orchestrator.analysis.trace.recording import Counts, Place
+from orchestrator.backends import of_program
+from orchestrator.backends.interface import Backend
 from orchestrator.catalogue.result.profile import OperatorDetails
 from orchestrator.readings.trace import DETAILS_NOTE
 from orchestrator.readings.work import inner_operators
@@ -23,6 +25,7 @@ class Facts:
     counters: Mapping[Place, Counts] = field(default_factory=dict)
     inner_counters: Mapping[Inner, Counts] = field(default_factory=dict)
     unknown_at_zero: Collection[str] = ()
+    backends: Sequence[Backend] = ()
 
     @classmethod
     def read(cls, folder: CaseFolder) -> "Facts":
@@ -36,7 +39,11 @@ class Facts:
         for index, origins in note.get("inner", {}).items():
             for name, origin in origins.items():
                 inner.setdefault((int(index), name), {}).update(origin)
-        return cls(note, instructions, inner)
+        for index, nodes in note.get("nodes", {}).items():
+            inner |= {
+                (int(index), name): {"flops": None, "bytes": None, **node} for name, node in nodes.items()
+            }
+        return cls(note, instructions, inner, backends=of_program(folder.case.job.get("backends")))
 
     @property
     def by_layer(self) -> bool:
@@ -47,4 +54,6 @@ class Facts:
         if inner_name is None:
             return self.instructions.get(place[1], {})
         unknown: OperatorDetails = {**_UNKNOWN, "flops": None, "bytes": None} if self.by_layer else {}
-        return self.inner.get((place[1], inner_name), unknown)
+        nodes = self.note.get("nodes", {}).get(str(place[1]), {})
+        named = (backend.node_of(inner_name, nodes) for backend in self.backends)
+        return self.inner.get((place[1], next(filter(None, named), inner_name)), unknown)

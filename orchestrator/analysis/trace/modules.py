@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from orchestrator.analysis.trace.table import leaves
 from orchestrator.catalogue.result.profile import FallbackCause, Module, ModuleGroup, Operator, Profile
-from orchestrator.formats.program import BOOKKEEPING
+from orchestrator.formats.program import NO_FALLBACKS
 from orchestrator.readings.work import is_product
 
 _MOST_GROUPS = 8
@@ -78,7 +78,7 @@ def fallback_causes(profile: Profile) -> list[FallbackCause]:
     folded = folded_names(profile.get("by_module", ()))
     groups: dict[tuple[str | None, str | None], list[Operator]] = defaultdict(list)
     for row in sorted(profile["operators"] if profile["fallbacks"] else (), key=lambda row: -row["self_ms"]):
-        if row["kind"] == "kernel" and not row["name"].startswith(BOOKKEEPING):
+        if row["kind"] == "kernel" and not row["name"].startswith(NO_FALLBACKS):
             module = row.get("module")
             groups[next(iter(row.get("torch_ops", ())), None), module and folded[module]].append(row)
     causes: list[FallbackCause] = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from device_agents.contract import Json
+from orchestrator import backends
 from orchestrator.catalogue.result.profile import Profile, notable_loss
 from orchestrator.catalogue.units import MILLISECONDS
 
@@ -16,20 +17,8 @@ def caveats(
 ) -> list[str]:
     notes = list(_lost_time(profile))
     delegates = [row for row in profile["operators"] if row["kind"] == "delegate"]
-    calls = traced.get("xnnpack_calls")
-    if calls and not all(call["graph"] for call in calls):
-        notes.append(
-            "This XNNPACK does not show its graph as expected, so some operators have no shapes or module."
-        )
-    if calls is None and any(row["name"] == "XnnpackBackend" and row["children"] for row in delegates):
-        notes.append(
-            "XNNPACK reports its operators in whole microseconds, rounded down. The rest of each call, "
-            "with the cost of that report, is unattributed."
-        )
-        if by_layer:
-            notes.append(
-                "This runner cannot look inside XNNPACK, so its operators have no shapes, counters or module."
-            )
+    for backend in backends.of_program(dict.fromkeys(row["name"] for row in delegates)):
+        notes += backend.notes(profile, traced, by_layer)
     if unusable := sorted({row["name"] for row in delegates if row.get("children_unusable")}):
         notes.append(
             f"The times that {', '.join(unusable)} reports for its operators do not fit its calls, "

@@ -1,11 +1,12 @@
 """A trace pass's events, under the program's names for its instructions."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
 from orchestrator.analysis.trace.waits import own_times
+from orchestrator.backends.events import readable
 from orchestrator.formats import etdump
 from orchestrator.formats.etdump import ETDump
 from orchestrator.formats.etdump_timeline import lay_out
@@ -39,12 +40,14 @@ class Span(NamedTuple):
     own_ns: int  # without what other processes took
     helpers_ns: int
     held_up: bool
+    cycles: int = -1  # of an accelerator that counts them
 
 
 class Recording:
     """A kernel's call is one span here, where the ETDump has two events."""
 
     def __init__(self, dump: ETDump, method: Method | None, waits: Json | None = None) -> None:
+        dump = readable(dump)
         self.block_names = [dump.names[name] for name in dump.block_names.tolist()]
         timeline = lay_out(dump)
         own = own_times(timeline, waits or {"notes": []})
@@ -57,6 +60,8 @@ class Recording:
         rows = list(
             zip(*(one.tolist() for one in columns), own.caller, own.helpers, own.held_up, strict=True)
         )
+        if dump.track is not None and dump.cycles is not None:
+            _keep_accelerators_times(dump.track.tolist(), dump.cycles.tolist(), rows)
         self.spans: list[Span] = []  # by start, parents first
         for row in timeline.order.tolist():
             name, place = names[row], places[row]
@@ -90,6 +95,18 @@ def read_waits(launch: Launch, name: str = ETDUMP) -> Json | None:
 def place_id(place: Place) -> str:
     chain, index = place
     return f"{chain}:{index}" if chain else str(index)
+
+
+def _keep_accelerators_times(tracks: list[int], cycles: list[int], rows: list[Any]) -> None:
+    """Other processes take nothing from an accelerator, and its call lasts at least as long as its work."""
+    busy = 0
+    for row, (block, start, duration, thread, own_clock, own_ns, *rest) in enumerate(rows):
+        if tracks[row] >= 0:
+            busy += duration
+            rows[row] = (block, start, duration, thread, own_clock, duration, 0, False, cycles[row])
+        elif busy:
+            own_ns, busy = min(max(own_ns, busy), duration), 0
+            rows[row] = (block, start, duration, thread, own_clock, own_ns, *rest)
 
 
 def _operator_names(names: list[str], places: list[Place], method: Method | None) -> dict[Place, str]:

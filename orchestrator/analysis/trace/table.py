@@ -9,7 +9,7 @@ from orchestrator.analysis.trace.recording import Counts, Place, place_id
 from orchestrator.analysis.trace.tally import Row, Tally, type_of
 from orchestrator.catalogue.result.common import Counters
 from orchestrator.catalogue.result.profile import InnerOperator, Operator, OperatorType, Profile
-from orchestrator.formats.program import BOOKKEEPING
+from orchestrator.formats.program import NO_FALLBACKS
 from orchestrator.statistics.summaries import heaviest, median
 
 MOST_INSTANCES = 200
@@ -76,7 +76,7 @@ def operator_table(tally: Tally, facts: Facts) -> Profile:
                 "share": row["share"],
             }
             for row in by_type
-            if has_delegate and row["kind"] == "kernel" and not row["name"].startswith(BOOKKEEPING)
+            if has_delegate and row["kind"] == "kernel" and not row["name"].startswith(NO_FALLBACKS)
         ],
         "overhead_ci95": None,
         "notes": [],
@@ -85,9 +85,9 @@ def operator_table(tally: Tally, facts: Facts) -> Profile:
 
 def abridge(profile: Profile, with_shapes: bool) -> Profile:
     """Keeps the heaviest instances, and the heaviest operators inside delegates, in their order."""
-    rows = heaviest(profile["operators"], lambda row: row["total_ms"], MOST_INSTANCES)
+    rows = heaviest(profile["operators"], lambda row: row["share"] or 0, MOST_INSTANCES)
     children = [child for row in rows for child in row["children"]]
-    kept = {id(child) for child in heaviest(children, lambda child: child["self_ms"], MOST_CHILDREN)}
+    kept = {id(child) for child in heaviest(children, lambda child: child["share"] or 0, MOST_CHILDREN)}
     abridged: list[Operator] = []
     for row in rows:
         shown = [child for child in row["children"] if id(child) in kept]
@@ -147,6 +147,8 @@ def _child(place: Place, row: Row, facts: Facts, typical: _Typical) -> InnerOper
         "self_ms": typical.ms(ns),
         "share": typical.share(ns),
     }
+    if row.cycles:
+        child["cycles"] = round(median(row.cycles))
     if facts.by_layer:
         child["counters"] = _with_ratios([facts.inner_counters.get((place[1], row.name))], facts)
     return {**child, **facts.of(place, row.name)}

@@ -8,7 +8,7 @@ from orchestrator.analysis.trace.recording import Place, Recording, Span
 from orchestrator.analysis.trace.together import Calls, estimate_in_place
 
 _ENOUGH_UNDISTURBED = 5
-_INSTANCE_NUMBER = re.compile(r" #\d+$")
+_INSTANCE_NUMBER = re.compile(r"( #|_)\d+$")
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Row:
     held_up: list[bool] = field(default_factory=list)
     children: dict[str, "Row"] = field(default_factory=dict)
     children_unusable: bool = False
+    cycles: list[int] = field(default_factory=list)  # in each call, if its accelerator counts them
 
     @property
     def self_ns(self) -> list[int]:
@@ -73,6 +74,8 @@ class Tally:
         row.ns[inference] += span.own_ns
         row.helpers_ns[inference] += span.helpers_ns
         row.held_up[inference] |= span.held_up
+        if span.cycles >= 0:
+            row.cycles.append(span.cycles)
         return row
 
     def _run_together(self, cores: int) -> None:

@@ -20,8 +20,10 @@ def operator_track(
     yield from recording.threads
 
     @cache
-    def fixed_part(kind: Kind, name: str, place: Place, block: str, loading: bool, thread: int) -> str:
-        args: Json = {}
+    def fixed_part(
+        kind: Kind, name: str, place: Place, block: str, loading: bool, thread: int, cycles: int
+    ) -> str:
+        args: Json = {"cycles": cycles} if cycles >= 0 else {}
         if kind == "inference":
             args = {"block": block, **(_measured(counters) if block == STEADY_BLOCK else {})}
         elif kind in ("kernel", "delegate"):
@@ -31,8 +33,8 @@ def operator_track(
         category = "load" if kind == "runtime" and loading else kind
         return open_slice({"name": name, "cat": category, "tid": thread, "args": args})
 
-    for kind, name, place, _, block, start_ns, duration_ns, thread, *_ in recording.spans:
-        fixed = fixed_part(kind, name, place, recording.block_names[block], block == 0, thread)
+    for kind, name, place, _, block, start_ns, duration_ns, thread, *_, cycles in recording.spans:
+        fixed = fixed_part(kind, name, place, recording.block_names[block], block == 0, thread, cycles)
         yield timed_slice(fixed, start_ns, duration_ns)
 
 

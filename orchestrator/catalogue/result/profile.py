@@ -6,7 +6,9 @@ from orchestrator.catalogue.result.common import Counters, Interval, Operand
 
 _NOTABLE_LOSS = 0.1  # of a traced inference
 
-Share = Annotated[float | None, "A fraction of the traced inference."]
+Share = Annotated[float | None, "A fraction of the traced inference; if simulated, of the cycles."]
+# Null only in a simulated result, whose profile no code for times may be given.
+Time = Annotated[float, ("type", ["number", "null"])]
 
 
 Speedup = Annotated[float | None, "In a threaded run: its time on one thread over its time on all."]
@@ -41,9 +43,10 @@ class InnerOperator(OperatorDetails):
     name: str
     type: str
     calls: float
-    self_ms: float
+    self_ms: Time
     share: Share
     counters: NotRequired[Counters | None]
+    cycles: NotRequired[Annotated[int, "The accelerator's. Its busy time is divided by these."]]
 
 
 class Operator(OperatorDetails):
@@ -51,8 +54,8 @@ class Operator(OperatorDetails):
     name: str
     kind: str
     calls: float
-    total_ms: float
-    self_ms: float
+    total_ms: Time
+    self_ms: Time
     share: Share
     counters: Counters | None
     children: Annotated[list[InnerOperator], "Where there are any, self_ms is the unattributed rest."]
@@ -63,7 +66,7 @@ class Operator(OperatorDetails):
 class Fallback(TypedDict):
     name: str
     instances: int
-    self_ms: float
+    self_ms: Time
     share: Share
 
 
@@ -76,8 +79,8 @@ class OperatorType(Fallback):
 
 class Module(TypedDict):
     module: Annotated[str, "Empty for the model itself."]
-    self_ms: float
-    total_ms: Annotated[float, "With the modules inside it."]
+    self_ms: Time
+    total_ms: Annotated[Time, "With the modules inside it."]
     share: Annotated[float | None, "Of total_ms."]
     flops: Annotated[float | None, "With the modules inside it."]
 
@@ -86,7 +89,7 @@ class ModuleGroup(TypedDict):
     module: Annotated[str, "With * for the number of a repeated block."]
     own: Annotated[bool, "The time leaves out the modules inside it."]
     instances: int
-    ms: float
+    ms: Time
     share: Share
 
 
@@ -97,7 +100,7 @@ class FallbackCause(TypedDict):
     module: str | None
     kernels: Annotated[list[str], "Heaviest first."]
     refusals: list[str]
-    self_ms: float
+    self_ms: Time
     share: Share
 
 
@@ -128,23 +131,42 @@ class Unthreaded(Layer):
     speedup: float
 
 
+class Accelerator(TypedDict):
+    """All of one backend's calls."""
+
+    backend: str
+    processor: Annotated[str, "Such as GPU or NPU."]
+    calls: int
+    busy_ms: Annotated[float | None, "Its operators' time, on its own clock."]
+    unused_ms: Annotated[float | None, "The rest of the calls: copies, submitting and waiting."]
+    cycles: int | None
+    named_share: Annotated[float | None, "Of its operators' cycles or time, that which has a module."]
+
+
 class Advice(TypedDict):
     code: Annotated[str, "Stable: match on this, not on the message."]
     share: Annotated[float, "Of the time, or of the peak, that it concerns."]
     message: str
+    step: NotRequired[Annotated[str | None, "For a language model, prefill or decode: whose time it is."]]
+    operator: NotRequired[Annotated[str | None, "What the model's code called."]]
+    source: NotRequired[Annotated[str | None, "Where it did, as path:line."]]
+    needs_training: NotRequired[Annotated[bool | None, "Null where that depends on the replacement."]]
+    most_saved: NotRequired[
+        Annotated[float, "As `share`, with the delegate calls and conversions beside it."]
+    ]
 
 
 class Profile(TypedDict):
     """Times and calls are per inference."""
 
     inferences: int
-    inference_ms: Annotated[float, "The sum of the rows."]
+    inference_ms: Annotated[Time, "The sum of the rows."]
     elapsed_ms: NotRequired[Annotated[float, "What the median traced inference took, by the clock."]]
     lost_ms: NotRequired[Annotated[float | None, "Of elapsed_ms, lost to other processes. It is in no row."]]
     estimated: NotRequired[Annotated[bool, "Other processes kept the threads from running together."]]
     delegated_share: Share
     kernel_share: Share
-    unattributed_ms: float
+    unattributed_ms: Time
     unattributed_share: Share
     omitted: Annotated[int, "Instances that only the `operators` artifact holds."]
     operators: Annotated[list[Operator], "By instance, in execution order."]
@@ -153,6 +175,7 @@ class Profile(TypedDict):
     by_module: NotRequired[Annotated[list[Module], "Heaviest first. Empty without an export's names."]]
     top_modules: NotRequired[Annotated[list[ModuleGroup], "Parts of the time that do not overlap."]]
     fallback_causes: NotRequired[list[FallbackCause]]
+    accelerators: NotRequired[list[Accelerator]]
     roofline: NotRequired[Roofline | None]
     unthreaded: NotRequired[Annotated[list[Unthreaded], "Heavy operators that gain little from the threads."]]
     overhead_ci95: Interval | None

@@ -32,11 +32,18 @@ bool any_starts_with(const Json& names, const Json& starts) {
 }
 
 void load_vendor_library(const Json& part) {
+  const auto open = [&](const std::string& name, const std::string& path) {
+    if (dlopen(path.c_str(), kLoadFlags)) return;
+    throw Failure(part["name"].as_string() + " needs " + name + ", which did not load (" + dlerror() + ")",
+                  part["remedy"].as_string());
+  };
   const std::string& name = part["vendor_library"].as_string();
   const char* chosen = std::getenv(part["vendor_variable"].as_string().c_str());
-  if (dlopen(chosen && *chosen ? chosen : name.c_str(), kLoadFlags)) return;
-  throw Failure(part["name"].as_string() + " needs " + name + ", which did not load (" + dlerror() + ")",
-                part["remedy"].as_string());
+  const std::string path = chosen && *chosen ? chosen : name;
+  open(name, path);
+  for (const Json& sibling : part["vendor_siblings"].items()) {
+    open(sibling.as_string(), path.substr(0, path.rfind('/') + 1) + sibling.as_string());
+  }
 }
 
 void load(const Json& part, const std::string& bundle) {

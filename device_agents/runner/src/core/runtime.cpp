@@ -9,6 +9,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/backend_options.h"
 #include "core/on_demand.h"
 #include "core/result.h"
 #include "model/aborts.h"
@@ -66,6 +67,7 @@ void start_runtime(const Job& job) {
                                                     nanoseconds_per_tick, emit_log_message, nullptr, nullptr,
                                                     "ptebench"));
   load_on_demand(job);
+  set_backend_options(job);
   if (!job["weight_cache"].is_null()) set_weight_cache(job["weight_cache"].as_string() == "on");
 }
 

@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator
 
 from device_agents.contract import Json
+from orchestrator.backends.xnnpack.work import is_product
 from orchestrator.formats.xnnpack import PRODUCTS, Graph, Node
-from orchestrator.readings.work import is_product
 
 # XNNPACK folds these into a neighbour, which may belong to another module.
 _FOLDED = ("reshape", "convert", "copy", "clamp", "transpose", "pad")
