@@ -15,7 +15,7 @@ from orchestrator.execute.interleaving import groups, take_turns
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
 from orchestrator.execute.session import Session
-from orchestrator.formats.precision import visible_precision
+from orchestrator.formats.held_precision import precision_of
 from orchestrator.formats.pte import check_program, without_weights
 from orchestrator.plan.model import Case
 from orchestrator.readings.terms import fix_terms
@@ -170,5 +170,5 @@ def _record_setup(session: Session, spec: DeviceSpec, folder: CaseFolder) -> Non
 def _precision(model: Path) -> str | None:
     """Not worth a failure: a graph that the runtime takes may be newer than our reader."""
     with suppress(UsageError):
-        return visible_precision(model)
+        return precision_of(model)
     return None

@@ -27,7 +27,9 @@ def prepared_samples(request: ExportRequest, samples: Path, say: Say) -> Path:
         calibration=request.calibration,
     )
     doing = f"Running {request.source} in PyTorch on {samples}"
-    task = Task("reference", doing, samples.absolute(), lambda: [eager, samples.suffix, content_of(samples)])
+    task = Task(
+        "eager_samples", doing, samples.absolute(), lambda: [eager, samples.suffix, content_of(samples)]
+    )
     return derived(plain, task, say) / PREPARED
 
 

@@ -29,7 +29,6 @@ _SECTIONS = (
     "context.js",
     "main.js",
 )
-_PAGE_TITLES = {overview.SQNR: "SQNR against its reference"}  # `ab` has one between its sides too
 _SCRIPTS = (*PERFETTO_SCRIPTS, *CHART_SCRIPTS, *(f"report/{section}" for section in _SECTIONS))
 
 
@@ -102,7 +101,7 @@ def _checks(document: Document) -> dict[str, list[str | None]]:
         "Standing": [", ".join(standings.get(result["id"], [NOT_MEASURED])) for result in results],
     }
     return {
-        _PAGE_TITLES.get(title, title): [None if cell == NOT_MEASURED else cell for cell in cells]
+        title: [None if cell == NOT_MEASURED else cell for cell in cells]
         for title, cells in columns.items()
         if set(cells) - {NOT_MEASURED}
     }

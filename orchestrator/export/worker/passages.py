@@ -10,12 +10,12 @@ import transformers
 
 from device_agents.errors import UsageError
 from orchestrator.export.request import ExportRequest
-from orchestrator.export.stacks import stacks_in
 from orchestrator.export.texts import documents_in
 from orchestrator.export.worker import hugging_face, language_model
 from orchestrator.export.worker.cached_decoder import use_linear_layers
 from orchestrator.export.worker.processing import pretrained, tokenizer_of
 from orchestrator.export.worker.sampling import is_numpy
+from orchestrator.formats.stored_arrays import stored_arrays
 from orchestrator.formats.token_distributions import NO_TOKEN
 
 PASSAGE_TOKENS = 128
@@ -47,15 +47,15 @@ def passages_in(path: Path, model: AllLogits, request: ExportRequest) -> Iterato
 
 
 def _of_arrays(path: Path, model: AllLogits) -> Iterator[tuple[None, Any]]:
-    stacks = stacks_in(path)
-    stack = stacks.get("input_ids", stacks.get("arr_0"))
-    if stack is None or len(stack.shape) != 2 or stack.dtype.kind not in "iu":
+    arrays = stored_arrays(path)
+    array = arrays.get("input_ids", arrays.get("arr_0"))
+    if array is None or len(array.shape) != 2 or array.dtype.kind not in "iu":
         raise UsageError(f"{path} holds no `input_ids`", "Give it a row of tokens for each passage.")
-    if stack.shape[1] > model.context:
+    if array.shape[1] > model.context:
         remedy = f"Cut them to {model.context} tokens, or give a longer --context-length."
-        raise UsageError(f"the passages of {path} have {stack.shape[1]} tokens", remedy)
+        raise UsageError(f"the passages of {path} have {array.shape[1]} tokens", remedy)
     vocabulary = model.model.get_input_embeddings().num_embeddings
-    for number, [row] in enumerate(stack.pieces(1)):
+    for number, [row] in enumerate(array.pieces(1)):
         tokens = torch.from_numpy(row.astype("int64"))
         real = tokens[: int((tokens != NO_TOKEN).sum())]
         if len(real) < 2 or real.min() < 0 or real.max() >= vocabulary:

@@ -13,10 +13,10 @@ from torch.utils import _pytree as pytree
 from device_agents.errors import UsageError
 from orchestrator.catalogue.shapes import show_shapes
 from orchestrator.export.request import ExportRequest
-from orchestrator.export.stacks import Stack, stacks_in
 from orchestrator.export.worker.modules import tensors_in
 from orchestrator.export.worker.sources import Example
 from orchestrator.formats.binding import bind
+from orchestrator.formats.stored_arrays import StoredArray, stored_arrays
 
 ANSWERS = re.compile(r"label|output(_?[0-9]+)?")
 _NOTES = ("sample_names", "overlap", "truncated")
@@ -92,18 +92,18 @@ def _filled(rows: Any, like: Any) -> Any:
 
 
 def _of_arrays(path: Path, example: Example, likes: list[Any]) -> Iterator[Call]:
-    names, stacks = example.argument_names, stacks_in(path)
-    keys = [key for key in stacks if key in names or not (ANSWERS.fullmatch(key) or key in _NOTES)]
+    names, arrays = example.argument_names, stored_arrays(path)
+    keys = [key for key in arrays if key in names or not (ANSWERS.fullmatch(key) or key in _NOTES)]
     takes = ", ".join(f"{str(like.dtype)[6:]} {show_shapes([like.shape])}" for like in likes)
     remedy = f"The model takes {takes}. Give an array of samples for each, or change --shape."
     if len(keys) != len(likes):
         raise UsageError(f"{path} holds {len(keys)} arrays of inputs, not {len(likes)}", remedy)
-    chosen = [stacks[key] for key in bind(path, keys, names)]
+    chosen = [arrays[key] for key in bind(path, keys, names)]
     if example.program and example.program.range_constraints:
-        likes = [_resized(like, stack) for like, stack in zip(likes, chosen, strict=True)]
-    for stack, like in zip(chosen, likes, strict=True):
-        if misfit := _misfit(stack, like):
-            raise UsageError(f"`{stack.name}` in {path} {misfit}", remedy)
+        likes = [_resized(like, array) for like, array in zip(likes, chosen, strict=True)]
+    for array, like in zip(chosen, likes, strict=True):
+        if misfit := _misfit(array, like):
+            raise UsageError(f"`{array.name}` in {path} {misfit}", remedy)
     # Without a batch's axis, samples are put into batches.
     steps = [1 if one.shape[1:] == like.shape else len(like) for one, like in zip(chosen, likes, strict=True)]
     by_rows = all(len(one.shape) == like.ndim for one, like in zip(chosen, likes, strict=True))
@@ -111,27 +111,27 @@ def _of_arrays(path: Path, example: Example, likes: list[Any]) -> Iterator[Call]
         raise UsageError(f"The arrays of {path} hold different numbers of samples", remedy)
     for parts in zip(*(one.pieces(step) for one, step in zip(chosen, steps, strict=True)), strict=True):
         tensors = []
-        for stack, part, like in zip(chosen, parts, likes, strict=True):
+        for array, part, like in zip(chosen, parts, likes, strict=True):
             given = torch.from_numpy(part if part.ndim == like.ndim else part[0, ...])
             tensors.append(_filled(given, like))
             if not tensors[-1].isfinite().all():
-                raise UsageError(f"`{stack.name}` in {path} holds NaN or infinity", remedy)
+                raise UsageError(f"`{array.name}` in {path} holds NaN or infinity", remedy)
             if not like.is_floating_point() and not given.to(like.dtype).to(given.dtype).equal(given):
-                raise UsageError(f"`{stack.name}` in {path} has values that the input cannot hold", remedy)
+                raise UsageError(f"`{array.name}` in {path} has values that the input cannot hold", remedy)
         yield Call(tensors, len(parts[0]) if by_rows else None)
 
 
-def _resized(like: Any, stack: Stack) -> Any:
+def _resized(like: Any, array: StoredArray) -> Any:
     """A program with dynamic dimensions checks the shape itself."""
-    if len(stack.shape) == like.ndim + 1:
-        return like.new_empty(stack.shape[1:])
-    return like.new_empty((*like.shape[:1], *stack.shape[1:])) if len(stack.shape) == like.ndim else like
+    if len(array.shape) == like.ndim + 1:
+        return like.new_empty(array.shape[1:])
+    return like.new_empty((*like.shape[:1], *array.shape[1:])) if len(array.shape) == like.ndim else like
 
 
-def _misfit(stack: Stack, like: Any) -> str | None:
-    if stack.dtype.kind not in ("f" if like.is_floating_point() else "biu"):
-        return f"is {stack.dtype.name}"
-    fits = stack.shape[1:] == like.shape or (
-        len(stack.shape) == like.ndim and stack.shape[1:] == like.shape[1:]
+def _misfit(array: StoredArray, like: Any) -> str | None:
+    if array.dtype.kind not in ("f" if like.is_floating_point() else "biu"):
+        return f"is {array.dtype.name}"
+    fits = array.shape[1:] == like.shape or (
+        len(array.shape) == like.ndim and array.shape[1:] == like.shape[1:]
     )
-    return None if fits and stack.shape else f"has shape {show_shapes([stack.shape])}"
+    return None if fits and array.shape else f"has shape {show_shapes([array.shape])}"

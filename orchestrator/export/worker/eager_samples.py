@@ -11,13 +11,13 @@ from device_agents.errors import UsageError
 from orchestrator.export.labels import Classes
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.samples import PREPARED
-from orchestrator.export.stacks import StackWriter, stacks_in
 from orchestrator.export.worker.causes import step
 from orchestrator.export.worker.modules import as_array, tensors_in
 from orchestrator.export.worker.sampling import ANSWERS, Call, calls_in, is_numpy, with_tensors
 from orchestrator.export.worker.sources import Example
 from orchestrator.export.worker.steps import Load
 from orchestrator.formats import token_distributions
+from orchestrator.formats.stored_arrays import ArrayWriter, stored_arrays
 
 _NAMES = "sample_names"
 
@@ -26,7 +26,7 @@ def run(work: Path, request: ExportRequest, load: Load, path: Path) -> None:
     with step(work, "loading the model"):
         model = causal_model_of(request)
     example = None if model else load()
-    with step(work, "running the samples"), torch.no_grad(), StackWriter(work / PREPARED) as writer:
+    with step(work, "running the samples"), torch.no_grad(), ArrayWriter(work / PREPARED) as writer:
         if example:
             _write_calls(writer, example, request, path)
         else:
@@ -42,10 +42,10 @@ def causal_model_of(request: ExportRequest) -> Any:
     return causal_model(request)
 
 
-def _write_calls(writer: StackWriter, example: Example, request: ExportRequest, path: Path) -> None:
+def _write_calls(writer: ArrayWriter, example: Example, request: ExportRequest, path: Path) -> None:
     names = example.argument_names
-    given = stacks_in(path) if is_numpy(path) else {}
-    answers = {key: stack for key, stack in given.items() if ANSWERS.fullmatch(key) and key not in names}
+    given = stored_arrays(path) if is_numpy(path) else {}
+    answers = {key: array for key, array in given.items() if ANSWERS.fullmatch(key) and key not in names}
     calibration = calls_in(Path(request.calibration), example, request, False) if request.calibration else ()
     calibrated = {_digest(sample) for call in calibration for sample in call.samples}
     count = shared = cut = 0
@@ -61,12 +61,12 @@ def _write_calls(writer: StackWriter, example: Example, request: ExportRequest, 
         shared += sum(_digest(sample) in calibrated for sample in call.samples) if calibrated else 0
         labels += call.labels
         sample_names += call.names
-    for key, stack in answers.items():
-        if not stack.shape or stack.shape[0] != count:
+    for key, array in answers.items():
+        if not array.shape or array.shape[0] != count:
             raise UsageError(
                 f"`{key}` in {path} is not one for each of its {count} samples", "Save it again."
             )
-        for piece in stack.pieces(1):
+        for piece in array.pieces(1):
             writer.add({key: piece})
     if set(labels) - {Classes.NONE}:
         writer.whole["label"] = np.array(labels, np.int64)
@@ -92,7 +92,7 @@ def _digest(sample: list[Any]) -> bytes:
     return hashlib.sha256(b"".join(as_array(tensor).tobytes() for tensor in sample)).digest()
 
 
-def _write_passages(writer: StackWriter, model: Any, request: ExportRequest, path: Path) -> None:
+def _write_passages(writer: ArrayWriter, model: Any, request: ExportRequest, path: Path) -> None:
     from orchestrator.export.worker.passages import passages_in
 
     names = []
