@@ -1,12 +1,9 @@
-"""Whether a language model's tokens are right: against eager PyTorch, and in chunks against one at a time."""
+"""Whether a language model's tokens are right, against eager PyTorch."""
 
 from device_agents.contract import Json
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.outputs import common_start, conclude, precision_of, warn_of_non_finite
 from orchestrator.catalogue.result.outputs import Difference
-from orchestrator.catalogue.warnings import Warn
-from orchestrator.catalogue.wording import plural
-from orchestrator.readings.generate import CHUNKS
 from orchestrator.runfolder import CaseFolder, Launch
 from orchestrator.tensors.attach import DECODER_REFERENCE, REFERENCE
 
@@ -19,7 +16,7 @@ def check_generation(draft: Draft, launch: Launch) -> None:
         return
     checks = [first, *first.get("longer", ())]
     references = [export["generation"], *export["generation"].get("longer", ())]
-    checked, precision = earlier.copy(), precision_of(export, launch)
+    checked, precision = earlier.copy(), precision_of(draft.folder, export, launch)
     differences = [] if earlier["mismatch"] else _first_logits(draft.folder, launch, checks, precision)
     if differences:
         place = next((place for place, one in enumerate(differences) if one["mismatch"]), 0)
@@ -52,30 +49,8 @@ def _first_logits(folder: CaseFolder, launch: Launch, checks: list[Json], precis
     from orchestrator.tensors.difference import compare_outputs
 
     rows = next(iter(read_arrays(folder.attachment(name)).values()))
+    settings = folder.case.settings
     return [
-        compare_outputs([read_output(launch, check["logits"])], [row[None]], folder.case.settings, precision)
+        compare_outputs([read_output(launch, check["logits"])], [row[None]], settings, precision, "tokens")
         for check, row in zip(checks, rows, strict=False)
     ]
-
-
-def warn_of_chunks(draft: Draft) -> None:
-    case = draft.folder.case
-    if not case.language:
-        return
-    chunk, asked = case.job.get("chunk_tokens"), case.language.get("longest_call", 0)
-    for launch in draft.folder.launches(CHUNKS):
-        if launch.ok:
-            chunk = (launch.result["adapted"] or {}).get("chunk_tokens", chunk)
-        elif any(one.ok and one.result.keys() & {"step", "generation"} for one in draft.folder.launches()):
-            message = (
-                f"The prompt's chunks could not be held against single tokens: {launch.outcome['error']}"
-            )
-            draft.warn(Warn.CHUNKS_UNCHECKED, message, "Compare the tokens with those of the original model.")
-    if chunk and chunk < asked and case.settings.passes != ("timing",):
-        draft.warn(
-            Warn.SHORTER_CHUNKS,
-            f"In chunks of {asked} tokens this model gives other logits than one token at a time, "
-            f"so the prompt went in {plural(chunk, 'token')} a call",
-            "An app must do the same, or it gets wrong tokens. With local attention, "
-            "export with a max_seq_length no longer than the window.",
-        )

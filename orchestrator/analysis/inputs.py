@@ -5,7 +5,9 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result.outputs import Input
 from orchestrator.catalogue.warnings import Warn
+from orchestrator.catalogue.wording import plural
 from orchestrator.formats.encoders import VISION_ENCODER
+from orchestrator.readings.generate import CHUNKS
 from orchestrator.runfolder import CaseFolder
 from orchestrator.tensors.attach import METADATA
 
@@ -24,6 +26,7 @@ def analyse(draft: Draft) -> None:
             Warn.GENERATED_INPUTS, "The encoder's inputs were generated", f"Give real ones with {flag}."
         )
     _warn_of_adaptations(draft, first.get("adapted") or {})
+    _warn_of_chunks(draft)
 
 
 def inputs_of(folder: CaseFolder) -> list[Input]:
@@ -76,4 +79,27 @@ def _warn_of_adaptations(draft: Draft, adapted: Json) -> None:
         message = f"The model's state runs out, so it was reset, untimed, every {every} inferences"
         draft.warn(
             Warn.STATE_RESET, message, "The figures are over those steps; lower --iterations to see fewer."
+        )
+
+
+def _warn_of_chunks(draft: Draft) -> None:
+    case = draft.folder.case
+    if not case.language:
+        return
+    chunk, asked = case.job.get("chunk_tokens"), case.language.get("longest_call", 0)
+    for launch in draft.folder.launches(CHUNKS):
+        if launch.ok:
+            chunk = (launch.result["adapted"] or {}).get("chunk_tokens", chunk)
+        elif any(one.ok and one.result.keys() & {"step", "generation"} for one in draft.folder.launches()):
+            message = (
+                f"The prompt's chunks could not be held against single tokens: {launch.outcome['error']}"
+            )
+            draft.warn(Warn.CHUNKS_UNCHECKED, message, "Compare the tokens with those of the original model.")
+    if chunk and chunk < asked and case.settings.passes != ("timing",):
+        draft.warn(
+            Warn.SHORTER_CHUNKS,
+            f"In chunks of {asked} tokens this model gives other logits than one token at a time, "
+            f"so the prompt went in {plural(chunk, 'token')} a call",
+            "An app must do the same, or it gets wrong tokens. With local attention, "
+            "export with a max_seq_length no longer than the window.",
         )

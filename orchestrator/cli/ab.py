@@ -52,6 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             group.add_argument(
                 f"--{side}-{name}", type=options.axis_parser(axis), metavar="NAME", help=summary
             )
+    for side in _SIDES:
+        summary = f"--method for the {side} side alone, such as an adapter's"
+        group.add_argument(f"--{side}-method", type=options.named, metavar="M", help=summary)
     options.add_run_options(parser)
 
 
@@ -71,6 +74,11 @@ def _plan_suite(args: argparse.Namespace) -> "Plan":
         raise UsageError(
             f"--base takes a suite, and {strays[0]} is none",
             "For one model, run `orchestrate ab BASE.pte NEW.pte`.",
+        )
+    if args.base_method or args.new_method:
+        raise UsageError(
+            "A suite's cases are compared method by method",
+            "For two methods of one model, run `orchestrate ab MODEL.pte --new-method M`.",
         )
     suites = suites or [default_suite()]
     request = Request(list(map(str, suites)), _overrides(args, "new"), args.devices, options.delivery(args))
@@ -112,7 +120,8 @@ def _plan(args: argparse.Namespace) -> "Plan":
 
 
 def _told_apart(args: argparse.Namespace, base: "Workload", new: "Workload") -> tuple["Workload", "Workload"]:
-    if len(args.targets) == 1 and (base.settings, base.supply) == (new.settings, new.supply):
+    alike = all(getattr(base, part) == getattr(new, part) for part in ("settings", "supply", "methods"))
+    if len(args.targets) == 1 and alike:
         raise UsageError(
             "The two sides are the same",
             "Name a second model, or set one side apart, as with --new-threads or --new-executorch.",
@@ -138,6 +147,8 @@ def _overrides(args: argparse.Namespace, side: str) -> dict[str, Any]:
     overrides = options.for_pairs(options.overrides(args))
     keys = {**{name: name for name in _SIDE_SETTINGS}, **_SIDE_AXES}
     own = {key: value for name, key in keys.items() if (value := getattr(args, f"{side}_{name}")) is not None}
+    if method := getattr(args, f"{side}_method"):
+        own["methods"] = (method,)
     if "executorch" in own:
         overrides.pop("runner", None)  # a shared bundle would silently overrule it
     return overrides | own

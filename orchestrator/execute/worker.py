@@ -10,6 +10,7 @@ from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceError, Problem, TransportError, UsageError
 from device_agents.files import write_atomically
 from orchestrator.catalogue.passes import PASSES_BY_NAME, SAME_INPUTS
+from orchestrator.execute.chunks import settle_chunks
 from orchestrator.execute.claim import Claims
 from orchestrator.execute.interleaving import groups, take_turns
 from orchestrator.execute.monitor import DeviceMonitor
@@ -100,6 +101,7 @@ class _Group:
         with self._noting_problems(unit):
             for case in unit:
                 _record_setup(self._session, self._spec, self._session.folder(case))
+                settle_chunks(self._session, case)
             if len(unit) == 2:
                 fix_terms(self._session.folder(unit[1]), self._session.run.plan.pair_count)
             return True

@@ -17,7 +17,7 @@ from device_agents.errors import Problem, UsageError
 from device_agents.lifeline import tied
 from device_agents.ownership.cache import claim, publish, workspace
 from device_agents.redaction import output_without_secrets
-from orchestrator.export import cache
+from orchestrator.export import cache, hub
 from orchestrator.export.cache import Task
 from orchestrator.export.progress import follow
 from orchestrator.export.request import ExportRequest
@@ -83,6 +83,8 @@ def _work_once(
 ) -> Path:
     from filelock import FileLock
 
+    if not task:
+        hub.offer_ready_files(request.source, say)
     _check_installed(request)
     began, key, batch = time.time_ns(), cache.key_of(request, task), BATCH.get()
     say(task.doing if task else f"Exporting {request}")

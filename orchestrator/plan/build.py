@@ -17,7 +17,7 @@ from orchestrator.formats.language_model import LanguageModel
 from orchestrator.plan import devices, provenance
 from orchestrator.plan.budgets import limits_by_method
 from orchestrator.plan.evidence import check_checkable
-from orchestrator.plan.generation import plan_generation
+from orchestrator.plan.generation import plan_generation, room_for_text
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.origin import origin_of
@@ -156,19 +156,36 @@ class Expander:
 
     def sides_of(self, base: Workload, new: Workload) -> list[tuple[Case, Case]]:
         """Budgets hold for the new side alone."""
-        methods = self.methods_of(base)
-        # Both sides must generate the same lengths, also where those are the defaults.
-        found = (self._read(side.path).language for side in (base, new))
-        context = min((one.context_tokens for one in found if isinstance(one, LanguageModel)), default=None)
+        own = base.methods != new.methods  # such as an adapter against its base model
+        methods = [self.methods_of(side if own else base) for side in (base, new)]
+        if own:
+            methods = [
+                self._one_method(side, chosen) for side, chosen in zip((base, new), methods, strict=True)
+            ]
+        context = room_for_text([(side, self._read(side.path)) for side in (base, new)])
         sides = [
             self.cases_of(
-                replace(side, methods=methods, devices=base.devices, variant={**side.variant, "side": name}),
+                replace(side, methods=chosen, devices=base.devices, variant={**side.variant, "side": name}),
                 context,
             )
-            for name, side in (("base", replace(base, rules=())), ("new", new))
+            for name, side, chosen in (
+                ("base", replace(base, rules=()), methods[0]),
+                ("new", new, methods[1]),
+            )
         ]
-        if [case.method for case in sides[0]] != [case.method for case in sides[1]]:
+        if not own and [case.method for case in sides[0]] != [case.method for case in sides[1]]:
             raise UsageError(
                 f"{base.name} and {new.name} have unlike methods to measure", "Choose one with --method."
             )
         return [against_base(*pair) for pair in zip(*sides, strict=True)]
+
+    def _one_method(self, side: Workload, chosen: tuple[str, ...]) -> tuple[str, ...]:
+        """Of a side that the user left alone, it is the one that generates."""
+        if not side.methods and isinstance(found := self._read(side.path).language, LanguageModel):
+            return (found.decode.name,)
+        if len(chosen) > 1:
+            raise UsageError(
+                f"A side has one method, and {side.name} has {', '.join(chosen)}",
+                "Name one with each of --base-method and --new-method.",
+            )
+        return chosen

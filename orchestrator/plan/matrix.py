@@ -20,9 +20,11 @@ from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.exports import exported_workload
 from orchestrator.plan.generation import PROMPT_SETTINGS
+from orchestrator.plan.hub_models import from_hub
 from orchestrator.plan.sweeps import check_count, combinations, count, variant_of, with_like_lengths
 from orchestrator.plan.workload import Say, Supply, Workload
 from orchestrator.storage.downloads import Download
+from orchestrator.storage.hub import HubFile
 
 _Pools = dict[str, tuple[DeviceSpec, ...]]
 
@@ -149,7 +151,10 @@ def _supplied(source: ModelSource, cell: Cell, settings: Settings) -> Workload:
     if isinstance(origin, Download):
         supply = Supply(origin, origin.shown, origin.cached, partial(_blaming, source.node, origin.fetch))
         return Workload(source.name, Path(origin.shown), settings, supply=supply, exists=False)
-    workload = exported_workload(origin, str(cell.backend), str(cell.precision), settings)
+    if isinstance(origin, HubFile):
+        workload = from_hub(origin, Workload(source.name, Path(origin.name), settings))
+    else:
+        workload = exported_workload(origin, str(cell.backend), str(cell.precision), settings)
     assert workload.supply
     supply = replace(workload.supply, make=partial(_blaming, source.node, workload.supply.make))
     return replace(workload, name=source.name, supply=supply)

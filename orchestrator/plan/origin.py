@@ -12,10 +12,14 @@ from device_agents.files import HostFile
 from device_agents.ownership.cache import STORE, store
 from orchestrator.export.exporter import export
 from orchestrator.export.request import ExportRequest
+from orchestrator.export.sidecars import Sidecars
+from orchestrator.formats.tokenizer import TOKENIZER
+from orchestrator.plan.hub_models import fetch
 from orchestrator.plan.model import Case
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Say, Workload
 from orchestrator.storage.downloads import Download
+from orchestrator.storage.hub import HubFile, places_beside
 from orchestrator.tensors.attach import METADATA
 
 
@@ -26,6 +30,8 @@ def origin_of(workload: Workload) -> Json:
         origin["export"] = asdict(supplied)
     elif isinstance(supplied, Download) and supplied.url == supplied.shown:  # any other holds a secret
         origin["url"] = supplied.url
+    elif isinstance(supplied, HubFile):
+        origin["hub"] = asdict(supplied.pinned(workload.path))
     return origin
 
 
@@ -43,14 +49,16 @@ class Restorer:
             file for file in (*case.files.values(), *case.attachments.values()) if not self._is_intact(file)
         ]
         for file in lost:
-            if STORE not in file.path.parts and file.path.stem != file.sha256:
+            is_cached = STORE in file.path.parts or ("hub" in case.origin and "snapshots" in file.path.parts)
+            if not is_cached and file.path.stem != file.sha256:
                 raise _users_file_lost(file.path)
         if not lost:
             return case
         model = self._read(self._model(case))
         attached = model.attach(case.method, case.settings)
         made = [*model.files.values(), *attached.files.values(), *attached.attachments.values()]
-        made += [HostFile.of(path) for path in model.path.parent.glob(f"{model.path.stem}.tokenizer.json")]
+        tokenizers = (Sidecars(model.path).tokenizer, *places_beside(model.path, TOKENIZER))
+        made += [HostFile.of(path) for path in tokenizers if path.is_file()]
         by_content = {file.sha256: file for file in made}
         if METADATA in case.attachments and METADATA in attached.attachments:
             # It tells when the export was made, so it never comes out the same.
@@ -75,6 +83,8 @@ class Restorer:
             return path
         if request := origin.get("export"):
             return export(ExportRequest.from_json(request), self._say)
+        if file := origin.get("hub"):
+            return fetch(HubFile(**file), self._say)
         if url := origin.get("url"):
             return Download.parse(url, url, case.files["model"].sha256).fetch(self._say)
         if STORE not in path.parts:

@@ -15,6 +15,7 @@ from orchestrator.export.request import ExportRequest, Source, is_spec
 from orchestrator.plan.devices import Inventory, expand
 from orchestrator.plan.sweeps import check_count, combinations, count, variant_of, with_like_lengths
 from orchestrator.plan.workload import Workload
+from orchestrator.storage.hub import HubFile, is_hub_file
 
 if TYPE_CHECKING:
     from orchestrator.config.suite import Suite
@@ -78,9 +79,14 @@ def is_suite(path: Path) -> bool:
 
 
 def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload]:
-    """Of a model's file, or of a spec to export."""
+    """Of a model's file, here or on the Hub, or of a spec to export."""
     if not _is_spec(target):
         return model_workloads(model_path(target), overrides)
+    if is_hub_file(target):
+        from orchestrator.plan.hub_models import from_hub
+
+        file = HubFile.parse(target)
+        return [from_hub(file, like) for like in model_workloads(Path(file.name), overrides)]
     from orchestrator.plan.exports import each_export
 
     check_count(count(overrides, exported=True, devices=1))
@@ -115,7 +121,7 @@ def idle_export_flags(workloads: Sequence[Workload], overrides: Mapping[str, Any
 def _is_spec(target: str) -> bool:
     """A file may have a colon in its name."""
     is_other_file = os.path.lexists(target) and not target.casefold().endswith((".pt2", ".py"))
-    return "://" not in target and is_spec(target) and not is_other_file
+    return "://" not in target and (is_spec(target) or is_hub_file(target)) and not is_other_file
 
 
 def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
