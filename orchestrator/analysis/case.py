@@ -9,7 +9,7 @@ from typing import cast
 from device_agents.errors import Problem
 from device_agents.outcome import LOG
 from device_agents.redaction import without_secrets
-from orchestrator.analysis import app, budgets, conditions, inputs, outputs, speech
+from orchestrator.analysis import app, backends, budgets, conditions, inputs, outputs, speech
 from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.analysis.phases import analyse_steps
 from orchestrator.catalogue.conditions import conditions_of
@@ -24,15 +24,11 @@ from orchestrator.runfolder import GROUP_NOTE, CaseFolder, Launch
 
 Analysers = Mapping[str, Callable[[], Analyser]]  # each pass's, in the order in which they run
 LOG_TAIL_BYTES = 4000
-XNNPACK_CAVEAT = (
-    "XNNPACK timed each of its operators even when nothing was traced. That adds under 1% to the latency "
-    "of large operators, and up to 45% to that of tiny ones."
-)
 
 
 def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: list[str]) -> Draft:
     draft = Draft(folder, _empty_result(folder), staging, lost)
-    passes = folder.case.settings.passes
+    passes = backends.passes_with_figures(draft)
     asked = {name: load() for name, load in analysers.items() if name in passes}
     by_step = {
         name: asked.pop(name) for name in list(asked) if folder.case.steps and PASSES_BY_NAME[name].steps
@@ -48,6 +44,7 @@ def analyse_case(folder: CaseFolder, analysers: Analysers, staging: Path, lost: 
         **({"steps": partial(analyse_steps, analysers=by_step)} if by_step else {}),
         **({"quality's modules": _blame} if "quality" in asked else {}),
         "speech": speech.analyse,
+        "backends": backends.analyse,
         "budgets": budgets.analyse,
         "trace": _write_trace,
     }
@@ -117,15 +114,7 @@ def _record_setup(draft: Draft) -> None:
     if group := folder.note(GROUP_NOTE, "group"):
         result["interleaved_group"] = group["group"]
     result["device_info"] = cast(Device | None, folder.note("device"))
-    backends = result["backends"] = lookup(folder.note("model", "backends"), "backends")
-    if runner and "XnnpackBackend" in (backends or ()):
-        # A runner that says nothing is one that cannot switch it off.
-        told = (launch.result.get("xnnpack_timing") for launch in _timed(folder))
-        result["xnnpack_timing"] = (
-            next((state or "on" for state in told), None) if runner["tracer"] else "off"
-        )
-    if result["xnnpack_timing"] == "on":
-        result["caveats"].append(XNNPACK_CAVEAT)
+    result["backends"] = lookup(folder.note("model", "backends"), "backends")
     if obstacle := folder.case.cannot_generate:
         result["generation"] = None
         draft.unmeasured("generation", obstacle)
@@ -135,10 +124,6 @@ def _record_setup(draft: Draft) -> None:
         draft.warn(
             Warn.CANNOT_GENERATE, f"This language model cannot be made to generate: {obstacle}", remedy
         )
-
-
-def _timed(folder: CaseFolder) -> list[Launch]:
-    return [launch for name in ("timing", "generate") for launch in folder.launches(name) if launch.ok]
 
 
 def _record_failures(draft: Draft) -> None:

@@ -1,18 +1,16 @@
 """A backend's part in an export."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from orchestrator.backends.nodes import Partition
-from orchestrator.formats.etrecord import operator_name
-
-IsQuantized = Callable[[Any], bool]  # of a graph's node
+from orchestrator.backends.nodes import Partition, add_partitions
+from orchestrator.formats.etrecord import MethodOrigins, operator_name
 
 
 class Exporter:
     converts_to_fp16 = False  # it takes an fp32 graph, and chooses its own precision
-    wants_plain_graph = False  # with attention as matrix products, and with its constants folded
+    wants_plain_graph = False  # with attention as matrix products, folded constants and respelt operators
 
     def __init__(self, half: bool, chip: str | None) -> None:
         self.half = half  # what is not quantized is computed in fp16
@@ -20,7 +18,7 @@ class Exporter:
         self.refusals: dict[tuple[str, str], str] = {}  # by debug handle and operator
         self.partitions: list[Partition] = []
 
-    def int8_quantizer(self, graph: Any, for_transformer: bool, is_quantized: IsQuantized) -> tuple[Any, str]:
+    def int8_quantizer(self, graph: Any, for_transformer: bool) -> tuple[Any, str]:
         """The quantizer, and the name of its scheme."""
         raise NotImplementedError
 
@@ -47,6 +45,14 @@ class Exporter:
             compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
             generate_etrecord=True,
         )
+
+    def add_what_it_saw(self, origins: MethodOrigins) -> None:
+        """After `watching`."""
+        add_partitions(origins, self.partitions)
+        for handle in (str(handle) for handle in origins["handles"].values() if isinstance(handle, int)):
+            for name in origins["nodes"][handle]["operators"] if handle in origins["nodes"] else ():
+                if reason := self.refusal(handle, name):
+                    origins["nodes"][handle].setdefault("refusals", {})[name] = reason
 
     def refusal(self, handle: str, operator: str) -> str | None:
         """Why it left an operator on a CPU kernel."""

@@ -54,6 +54,7 @@ class Backend:
     processor: str = "CPU"
     unit: Literal["ns", "cycles"] = "ns"  # in which it measures its operators
     precisions: tuple[str, ...] = ("fp32", "fp16", "int8")  # the first is the default
+    kept_precisions: tuple[str, ...] = ()  # those in which `--keep` can leave a module
     chips: tuple[str, ...] = ()  # if it compiles for one chip, those that it knows
 
     # Exporting.

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,7 +45,7 @@ def add_partitions(origins: MethodOrigins, partitions: Sequence[Partition]) -> N
             own = set(handles)
             fitting = [one for one in partitions if one.handles and one.handles <= own]
             if len(fitting) == 1:
-                origins.setdefault("inner", {})[index] = fitting[0].nodes
+                origins.setdefault("inner", {})[index] = deepcopy(fitting[0].nodes)
 
 
 @contextmanager

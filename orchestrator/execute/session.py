@@ -14,6 +14,7 @@ from device_agents.errors import Cancelled
 from device_agents.files import write_atomically
 from device_agents.ownership import move, remove
 from orchestrator import backends
+from orchestrator.backends.programs import check_runs
 from orchestrator.execute.conditions import Conditions
 from orchestrator.execute.monitor import DeviceMonitor
 from orchestrator.execute.runners import Runners
@@ -52,6 +53,7 @@ class Session:
         self._adapted: dict[str, Json] = defaultdict(dict)
         # A case's first launch settles its threads, whatever cores the system offers later ones.
         self._threads: dict[str, int | None] = {}
+        self._able: set[str] = set()
 
     @property
     def shell(self) -> Shell | None:
@@ -61,7 +63,12 @@ class Session:
         return self.run.of(case)
 
     def runner(self, case: Case) -> RunnerBundle:
-        return self._runners.get(self.info, case.settings, self.monitor)
+        """Raises `DeviceError` if it is known that the model cannot run with it on this device."""
+        runner = self._runners.get(self.info, case.settings, self.monitor)
+        if case.id not in self._able and backends.accelerators(case.job.get("backends")):
+            check_runs(case.files["model"].path, self.info, runner)
+            self._able.add(case.id)
+        return runner
 
     def launch(self, request: LaunchRequest) -> Launch:
         return self.launch_together([request])[0]

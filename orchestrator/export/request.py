@@ -8,10 +8,12 @@ from typing import Literal
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
+from orchestrator.backends import BY_NAME, DEFAULT
+from orchestrator.backends.targets import check_target
 from orchestrator.catalogue.settings import Settings
 from orchestrator.export import keeping, sample_files
 
-BACKENDS = ("portable", "xnnpack", "coreml", "vulkan")
+BACKENDS = tuple(BY_NAME)
 DTYPES = ("fp32", "fp16")
 QUANTIZATIONS = ("none", "int8", "8da4w")
 PRECISIONS = ("fp32", "fp16", "int8", "8da4w")
@@ -88,7 +90,7 @@ class Source:
 @dataclass(frozen=True)
 class ExportRequest:
     source: Source
-    backend: str = "xnnpack"
+    backend: str = DEFAULT
     dtype: str = "fp32"
     quantize: str = "none"
     context_length: int | None = None  # of a language model
@@ -107,7 +109,7 @@ class ExportRequest:
         shape = None if source.kind == "pt2" else given.shape
         # So that in a sweep they are for the exports that they suit.
         keep = tuple(given.keep or ()) if quantize != "none" else ()
-        soc = given.soc.upper() if given.soc and backend == "qnn" else None
+        soc = given.soc.upper() if given.soc and BY_NAME[backend].chips else None
         return cls(
             source, backend, dtype, quantize, given.context_length, shape, given.calibration, keep, soc
         )
@@ -124,14 +126,11 @@ class ExportRequest:
         if self.keep and self.quantize == "none":
             raise UsageError(f"--keep is for a quantized model, not {self.dtype}", "Add --precision int8.")
         keeping.check_precisions(self.keep, self.backend)
-        if self.soc and self.backend != "qnn":
-            raise UsageError(f"--soc is for qnn, not {self.backend}", "Add --backend qnn, or leave it out.")
         if self.dtype != "fp32" and self.quantize != "none":
             raise UsageError(
                 f"{self.quantize} quantization starts from fp32, not {self.dtype}", "Ask for one of the two."
             )
-        if self.quantize == "8da4w" and self.backend != "xnnpack":
-            raise UsageError(f"8da4w is for xnnpack, not {self.backend}", "Use --backend xnnpack, or int8.")
+        check_target(self.backend, self.precision, self.soc)
         if self.quantizes_layers and self.source.kind == "pt2":
             cause = "8da4w" if self.quantize == "8da4w" else "That --keep"
             raise UsageError(

@@ -4,7 +4,7 @@ from device_agents.contract import Json
 from device_agents.errors import UsageError
 from orchestrator import backends
 from orchestrator.backends.interface import known_origins
-from orchestrator.formats.etrecord import Origin, operator_name
+from orchestrator.formats.etrecord import Origin, how_to_get_names, operator_name
 from orchestrator.formats.operands import described_operands
 from orchestrator.formats.origins import load_origins, origins_of
 from orchestrator.formats.pte import read_program
@@ -29,8 +29,7 @@ def describe(case: Case, traced: Json) -> Json:
         if not rows:
             return note
         if (every := load_origins(model)) is None:
-            remedy = "Save one as NAME.etrecord beside NAME.pte, as `orchestrate export` does."
-            return {**note, "reason": f"{case.model} has no ETRecord. {remedy}"}
+            return {**note, "reason": f"{case.model} has no ETRecord. {how_to_get_names(model.path.stem)}"}
         origins = origins_of(every, case.method, instructions)
         for backend in backends.of_program({delegate.backend for delegate in method.delegates}):
             for index, found in backend.origins(

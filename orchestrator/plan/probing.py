@@ -14,4 +14,6 @@ def probe(spec: DeviceSpec) -> DeviceInfo:
 
 
 def soc_of(name: str, inventory: devices.Inventory) -> str | None:
-    return probe(devices.resolve(name, inventory)[0]).soc
+    """None for Device Farm, whose phone is not known until a job has one."""
+    spec = devices.resolve(name, inventory)[0]
+    return None if spec.scheme == "devicefarm" else probe(spec).soc

@@ -7,7 +7,7 @@ from executorch.backends.apple.coreml.compiler import CoreMLBackend
 from executorch.backends.apple.coreml.partition import CoreMLPartitioner
 from executorch.backends.apple.coreml.quantizer import CoreMLQuantizer
 
-from orchestrator.backends.exporting import Exporter, IsQuantized
+from orchestrator.backends.exporting import Exporter
 
 
 class CoreMLExporter(Exporter):
@@ -20,7 +20,7 @@ class CoreMLExporter(Exporter):
         )
         return [CoreMLPartitioner(compile_specs=specs)]
 
-    def int8_quantizer(self, graph: Any, for_transformer: bool, is_quantized: IsQuantized) -> tuple[Any, str]:
+    def int8_quantizer(self, graph: Any, for_transformer: bool) -> tuple[Any, str]:
         scheme = {
             "quantization_scheme": "symmetric",
             "activation_dtype": torch.quint8,

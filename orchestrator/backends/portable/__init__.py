@@ -6,6 +6,7 @@ from orchestrator.backends.interface import Backend
 class Portable(Backend):
     name = "portable"
     title = "CPU kernels"
+    kept_precisions = ("fp32",)
 
 
 BACKEND = Portable()

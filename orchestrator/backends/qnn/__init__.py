@@ -22,6 +22,7 @@ class Qnn(Backend):
     processor = "NPU"
     unit = "cycles"
     precisions = ("fp16", "int8")
+    kept_precisions = ("fp16",)
     chips = tuple(sdk.CHIPS)
 
     def check_can_export(self, chip: str | None, precision: str) -> None:

@@ -9,7 +9,7 @@ from executorch.backends.qualcomm.qnn_preprocess import QnnBackend
 from executorch.backends.qualcomm.serialization.qc_schema import QcomChipset
 from executorch.backends.qualcomm.utils import utils
 
-from orchestrator.backends.exporting import Exporter, IsQuantized
+from orchestrator.backends.exporting import Exporter
 from orchestrator.backends.nodes import Partition, describe, listening
 
 # By the end of the partitioner's last line on a node.
@@ -23,23 +23,13 @@ _REASONS = {
 class QnnExporter(Exporter):
     converts_to_fp16 = True
 
-    def int8_quantizer(self, graph: Any, for_transformer: bool, is_quantized: IsQuantized) -> tuple[Any, str]:
+    def int8_quantizer(self, graph: Any, for_transformer: bool) -> tuple[Any, str]:
         from executorch.backends.qualcomm.quantizer.quantizer import QnnQuantizer, QuantDtype
 
         quantizer = QnnQuantizer(soc_model=QcomChipset[self.chip])
         # The NPU has no dynamic ranges, and no fixed 8-bit range holds a transformer's activations.
         widths = QuantDtype.use_16a8w if for_transformer else QuantDtype.use_8a8w
         quantizer.set_default_quant_config(widths, is_conv_per_channel=True, is_linear_per_channel=True)
-        annotate = quantizer.annotate
-
-        def annotate_all_but_kept(module: Any) -> Any:
-            """Only now are the nodes those that the quantizer's own passes leave."""
-            kept = [n.name for n in module.graph.nodes if n.op == "call_function" and not is_quantized(n)]
-            self.half |= bool(kept)
-            quantizer.add_discard_nodes(kept)
-            return annotate(module)
-
-        quantizer.annotate = annotate_all_but_kept
         return quantizer, "static, 16-bit activations" if for_transformer else "static"
 
     def to_edge(self, programs: Mapping[str, Any], getters: Any, extended: bool) -> Any:

@@ -11,7 +11,7 @@ from executorch.backends.vulkan.partitioner.vulkan_partitioner import (
 from executorch.backends.vulkan.serialization.vulkan_graph_builder import VkGraphBuilder
 from executorch.backends.vulkan.vulkan_preprocess import VulkanBackend
 
-from orchestrator.backends.exporting import Exporter, IsQuantized
+from orchestrator.backends.exporting import Exporter
 from orchestrator.backends.nodes import Partition, describe
 from orchestrator.backends.vulkan import node_name
 
@@ -22,7 +22,7 @@ class VulkanExporter(Exporter):
     def partitioners(self) -> list[Any]:
         return [VulkanPartitioner({"force_fp16": self.half})]
 
-    def int8_quantizer(self, graph: Any, for_transformer: bool, is_quantized: IsQuantized) -> tuple[Any, str]:
+    def int8_quantizer(self, graph: Any, for_transformer: bool) -> tuple[Any, str]:
         from executorch.backends.vulkan.quantizer import vulkan_quantizer as vulkan
 
         config = vulkan.get_symmetric_quantization_config(is_dynamic=False, weight_bits=8)

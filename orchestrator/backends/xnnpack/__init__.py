@@ -29,6 +29,7 @@ class Xnnpack(Backend):
     id = xnnpack.BACKEND
     title = "XNNPACK"
     precisions = ("fp32", "fp16", "int8", "8da4w")
+    kept_precisions = ("fp32", "int8", "8da4w")
 
     def stored_weights(self, model: Path, method: str) -> Iterator[StoredWeight]:
         for delegate, graph in read_xnnpack_graphs(model, method).items():

@@ -5,10 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.backends.xnnpack.utils.configs import get_transform_passes
 
-from orchestrator.backends.exporting import Exporter, IsQuantized
+from orchestrator.backends.exporting import Exporter
 from orchestrator.backends.nodes import listening
 
 
@@ -16,14 +14,18 @@ class XnnpackExporter(Exporter):
     wants_plain_graph = True
 
     def partitioners(self) -> list[Any]:
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
         return [XnnpackPartitioner()]
 
     def transform_passes(self) -> list[Any]:
         """A matrix product expands its operands to their own shapes, and those copies split the delegate."""
+        from executorch.backends.xnnpack.utils.configs import get_transform_passes
+
         return list(get_transform_passes())
 
-    def int8_quantizer(self, graph: Any, for_transformer: bool, is_quantized: IsQuantized) -> tuple[Any, str]:
-        return int8_quantizer(graph, for_transformer, is_quantized)
+    def int8_quantizer(self, graph: Any, for_transformer: bool) -> tuple[Any, str]:
+        return int8_quantizer(graph, for_transformer)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -43,14 +45,13 @@ class XnnpackExporter(Exporter):
 
     @cached_property
     def _known(self) -> set[str]:
-        return {rule.partition(".")[0] for rule in XnnpackPartitioner().target_partitioner_configs}
+        return {rule.partition(".")[0] for rule in self.partitioners()[0].target_partitioner_configs}
 
 
-def int8_quantizer(graph: Any, for_transformer: bool, is_quantized: IsQuantized) -> tuple[Any, str]:
+def int8_quantizer(graph: Any, for_transformer: bool) -> tuple[Any, str]:
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 
     quantizer = xnnpack.XNNPACKQuantizer()
-    quantizer.set_filter_function(is_quantized)
     if _has_integer_arithmetic(graph):
         # This step turns every added or multiplied constant into a float, even in an index.
         quantizer.transform_for_annotation = lambda module: module

@@ -20,7 +20,7 @@ def capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict[
     if request.quantize != "none":
         with step(work, "quantizing"):
             scheme = "dynamic" if quantizing.quantize_layers(example, request) else None
-    programs = {}
+    programs, wants_plain_graph = {}, backends.exporter_of(request).wants_plain_graph
     for name, one in example.methods.items():
         with step(work, "torch.export"):
             program = program_of(one)
@@ -29,7 +29,7 @@ def capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict[
         is_causal = (
             example.is_language_model and not example.partner and not (example.others and one is example)
         )
-        if request.backend == "xnnpack" and not is_causal:
+        if wants_plain_graph and not is_causal:
             with step(work, "folding constants"), torch.no_grad():
                 program, is_rewritten = rewriting.with_plain_attention(program)
                 attention = "matrix products" if is_rewritten else attention
@@ -40,7 +40,7 @@ def capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict[
             with step(work, "quantizing"):
                 converted, scheme = quantizing.quantize_graph(program, one, request, is_transformer)
                 program = torch.export.export(converted, one.args, one.kwargs)
-        if request.backend == "xnnpack":  # last, since a quantizer would round between the new operators
+        if wants_plain_graph:  # last, since a quantizer would round between the new operators
             rewriting.respell_operators(program)
         programs[name] = program
     return programs, {

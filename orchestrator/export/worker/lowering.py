@@ -10,7 +10,6 @@ from device_agents.files import HostFile
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.export.worker import backends
-from orchestrator.export.worker.refusals import add_refusals, noting_refusals
 from orchestrator.export.worker.sources import Example
 from orchestrator.formats.etrecord import MethodOrigins, method_origins, read_etrecord
 from orchestrator.formats.origins import encode_origins
@@ -20,25 +19,18 @@ def lower(
     programs: Mapping[str, Any], example: Example, request: ExportRequest, sidecars: Sidecars, etrecord: bool
 ) -> Json:
     """`programs` are by method. Returns facts for the metadata."""
-    from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+    from executorch.exir import ExecutorchBackendConfig
     from executorch.exir.passes import MemoryPlanningPass
     from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
     if request.quantize != "none":
         import executorch.kernels.quantized  # noqa: F401  (for the quantized operators left undelegated)
 
-    partitioners = backends.partitioners(request.backend, request.dtype)
+    exporter = backends.exporter_of(request)
     # The LLM kernels and torchao's operators are outside the core set that is otherwise checked for.
     extended = example.is_language_model or request.quantize == "8da4w"
-    with noting_refusals() as refusals:
-        edge = to_edge_transform_and_lower(
-            dict(programs),
-            transform_passes=backends.transform_passes(request.backend),
-            partitioner=partitioners,
-            constant_methods=example.getters,
-            compile_config=EdgeCompileConfig(_check_ir_validity=False) if extended else None,
-            generate_etrecord=True,
-        )
+    with exporter.watching():
+        edge = exporter.to_edge(programs, example.getters, extended)
     facts = _delegation([edge.exported_program(name) for name in programs])
     # Without this pass a model's state would start from whatever the memory holds. A KV cache is written
     # before it is read, and its zeros would only swell the file.
@@ -57,7 +49,7 @@ def lower(
         final.get_etrecord().save(str(sidecars.etrecord))
     origins = read_etrecord(sidecars.etrecord) if etrecord else _origins(final)
     for method in origins.values():
-        add_refusals(method, refusals, partitioners)
+        exporter.add_what_it_saw(method)
         if request.source.kind in ("hub", "hub_folder"):
             _name_as_in_the_checkpoint(method)
     sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
@@ -105,5 +97,6 @@ def _delegation(programs: list[Any]) -> Json:
 
 def _name_as_in_the_checkpoint(origins: MethodOrigins) -> None:
     """Without the wrapper that gives a Hugging Face model a plain call."""
-    for origin in origins["nodes"].values():
+    compiled = (node for nodes in origins.get("inner", {}).values() for node in nodes.values())
+    for origin in (*origins["nodes"].values(), *compiled):
         origin["module"] = origin["module"] and origin["module"].partition(".")[2]

@@ -12,11 +12,13 @@ import torch
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from orchestrator.backends import BY_NAME, DEFAULT
+from orchestrator.backends.exporting import Exporter
 from orchestrator.export import cache
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import Sidecars
+from orchestrator.export.worker.backends import exporter_named
 from orchestrator.export.worker.modules import copy_of
-from orchestrator.export.worker.refusals import Refusals, add_refusals, noting_refusals
 from orchestrator.formats.etrecord import method_origins
 from orchestrator.formats.held_precision import precision_of
 from orchestrator.formats.origins import encode_origins
@@ -27,7 +29,7 @@ _MANAGERS = ("ExecutorchProgramManager", "EdgeProgramManager")
 
 @dataclass
 class OwnLowering:
-    refusals: Refusals
+    watcher: Exporter
     first_export: list[Any] = field(default_factory=list)  # its module, arguments and keywords
     manager: Any = None
 
@@ -42,8 +44,8 @@ def noting_lowering() -> Iterator[OwnLowering]:
             noted.first_export = [copy_of(mod), *copy.deepcopy((args, kwargs or {}))]
         return export(mod, args, kwargs, **options)
 
-    with noting_refusals() as refusals, patch.object(torch.export, "export", spy):
-        noted = OwnLowering(refusals)
+    noted = OwnLowering(exporter_named(DEFAULT))
+    with noted.watcher.watching(), patch.object(torch.export, "export", spy):
         yield noted
 
 
@@ -62,7 +64,7 @@ def programs_of(manager: Any) -> dict[str, Any]:
 
 def write(own: OwnLowering, request: ExportRequest, sidecars: Sidecars, etrecord: bool) -> Json:
     """Returns facts for the metadata, which are the file's own."""
-    from orchestrator.export.worker import backends, lowering
+    from orchestrator.export.worker import lowering
 
     final, programs = own.manager, programs_of(own.manager)
     if getattr(final, "_tensor_data", None):
@@ -74,8 +76,8 @@ def write(own: OwnLowering, request: ExportRequest, sidecars: Sidecars, etrecord
     backend, precision = next(iter(delegates), "portable"), precision_of(sidecars.model) or request.precision
     if (
         request.keep
-        or request.backend not in ("xnnpack", backend)
-        or request.precision not in ("fp32", precision)
+        or request.backend not in (DEFAULT, backend)
+        or request.precision not in (BY_NAME[request.backend].precisions[0], precision)
     ):
         raise UsageError(
             f"{request.source.function}() lowers the model itself, for {backend} in {precision}",
@@ -89,8 +91,8 @@ def write(own: OwnLowering, request: ExportRequest, sidecars: Sidecars, etrecord
         )
         for name, program in programs.items()
     }
-    for method in origins.values() if backend == "xnnpack" else ():
-        add_refusals(method, own.refusals, backends.partitioners(backend, "fp32"))
+    for method in origins.values() if backend == DEFAULT else ():
+        own.watcher.add_what_it_saw(method)
     sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
     is_quantized = precision not in ("fp32", "fp16")
     return {

@@ -141,7 +141,7 @@ def in_its_dtype(example: Example, request: ExportRequest) -> Example:
     def halved(tensor: Any) -> Any:
         return tensor.half() if tensor.is_floating_point() else tensor
 
-    if request.dtype != "fp16" or request.backend in backends.CONVERT_TO_FP16_THEMSELVES or example.lowered:
+    if request.dtype != "fp16" or example.lowered or backends.exporter_of(request).converts_to_fp16:
         return example
     args, kwargs = pytree.tree_map_only(torch.Tensor, halved, (example.args, example.kwargs))
     others = {name: in_its_dtype(one, request) for name, one in example.others.items()}
