@@ -9,6 +9,8 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
+from orchestrator.backends import DEFAULT
+from orchestrator.backends.targets import usual_precision
 from orchestrator.catalogue.settings import SWEPT, flag_of
 from orchestrator.catalogue.text import printable
 from orchestrator.cli import options
@@ -31,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("spec", metavar="SPEC", help=SPEC_FORMS)
     add("-o", "--output", type=Path, required=True, metavar="MODEL.pte", help="its other files go beside it")
-    add("--backend", type=str.lower, choices=BACKENDS, default="xnnpack", help="default: xnnpack")
-    add("--precision", type=str.lower, choices=PRECISIONS, help="default: fp32")
+    add("--backend", type=str.lower, choices=BACKENDS, default=DEFAULT, help=f"default: {DEFAULT}")
+    add("--precision", type=str.lower, choices=PRECISIONS, help="default: fp32, and fp16 for qnn")
     add("--dtype", type=str.lower, choices=DTYPES, help="another way to give a --precision")
     add("--quantize", type=str.lower, choices=QUANTIZATIONS, help="another way to give a --precision")
     options.add_settings(parser, "exporting")
@@ -74,7 +76,9 @@ def _request(args: argparse.Namespace) -> ExportRequest:
     dtype = args.precision if args.precision in DTYPES else args.dtype
     quantize = args.precision if args.precision in QUANTIZATIONS else args.quantize
     given["soc"] = given["soc"].upper() if "soc" in given else None
-    return ExportRequest(source, args.backend, dtype or "fp32", quantize or "none", **given)
+    usual = usual_precision(args.backend) if quantize in (None, "none") else "fp32"
+    given["keep"] = tuple(given.get("keep", ()))
+    return ExportRequest(source, args.backend, dtype or usual, quantize or "none", **given)
 
 
 def _say(text: str) -> None:

@@ -102,7 +102,7 @@ def _add_export_options(parser: argparse._ActionsContainer) -> None:
         metavar="NAME,...",
         help=f"of {', '.join(BACKENDS)} (default: xnnpack)",
     )
-    summary = f"of {', '.join(PRECISIONS)} (default: fp32)"
+    summary = f"of {', '.join(PRECISIONS)} (default: fp32, and fp16 for qnn)"
     add("--precision", type=axis_parser("precisions"), metavar="NAME,...", help=summary)
     for flag, names in (("--dtype", DTYPES), ("--quantize", QUANTIZATIONS)):
         add(flag, type=_choices(names), metavar="NAME,...", help=f"as `export` takes it: {', '.join(names)}")

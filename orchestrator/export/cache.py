@@ -18,6 +18,7 @@ from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.files import HostFile
 from device_agents.ownership.cache import publish, store
+from orchestrator.backends import BY_NAME
 from orchestrator.export import dependencies, hub
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sample_files import content_of
@@ -62,6 +63,7 @@ def key_of(request: ExportRequest, task: Task | None = None) -> str:
     source = request.source
     identity: list[object] = [RECIPE, library_versions(), request.backend, request.dtype, request.quantize]
     identity += [request.context_length, request.shape, request.keep, request.soc]
+    identity += BY_NAME[request.backend].tool_versions().items()
     identity.append(request.calibration and content_of(Path(request.calibration)))
     identity.append(task and [task.worker, *task.identity()])
     identity.append(HostFile.of(source.path).sha256 if source.kind == "pt2" else str(source))

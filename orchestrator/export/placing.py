@@ -15,7 +15,7 @@ _REMEDY = "Move that away, or choose another -o."
 def check_free(target: Sidecars, etrecord: bool) -> None:
     """For the files that every export writes, since an export can take minutes."""
     earlier = exports.earlier_export(target.model, target.metadata)
-    certain = [path for path in _wanted(target, etrecord) if path != target.tokenizer]
+    certain = [path for path in _wanted(target, etrecord) if path not in (target.tokenizer, target.examples)]
     listed.check_free(certain, earlier.own | earlier.doubtful, _REMEDY)
 
 

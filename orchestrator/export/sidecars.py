@@ -30,6 +30,11 @@ class Sidecars:
         return self.model.with_suffix(".outputs.npz")
 
     @property
+    def examples(self) -> Path:
+        """Further inputs and outputs, where a model has several towers or lengths."""
+        return self.model.with_suffix(".examples.npz")
+
+    @property
     def tokenizer(self) -> Path:
         """Only a language model has one."""
         return self.model.with_suffix(".tokenizer.json")
@@ -49,6 +54,7 @@ class Sidecars:
             self.metadata,
             self.inputs,
             self.outputs,
+            self.examples,
             self.tokenizer,
             self.origins,
             self.etrecord,

@@ -39,10 +39,7 @@ class MethodOrigins(TypedDict):
 
 
 def how_to_get_names(stem: str) -> str:
-    return (
-        "For module names, give to_edge_transform_and_lower generate_etrecord=True, "
-        f'and call get_etrecord().save("{stem}.etrecord") on the final program.'
-    )
+    return f'Lower with generate_etrecord=True, and call get_etrecord().save("{stem}.etrecord").'
 
 
 def find_etrecord(model: Path) -> Path | None:

@@ -36,6 +36,7 @@ def load_origins(model: HostFile) -> Origins | None:
     cached = store() / "origins" / f"{hashlib.sha256(stamp).hexdigest()[:24]}.json"
     if (origins := _stored(cached, model)) is None:
         origins = read_etrecord(etrecord)
+        _check_weights(etrecord, model.path)
         with suppress(OSError):
             write_entry("origins", cached.name, encode_origins(origins, model.sha256))
     mark_used(cached)
@@ -54,6 +55,19 @@ def origins_of(origins: Origins, method: str, instructions: Sequence[Instruction
     if not (recorded.items() <= actual.items() and delegates <= recorded.keys()):
         raise of_another_export()
     return found
+
+
+def _check_weights(etrecord: Path, model: Path) -> None:
+    import zipfile
+
+    from orchestrator.formats.recorded_weights import holds_weights_of
+
+    try:
+        is_its_own = holds_weights_of(etrecord, model)
+    except (zipfile.BadZipFile, ValueError, OSError) as error:
+        raise UsageError(f"{etrecord} is not a readable ETRecord ({error})", EXPORT_TOGETHER) from error
+    if not is_its_own:
+        raise UsageError("The ETRecord has other weights, so it describes another export", EXPORT_TOGETHER)
 
 
 def of_another_export() -> UsageError:

@@ -45,6 +45,10 @@ class Finished:
 def start(plan: Plan, out: Path | None, display: Display, wait: float = DEFAULT_WAIT_SECONDS) -> Finished:
     check_delivery(plan)
     _check_apps(plan, plan.cases)
+    for model, shapes in dict.fromkeys((case.model, case.at_bounds) for case in plan.cases if case.at_bounds):
+        display.say(
+            f"{model} is timed at its dynamic dimensions' bounds, {shapes}; --shape gives another size"
+        )
     path = out or Path("runs") / plan.run_id
     with sole_writer(path):
         return _carry_out(RunFolder.create(path, plan), plan.delivery, display, wait)

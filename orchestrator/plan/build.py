@@ -128,6 +128,9 @@ class Expander:
             model.check_runs(method, settings)
             attached = model.attach(method, settings)
             samples = sampled.get(method, Attached())
+            is_unsized = "inputs" not in attached.job and (
+                not generating.language or "timing" in settings.passes
+            )
             for device in devices.expand(workload.devices, self._inventory):
                 case = Case(
                     id=case_id(workload.name, method, device, workload.variant),
@@ -150,6 +153,7 @@ class Expander:
                     budgets=limits[method],
                     family_size=family_size(settings.passes),
                     origin=origin_of(workload),
+                    at_bounds=model.largest_shapes(method) if is_unsized else None,
                 )
                 added.append(case)
         return added
@@ -157,33 +161,25 @@ class Expander:
     def sides_of(self, base: Workload, new: Workload) -> list[tuple[Case, Case]]:
         """Budgets hold for the new side alone."""
         own = base.methods != new.methods  # such as an adapter against its base model
-        methods = [self.methods_of(side if own else base) for side in (base, new)]
-        if own:
-            methods = [
-                self._one_method(side, chosen) for side, chosen in zip((base, new), methods, strict=True)
-            ]
         context = room_for_text([(side, self._read(side.path)) for side in (base, new)])
-        sides = [
-            self.cases_of(
-                replace(side, methods=chosen, devices=base.devices, variant={**side.variant, "side": name}),
-                context,
+        sides = []
+        for name, side in (("base", replace(base, rules=())), ("new", new)):
+            methods = self._one_method(side) if own else self.methods_of(base)
+            side = replace(
+                side, methods=methods, devices=base.devices, variant={**side.variant, "side": name}
             )
-            for name, side, chosen in (
-                ("base", replace(base, rules=()), methods[0]),
-                ("new", new, methods[1]),
-            )
-        ]
+            sides.append(self.cases_of(side, context))
         if not own and [case.method for case in sides[0]] != [case.method for case in sides[1]]:
             raise UsageError(
                 f"{base.name} and {new.name} have unlike methods to measure", "Choose one with --method."
             )
         return [against_base(*pair) for pair in zip(*sides, strict=True)]
 
-    def _one_method(self, side: Workload, chosen: tuple[str, ...]) -> tuple[str, ...]:
+    def _one_method(self, side: Workload) -> tuple[str, ...]:
         """Of a side that the user left alone, it is the one that generates."""
         if not side.methods and isinstance(found := self._read(side.path).language, LanguageModel):
             return (found.decode.name,)
-        if len(chosen) > 1:
+        if len(chosen := self.methods_of(side)) > 1:
             raise UsageError(
                 f"A side has one method, and {side.name} has {', '.join(chosen)}",
                 "Name one with each of --base-method and --new-method.",

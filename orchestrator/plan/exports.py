@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from orchestrator.backends import DEFAULT
+from orchestrator.backends.targets import usual_precision
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.text import printable
 from orchestrator.export.description import describe_export
@@ -44,11 +46,11 @@ def each_export(source: Source, like: Workload, overrides: Mapping[str, Any]) ->
     """One for each backend and precision. Those that the user named are part of its variant."""
     axes = {"backend": overrides.get("backends"), "precision": overrides.get("precisions")}
     workloads = []
-    for chosen in itertools.product(axes["backend"] or ("xnnpack",), axes["precision"] or ("fp32",)):
+    for chosen in itertools.product(axes["backend"] or (DEFAULT,), axes["precision"] or (None,)):
         named = {axis: value for (axis, given), value in zip(axes.items(), chosen, strict=True) if given}
         workloads.append(
             replace(
-                exported_workload(source, *chosen, like.settings),
+                exported_workload(source, chosen[0], chosen[1] or usual_precision(chosen[0]), like.settings),
                 devices=like.devices,
                 methods=like.methods,
                 variant={**named, **like.variant},

@@ -34,7 +34,7 @@ def fetch(file: HubFile, say: Say) -> Path:
         _fetch_weights(repository, set(check_program(model).external_tensors), say)
     own, folder = Sidecars(Path(file.name)), Path(file.name).parent
     if repository.first([own.metadata]):
-        for sidecar in (own.inputs, own.outputs, own.origins):
+        for sidecar in (own.inputs, own.outputs, own.examples, own.origins):
             repository.first([sidecar])
     tokenizers = (place / name for name in (TOKENIZER, *OTHER_TOKENIZERS) for place in (folder, Path()))
     repository.first([own.tokenizer, *tokenizers])

@@ -10,6 +10,8 @@ from typing import Any
 
 from device_agents.contract import DeviceSpec
 from device_agents.errors import UsageError
+from orchestrator.backends import DEFAULT
+from orchestrator.backends.targets import usual_precision
 from orchestrator.catalogue.settings import SETTINGS, Settings
 from orchestrator.config.model_sources import ModelSource
 from orchestrator.config.node import Node, lower_scheme
@@ -122,10 +124,11 @@ def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inven
 
 def _cells(model: SuiteModel, values: Mapping[str, Any], pools: _Pools) -> Iterator[Cell]:
     exported = isinstance(model.source.origin, Source)
-    backends = values.get("backends", ("xnnpack",)) if exported else (None,)
-    precisions = values.get("precisions", ("fp32",)) if exported else (None,)
+    backends = values.get("backends", (DEFAULT,)) if exported else (None,)
+    precisions = values.get("precisions", (None,)) if exported else (None,)
     swept = combinations(values)
     for backend, precision, settings, device in itertools.product(backends, precisions, swept, pools):
+        precision = precision or (backend and usual_precision(backend))
         yield Cell(model.source.name, backend, precision, settings, device, pools[device])
 
 

@@ -47,6 +47,7 @@ class Case:
     language: Language | None = None
     cannot_generate: str | None = None  # why not, for a language model that the runner cannot drive
     origin: Json = field(default_factory=dict)  # where its model came from, for `--resume`
+    at_bounds: str | None = None  # its inputs' shapes, where those are the largest because nobody chose
 
     @property
     def steps(self) -> tuple[str, ...]:

@@ -16,7 +16,9 @@ from orchestrator.formats.bundled import is_bundled, read_bundled_program
 from orchestrator.formats.language_model import LanguageModel, Undrivable, generating_methods, recognise
 from orchestrator.formats.program import Program
 from orchestrator.formats.pte import EXPORT_AGAIN, ProgramSummary, check_program, read_data_keys, read_program
+from orchestrator.plan import bounds
 from orchestrator.plan.encoder_inputs import attach_for_generation
+from orchestrator.plan.further_examples import attach_further
 from orchestrator.storage.derived import keep
 from orchestrator.tensors.attach import Attached, attach_inputs, read_metadata
 
@@ -80,7 +82,16 @@ class CheckedModel:
     def attach(self, method: str, settings: Settings) -> Attached:
         if isinstance(found := self.language, LanguageModel):
             return attach_for_generation(self.path, self.files["model"], found, method, settings)
-        return attach_inputs(self.path, self.files["model"], method, settings)
+        record = self.export_record
+        if further := attach_further(self.path, record, self._program.methods[method], settings):
+            return further
+        attached = attach_inputs(self.path, self.files["model"], method, settings)
+        if record.get("input_dimensions") and method == record.get("method", "forward"):
+            bounds.check_dimensions(record, attached.job.get("inputs", ()), self.path)
+        return attached
+
+    def largest_shapes(self, method: str) -> str | None:
+        return bounds.largest_shapes(self._program.methods[method])
 
     def select(self, wanted: Sequence[str]) -> list[str]:
         methods = self.summary.methods

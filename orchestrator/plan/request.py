@@ -12,6 +12,7 @@ from orchestrator.config.inventory import load_inventory
 from orchestrator.export.request import ExportRequest
 from orchestrator.plan.budgets import check_passes, idle_rules, selects_nothing
 from orchestrator.plan.build import build_plan, check_before_supply
+from orchestrator.plan.chips import with_chips
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.model import Delivery, Plan
 from orchestrator.plan.models import CheckedModel
@@ -102,6 +103,7 @@ def supplied(
     workloads: Sequence[Workload], inventory: Inventory, dry_run: bool = False, force: bool = False
 ) -> list[Workload]:
     """Exports and downloads what the cache lacks. With `force`, it exports all again."""
+    workloads = with_chips(workloads, inventory, dry_run)
     supplies = dict.fromkeys(workload.supply for workload in workloads if workload.supply)
     for supply in supplies:
         supply.check()

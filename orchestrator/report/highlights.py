@@ -14,6 +14,7 @@ from orchestrator.report.layout import shorten, wrap
 
 _NOTABLE = 0.05  # of the time
 _NAMED = 3
+FOR_NAMES = 'generate_etrecord=True, then get_etrecord().save("NAME.etrecord")'
 _LONGEST = 230  # three lines
 _LONGEST_ADVICE = 400
 _LONGEST_NAME = 40
@@ -32,7 +33,7 @@ def render(results: Sequence[Result], most_lines: int) -> list[str]:
     lines: list[str] = []
     for (kind, _), (_, text, having) in sorted(found.items(), key=lambda entry: -entry[1][0]):
         text = f"at most {text}" if len(having) > 1 and kind in ("Fell back", "Advice") else text
-        where = f" in {_places(having, results)}" if len(results) > 1 else ""
+        where = f" in {_places(having, results)}" if len(results) > 1 and text != FOR_NAMES else ""
         longest = _LONGEST_ADVICE if kind == "Advice" else _LONGEST
         more = wrap(shorten(printable(f"{kind}{where}: {text}"), longest), "", "  ")
         lines += more if len(lines) + len(more) <= most_lines else []
@@ -50,10 +51,16 @@ def _findings(result: Result) -> Iterator[_Finding]:
     if groups := profile.get("top_modules", [])[:_NAMED]:
         named = ", ".join(f"{layers.group_name(one)} {percent(one['share'])}" for one in groups)
         yield "Slowest layers" + f" of {whole}" * bool(step), result["id"], 1, named
+    elif lacks_names(result):
+        yield "For names", "", 0.09, FOR_NAMES
     steps = [(profile, whole), (lookup(result, "prefill.profile"), "prefill")]
     share, text = max(_fell_back(*one) for one in steps if one[0])
     if result["backends"] and share >= _NOTABLE:
         yield "Fell back", result["model"], 1 + share, text
+
+
+def lacks_names(result: Result) -> bool:
+    return "has no ETRecord" in result["unmeasured"].get("profile.operators.module", "")
 
 
 def _fell_back(profile: Profile, whole: str) -> tuple[float, str]:

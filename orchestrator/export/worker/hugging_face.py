@@ -1,5 +1,6 @@
 """A Hugging Face checkpoint as its own class, with inputs of the size that it is really given."""
 
+import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +13,9 @@ from device_agents.errors import UsageError
 from device_agents.installation import install_command
 from orchestrator.export.hub import downloaded_commit
 from orchestrator.export.request import ExportRequest, Source
-from orchestrator.export.worker import hub_inputs
+from orchestrator.export.worker import hub_inputs, towers
 from orchestrator.export.worker.sources import Example
+from orchestrator.export.worker.suggestion import own_function
 
 # The attention of transformers' other implementations decomposes into operators that no delegate takes.
 ATTENTION = "eager"
@@ -21,10 +23,6 @@ _RESULTS = ("logits", "pred_boxes", "start_logits", "end_logits")
 _ENCODER_DECODERS = ("t5", "mt5", "whisper", "bart")
 _VISION_LANGUAGE = ("smolvlm", "idefics3")
 _TOWERS = {"vision_config": "the vision tower", "audio_config": "the audio tower"}
-_OWN_FUNCTION = """Write a function like this one, and run `orchestrate net.py:build`:
-  def build():
-      model = transformers.{name}.from_pretrained("{location}", return_dict=False)
-      return model, (), {{"{argument}": EXAMPLE_TENSOR, ...}}"""
 
 
 class PlainCall(torch.nn.Module):  # type: ignore[misc]
@@ -48,6 +46,7 @@ def from_hugging_face(request: ExportRequest) -> Example:
         config = transformers.AutoConfig.from_pretrained(source.location, **options)
         kind = own_class(config)
         build = _causal if is_causal(config, kind) or _sees(config, kind) else _other
+        build = _towers if towers.has_towers(config, kind) else build
         return build(request, config, kind, options)
     except ImportError as error:
         missing = " ".join(str(error).split()).partition(". ")[0]
@@ -72,9 +71,15 @@ def _causal(request: ExportRequest, config: Any, kind: Any, options: dict[str, A
         preparation = vision_language.picture_preparation(location, options)
         return vision_language.vision_language_example(model, tokenizer, context, facts, preparation)
     # Gemma 3's picture attends to itself in both directions, which a decoder of embeddings is not told.
-    if towers := [tower for key, tower in _TOWERS.items() if getattr(config, key, None)]:
-        facts["left_out"] = " and ".join(towers)
+    if left_out := [tower for key, tower in _TOWERS.items() if getattr(config, key, None)]:
+        facts["left_out"] = " and ".join(left_out)
     return language_model.causal_example(model, tokenizer, context, facts)
+
+
+def _towers(request: ExportRequest, config: Any, kind: Any, options: dict[str, Any]) -> Example:
+    pixels, tokens = towers.tower_inputs(request, config, options)
+    model, facts = load(request.source, kind, {**options, "attn_implementation": ATTENTION})
+    return replace(towers.towers_example(model, pixels, tokens, facts), attention=ATTENTION)
 
 
 def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, Any]) -> Example:
@@ -87,10 +92,7 @@ def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, An
             "Export it with optimum-executorch, and run that .pte.",
         )
     if obstacle := _obstacle(config, kind, generates):
-        function = _OWN_FUNCTION.format(
-            name=kind.__name__, location=source.location, argument=kind.main_input_name
-        )
-        raise UsageError(f"{kind.__name__} {obstacle}", f"{function}\n")
+        raise UsageError(f"{kind.__name__} {obstacle}", own_function(source, config, kind))
     inputs, seen = hub_inputs.example_inputs(request, config, kind.main_input_name, options)
     is_timm = config.model_type == "timm_wrapper"
     model, facts = load(source, kind, options if is_timm else {**options, "attn_implementation": ATTENTION})
@@ -107,7 +109,7 @@ def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, An
 def _obstacle(config: Any, kind: Any, generates: bool) -> str | None:
     if kind.main_input_name not in hub_inputs.KINDS:
         return f"takes `{kind.main_input_name}`, which is no text, image or sound"
-    if hasattr(config, "text_config"):
+    if hasattr(config, "text_config") and "input_ids" in inspect.signature(kind.forward).parameters:
         return "takes text together with images or sound"
     if generates and kind.can_generate():
         known = ", ".join(_ENCODER_DECODERS)

@@ -38,6 +38,7 @@ class Example:
     samples: Iterable[tuple[Any, Any]] | None = None  # arguments and keywords to calibrate with
     partner: "tuple[str, Example] | None" = None  # a second method, by name
     others: "dict[str, Example]" = field(default_factory=dict)  # further methods, made of `module`'s layers
+    further: "list[tuple[str, Example]]" = field(default_factory=list)  # more calls to check, by method
     decoder_logits: Any = None  # eager PyTorch's, a row for each prompt that a run checks
     lowered: OwnLowering | None = None
 

@@ -17,6 +17,7 @@ from torch.utils import _pytree as pytree
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
+from orchestrator.backends import BY_NAME
 from orchestrator.export import cache, hub
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.side_by_side import Room, memory_for
@@ -105,6 +106,7 @@ def _write(example: Example, request: ExportRequest, sidecars: Sidecars, etrecor
     if logits is None and example.partner:
         logits = example.partner[1].outputs
     _save_tensors(sidecars.outputs, example.outputs, **({} if logits is None else {DECODER_LOGITS: logits}))
+    further = _save_further(sidecars, example)
     if example.tokenizer is not None:
         sidecars.tokenizer.write_text(example.tokenizer, encoding="utf-8")
     if example.lowered:
@@ -130,7 +132,9 @@ def _write(example: Example, request: ExportRequest, sidecars: Sidecars, etrecor
         "backend": request.backend,
         "dtype": request.dtype,
         **inputs,
-        "versions": cache.library_versions(),
+        **({"examples": further} if further else {}),
+        "versions": {**cache.library_versions(), **BY_NAME[request.backend].tool_versions()},
+        **({"soc": request.soc} if request.soc else {}),
         **example.facts,
         **made,
     }
@@ -152,6 +156,22 @@ def in_its_dtype(example: Example, request: ExportRequest) -> Example:
 
 def _save_tensors(path: Path, nested: Any, **named: Any) -> None:
     np.savez(path, *map(as_array, tensors_in(nested)), **named)
+
+
+def _save_further(sidecars: Sidecars, example: Example) -> list[Json]:
+    """Returns what the metadata says of each."""
+    arrays = {
+        f"{place}.{side}.{index}": as_array(tensor)
+        for place, (_, one) in enumerate(example.further)
+        for side, tensors in (("input", one.args), ("output", one.outputs))
+        for index, tensor in enumerate(tensors_in(tensors))
+    }
+    if arrays:
+        np.savez(sidecars.examples, **arrays)
+    return [
+        {"method": method, "input_names": one.argument_names, "input_shapes": [[*x.shape] for x in one.args]}
+        for method, one in example.further
+    ]
 
 
 def _input_names(program: Any, example: Example) -> list[str]:
