@@ -48,7 +48,7 @@ PASSES_BY_NAME = {
             "trace",
             ("trace_overhead",),
             ("trace_overhead", "times the untraced latency"),
-            scripts=("layers.js", "operators.js"),
+            scripts=("processors.js", "layers.js", "operators.js"),
             traced=True,
             steps=STEPS,
         ),

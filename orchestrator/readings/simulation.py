@@ -5,8 +5,9 @@ from orchestrator.catalogue.passes import SAME_INPUTS
 from orchestrator.plan.model import Case
 from orchestrator.runfolder import CaseFolder
 
-# Those that give outputs or shares. The timing pass then makes one launch for its outputs, as SAME_INPUTS.
-ON_A_SIMULATOR = ("timing", "trace", "quality", SAME_INPUTS)
+OF_OUTPUTS = ("quality", SAME_INPUTS)
+# The passes that run there. The timing pass makes only one launch, for its outputs, as SAME_INPUTS.
+ON_A_SIMULATOR = ("timing", "trace", *OF_OUTPUTS)
 
 
 def simulator_on(arch: str, case: Case) -> str | None:

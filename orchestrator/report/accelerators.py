@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import FallbackCause, Profile
 from orchestrator.catalogue.wording import plural
 from orchestrator.report import layers
@@ -31,22 +32,29 @@ def usage(profile: Profile) -> Iterator[str]:
 def simulated_section(profile: Profile, detailed: bool) -> list[str]:
     """The terminal's account of a profile that has cycles and no times."""
     count = _TOP if detailed else _NAMED
-    inside = [child for row in profile["operators"] for child in row["children"] if child["share"]]
-    rows = [("Top operators, by cycles", "Module", "Share")]
-    for child in sorted(inside, key=lambda child: -(child["share"] or 0))[:count]:
-        module = child.get("module")
-        rows.append(
-            (child["type"], "" if module is None else layers.module_name(module), percent(child["share"]))
-        )
-    texts = [*usage(profile), *(f"Fell back: {text}" for text in fallbacks(profile)[:count])]
-    lines = [line for text in texts if detailed for line in wrap(text, "  ", "    ")]
-    return [*(table(rows, "<<>", "  ") if inside else []), *lines]
+    types = [row for row in profile["by_type"] if row["share"]][:count]
+    rows = [(row["name"], quantity(row["calls"]), percent(row["share"])) for row in types]
+    operators = table([("Top operators, by cycles", "Calls", "Share"), *rows], "<>>", "  ") if rows else []
+    if not detailed:
+        return operators
+    groups = [(layers.group_name(one), percent(one["share"])) for one in profile["top_modules"][:_TOP]]
+    modules = table([("Top modules, by cycles", "Share"), *groups], "<>", "  ") if groups else []
+    texts = [*usage(profile), *(f"Fell back: {text}" for text in _fallbacks(profile))]
+    lines = [line for text in texts for line in wrap(text, "  ", "    ")]
+    return [line for block in (operators, modules, lines) if block for line in ("", *block)]
 
 
-def fallbacks(profile: Profile) -> list[str]:
+def highlights(profile: Profile) -> Iterator[tuple[str, str]]:
+    """The short summary's findings in a simulated profile."""
+    if groups := profile["top_modules"][:_NAMED]:
+        yield "Most cycles", ", ".join(f"{layers.group_name(one)} {percent(one['share'])}" for one in groups)
+    if causes := _fallbacks(profile):
+        yield "Fell back to the CPU", "; ".join(causes)
+
+
+def _fallbacks(profile: Profile) -> list[str]:
     """Without their shares, which a simulator cannot give."""
-    causes = [_fallback(cause) for cause in profile.get("fallback_causes", ())]
-    return list(dict.fromkeys(causes))
+    return list(dict.fromkeys(map(_fallback, profile["fallback_causes"])))
 
 
 def _fallback(cause: FallbackCause) -> str:
@@ -55,9 +63,9 @@ def _fallback(cause: FallbackCause) -> str:
     return f"{place}{': ' * bool(place)}{', '.join(cause['kernels'][:_NAMED])}{why}"
 
 
-def processors(profile: Profile | None) -> dict[str, Any] | None:
+def processors(result: Result) -> dict[str, Any] | None:
     """For the page: the layers in their order, with the processor that ran each."""
-    if not (profile and profile.get("accelerators")):
+    if not ((profile := result.get("profile")) and profile.get("accelerators")):
         return None
     processor_of = {one["backend"]: one["processor"] for one in profile["accelerators"]}
     found: dict[tuple[str, str], dict[str, Any]] = {}

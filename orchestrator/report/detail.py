@@ -13,7 +13,7 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Operator, Profile
-from orchestrator.report import layers, samples
+from orchestrator.report import accelerators, layers, samples
 from orchestrator.report.findings import export, inputs, operator_types, output_check
 from orchestrator.report.page import embed
 from orchestrator.runfolder import CaseFolder, read_json
@@ -46,7 +46,10 @@ def _read(folder: CaseFolder, result: Result) -> Json:
     return {
         **result,
         "device_state": {**(result.get("device_state") or {}), "launches": None},
-        "prefill_profile": lookup(result, "prefill.profile"),
+        # The page's other tables are of times, which a simulator does not give.
+        "profile": None if result.get("simulated") else result.get("profile"),
+        "processors": accelerators.processors(result),
+        "prefill_profile": None if result.get("simulated") else lookup(result, "prefill.profile"),
         "prefill": result.get("prefill") and {**result["prefill"], "profile": None},
         "figures": measured(result),
         "export_text": export(result),
@@ -79,6 +82,7 @@ def _cut(whole: Json, rows: int) -> Json:
     cutters: dict[str, Callable[[Any, int], object]] = {
         "profile": _cut_profile,
         "prefill_profile": _cut_profile,
+        "processors": _cut_processors,
         "generation": _cut_generation,
         "memory_chart": _cut_memory,
         "flame": _cut_flame,
@@ -104,6 +108,12 @@ def _cut_profile(profile: Profile, rows: int) -> Json:
         "by_module": profile.get("by_module", [])[:rows],
         "limits_text": list(layers.limits(profile)),
     }
+
+
+def _cut_processors(processors: Json, rows: int) -> Json:
+    """A layer without a share fell back to the CPU beside a simulator, which is what a reader looks for."""
+    kept = heaviest(processors["layers"], lambda row: 1 if row["share"] is None else row["share"], rows)
+    return {**processors, "layers": kept, "omitted": len(processors["layers"]) - len(kept)}
 
 
 def _cut_generation(generation: Json, rows: int) -> Json:

@@ -4,7 +4,7 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile, notable_loss
 from orchestrator.catalogue.wording import plural
-from orchestrator.report import layers
+from orchestrator.report import accelerators, layers
 from orchestrator.report.figures import duration, percent, quantity
 from orchestrator.report.findings import operator_types
 from orchestrator.report.layout import table
@@ -19,6 +19,8 @@ _TOP_IN_BRIEF = 3
 def section(result: Result, detailed: bool) -> list[str]:
     if not (profile := result.get("profile")):
         return []
+    if result.get("simulated"):
+        return accelerators.simulated_section(profile, detailed)
     count = _TOP if detailed else _TOP_IN_BRIEF
     step = result.get("step")
     # The trace has a launch of its own, and the device may have changed its pace since the timing.
@@ -68,4 +70,5 @@ def _delegation(result: Result, profile: Profile) -> list[str]:
         facts.append(f"on CPU kernels: {', '.join(fallbacks[:_TOP])}{more}")
     if result["trace_overhead"] is not None:
         facts.append(f"traced latency {result['trace_overhead']:.2f}x")
-    return [line for text in ("; ".join(facts), *profile["notes"]) for line in paragraph(text)]
+    texts = ("; ".join(facts), *accelerators.usage(profile), *profile["notes"])
+    return [line for text in texts for line in paragraph(text)]
