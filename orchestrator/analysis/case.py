@@ -170,9 +170,9 @@ def _failure(launch: Launch) -> Failure:
 
 
 def _blame(draft: Draft) -> None:
-    from orchestrator.analysis.quality import blame
+    from orchestrator.analysis import blame
 
-    blame(draft)
+    blame.analyse(draft)
 
 
 def _write_trace(draft: Draft) -> None:

@@ -12,7 +12,7 @@ from orchestrator.catalogue.result.outputs import Correctness, Difference
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.export.description import missing_weights
 from orchestrator.runfolder import CaseFolder, Launch
-from orchestrator.tensors.attach import DECODER_REFERENCE, METADATA, REFERENCE, read_metadata
+from orchestrator.tensors.attach import METADATA, REFERENCE, read_metadata
 
 if TYPE_CHECKING:
     from orchestrator.formats.arrays import Array
@@ -50,32 +50,6 @@ def analyse(draft: Draft) -> None:
         draft.fail("The outputs could not be checked, since no launch gave any. Add the timing pass.")
     else:
         conclude(draft, {**correctness, **_check(folder, launch, export)})
-
-
-def check_generation(draft: Draft, launch: Launch) -> None:
-    """Holds the export's own prompt to eager PyTorch: its first logits, and in fp32 every token."""
-    warn_of_non_finite(draft, [*launch.result["outputs"], launch.result["timed_outputs"]])
-    folder, export, earlier = draft.folder, draft.result.get("export"), draft.result.get("correctness")
-    if not (export and earlier and (check := launch.result["check"])):
-        return
-    checked, precision = earlier.copy(), precision_of(folder, export, launch)
-    reference = DECODER_REFERENCE if DECODER_REFERENCE in folder.case.attachments else REFERENCE
-    if reference in folder.case.attachments and not folder.case.settings.inputs and not earlier["mismatch"]:
-        from orchestrator.readings.outputs import read_output
-
-        checked = {
-            **checked,
-            **_against_reference(folder, [read_output(launch, check["logits"])], precision, reference),
-        }
-    eager = export["generation"]["token_ids"]
-    matching = common_start(check["token_ids"], eager)
-    checked["matching_tokens"] = [matching, len(eager)]
-    if precision == "fp32" and matching < len(eager) and not checked["mismatch"]:
-        checked["mismatch"] = (
-            f"generated token {matching + 1} is {check['token_ids'][matching]}, not {eager[matching]}"
-        )
-    draft.result["unmeasured"].pop("correctness", None)
-    conclude(draft, checked)
 
 
 def common_start(one: Sequence[int], other: Sequence[int]) -> int:

@@ -1,18 +1,16 @@
 """How right the model is on the user's samples, and which modules spoil it."""
 
 import math
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from orchestrator.analysis.draft import Draft
-from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result.quality import Quality, WorstSample
-from orchestrator.catalogue.samples import DIAGNOSIS, PASS, absences
+from orchestrator.catalogue.samples import PASS, absences
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.catalogue.wording import plural, sentence
 from orchestrator.readings.quality import Scores, pooled_figures, read_scores
-from orchestrator.runfolder import DamagedFile, read_json
 from orchestrator.statistics.pooled import Pooled
 
 _FIGURES = ("agreement", "accuracy", "reference_accuracy", "sqnr_db", "cosine", "kl_divergence", "perplexity")
@@ -88,25 +86,3 @@ def _explain_gaps(draft: Draft, scores: Scores, pooled: dict[str, Pooled]) -> No
             draft.unmeasured(
                 f"{PASS}.{name}", next((reasons[one] for one in like if one in reasons), otherwise)
             )
-
-
-def blame(draft: Draft) -> None:
-    """Joins each module's harm, which the export worked out, to its time, once the profile is there."""
-    if not (quality := draft.result.get("quality")):
-        return
-    if DIAGNOSIS not in draft.folder.case.attachments:
-        draft.unmeasured(f"{PASS}.by_module", "only a spec that ptebench quantizes has it")
-        return
-    from orchestrator.export.advice import advise
-
-    path = draft.folder.attachment(DIAGNOSIS)
-    try:
-        diagnosis = read_json(path)
-    except ValueError as error:
-        raise DamagedFile(path, error) from error
-    profiled: list[dict[str, Any]] = lookup(draft.result, "profile.by_module") or []
-    times = {one["module"]: one["total_ms"] for one in profiled if one.get("total_ms") is not None}
-    quality["by_module"] = [{**one, "ms": times.get(one["module"])} for one in diagnosis["by_module"]]
-    quality["advice"] = advise(diagnosis, times)
-    if found := diagnosis.get("first_difference"):
-        quality["first_difference"] = found

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from device_agents.errors import UsageError
+from orchestrator.backends import BY_NAME
 from orchestrator.catalogue.text import nearest
 
-# What a module can be kept in. Qualcomm's processor computes in fp16 what is not quantized.
-KEPT_PRECISIONS = {"xnnpack": ("fp32", "int8", "8da4w"), "portable": ("fp32",), "qnn": ("fp16",)}
+KEPT_PRECISIONS = {name: one.kept_precisions for name, one in sorted(BY_NAME.items()) if one.kept_precisions}
 _LISTED = 8
 
 

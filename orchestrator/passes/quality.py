@@ -10,24 +10,27 @@ from device_agents.ownership import move, remove
 from orchestrator.catalogue.passes import SAME_INPUTS
 from orchestrator.catalogue.samples import PASS, ROLE
 from orchestrator.execute.session import LaunchRequest, Session
+from orchestrator.passes.first_difference import locate
 from orchestrator.passes.same_inputs import ONCE
 from orchestrator.plan.model import Case
 from orchestrator.runfolder import CaseFolder, Launch
 
 _SPARE = 3  # times what the samples should take, before --timeout begins to count
-_UNKNOWN_SECONDS = 1.0  # for an inference
+_UNKNOWN_SECONDS = 3.0  # for an inference, which a simulator may take
 
 
 def collect(session: Session, case: Case) -> None:
     if case.job.get("save_outputs") and not case.language and not session.folder(case).launches():
         session.launch(LaunchRequest(case, SAME_INPUTS, 0, ONCE))  # for the check on the export's own input
     _launch(session, case)
+    locate(session, case)
 
 
 def collect_pair(session: Session, base: Case, new: Case) -> None:
     if base.job[PASS]["source"] != "base":
         for case in (base, new):
             _launch(session, case)
+            locate(session, case)
         return
     folder = session.folder(base)
     # Outputs tell much of the samples, so they wait where no upload looks, and only as long as they must.

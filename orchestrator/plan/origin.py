@@ -10,6 +10,7 @@ from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.files import HostFile
 from device_agents.ownership.cache import STORE, store
+from orchestrator.catalogue.samples import DIAGNOSIS, PASS, ROLE
 from orchestrator.export.exporter import export
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import Sidecars
@@ -17,6 +18,7 @@ from orchestrator.formats.tokenizer import TOKENIZER
 from orchestrator.plan.hub_models import fetch
 from orchestrator.plan.model import Case
 from orchestrator.plan.models import CheckedModel
+from orchestrator.plan.quality import samples_of
 from orchestrator.plan.workload import Say, Workload
 from orchestrator.storage.downloads import Download
 from orchestrator.storage.hub import HubFile, places_beside
@@ -59,12 +61,17 @@ class Restorer:
         made = [*model.files.values(), *attached.files.values(), *attached.attachments.values()]
         tokenizers = (Sidecars(model.path).tokenizer, *places_beside(model.path, TOKENIZER))
         made += [HostFile.of(path) for path in tokenizers if path.is_file()]
+        if PASS in case.job and any(file in lost for file in _of_samples(case)):
+            request = ExportRequest.from_json(stored) if (stored := case.origin.get("export")) else None
+            given, generates = Path(str(case.settings.samples)), "tokens" in case.job[PASS]
+            samples = samples_of(model, case.method, given, request, generates)
+            made += [*samples.files.values(), *samples.attachments.values()]
         by_content = {file.sha256: file for file in made}
         if METADATA in case.attachments and METADATA in attached.attachments:
             # It tells when the export was made, so it never comes out the same.
             by_content[case.attachments[METADATA].sha256] = attached.attachments[METADATA]
         if any(file.sha256 not in by_content for file in lost):
-            sources = " or ".join(filter(None, (case.model, case.settings.inputs)))
+            sources = " or ".join(filter(None, (case.model, case.settings.inputs, case.settings.samples)))
             raise UsageError(
                 f"The cache has lost files of {case.label}, and {sources} now gives different ones",
                 "Undo the change to that, or start a new run.",
@@ -93,6 +100,11 @@ class Restorer:
             f"The cache has lost {case.model}, whose address this run does not store",
             "Start a new run. Once that has downloaded the model, this one can be resumed too.",
         )
+
+
+def _of_samples(case: Case) -> list[HostFile]:
+    named = {**case.files, **case.attachments}
+    return [file for name, file in named.items() if name.startswith(ROLE) or name == DIAGNOSIS]
 
 
 def _is_intact(file: HostFile) -> bool:

@@ -63,7 +63,11 @@ def plan_quality(
 
 
 def _is_decoder(model: CheckedModel, method: str) -> bool:
-    return isinstance(found := model.language, LanguageModel) and found.has_encoder and method != "encoder"
+    return (
+        isinstance(found := model.language, LanguageModel)
+        and found.encoder is not None
+        and method != found.encoder.name
+    )
 
 
 def samples_of(model: CheckedModel, method: str, given: Path, request: object, generates: bool) -> Attached:
@@ -72,11 +76,9 @@ def samples_of(model: CheckedModel, method: str, given: Path, request: object, g
 
     attached, path, source = Attached(), given, "file"
     if isinstance(request, ExportRequest):
-        from orchestrator.export.samples import diagnosis, prepared_samples
+        from orchestrator.export.samples import prepared_samples
 
         path, source = prepared_samples(request, given, _tell), "file" if _has_output(given) else "eager"
-        if found := diagnosis(request, given, _tell):
-            attached.attachments[DIAGNOSIS] = HostFile.of(found)
     elif given.is_dir() or given.suffix.casefold() not in _ARRAY_FILES:
         raise UsageError(
             f"{given} is no .npz, and {model.path.name} has no processor to turn it into tensors",
@@ -90,7 +92,22 @@ def samples_of(model: CheckedModel, method: str, given: Path, request: object, g
         samples = file.for_method(called, record.get("input_names") or [], record.get("architecture"))
     attached.files = samples.files
     attached.job[PASS] = {**samples.job, "source": source if "reference" in samples.job else None}
+    if isinstance(request, ExportRequest) and not record.get("own_lowering"):
+        attached.job[PASS]["can_tap"] = method == record.get("method", "forward")
+        if request.quantize != "none" and attached.job[PASS]["can_tap"]:
+            _diagnose(attached, request, path)
     return attached
+
+
+def _diagnose(attached: Attached, request: ExportRequest, prepared: Path) -> None:
+    """The figures are worth having without it."""
+    from orchestrator.export.samples import diagnosis
+
+    try:
+        attached.attachments[DIAGNOSIS] = HostFile.of(diagnosis(request, prepared, _tell))
+    except UsageError as error:
+        _tell(f"note: {error}")
+        attached.job[PASS]["undiagnosed"] = error.message.splitlines()[0]
 
 
 def _tell(text: str) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from orchestrator.catalogue.samples import PASS, absences
 from orchestrator.formats.arrays import Array
-from orchestrator.runfolder import CaseFolder, DamagedFile
+from orchestrator.runfolder import CaseFolder, DamagedFile, Launch
 from orchestrator.statistics.pooled import Pooled
 
 SCORES = "scores.bin"
@@ -15,11 +15,13 @@ _NEED_FINITE = ("sqnr_db", "cosine", "kl_divergence", "perplexity")
 
 def read_scores(folder: CaseFolder) -> Scores | None:
     launch = next((one for one in folder.launches(PASS) if one.ok), None)
-    if launch is None:
-        return None
+    return launch and scores_of(launch, folder.case.job[PASS]["samples"])
+
+
+def scores_of(launch: Launch, samples: int) -> Scores:
     path, columns = launch.path / SCORES, launch.result["columns"]
     try:
-        table = np.fromfile(path, "<f8").reshape(folder.case.job[PASS]["samples"], len(columns))
+        table = np.fromfile(path, "<f8").reshape(samples, len(columns))
     except (FileNotFoundError, ValueError) as error:
         raise DamagedFile(path, error) from error
     return dict(zip(columns, table.T, strict=True))

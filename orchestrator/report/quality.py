@@ -1,15 +1,14 @@
 """Words a result's quality, for every format."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
-from typing import Any
 
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import METRICS, SQNR, Metric, metric_named
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.quality import Quality, WorstSample
+from orchestrator.catalogue.result.quality import ModuleHarm, Quality, WorstSample
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.wording import plural
 from orchestrator.storage.derived import kept_at
@@ -68,9 +67,10 @@ def summary(result: Result) -> str | None:
     if not (quality := result.get("quality")):
         return None
     named = worst(quality)
-    advice = quality["advice"] and " ".join(filter(None, (quality["advice"]["text"], flag(quality))))
+    advice = " ".join(filter(None, (lookup(quality, "advice.text"), flag(quality))))
     facts = "; ".join(filter(None, (basis(quality), references_own(quality))))
-    return " ".join(filter(None, (f"{facts}.", named and f"The worst: {named}.", advice)))
+    parted = quality["first_difference"]["text"] if "first_difference" in quality else None
+    return " ".join(filter(None, (f"{facts}.", named and f"The worst: {named}.", parted, advice)))
 
 
 def too_few(results: Sequence[Result]) -> Iterator[str]:
@@ -101,14 +101,13 @@ def _is_unclear(metric: Metric, one: Result, other: Result) -> bool:
     return metric.name != "perplexity" and wide and first[0] <= second[1] and second[0] <= first[1]
 
 
-def alone(module: Mapping[str, Any]) -> str:
+def alone(module: ModuleHarm) -> str:
     """The final output's figure, with only this module quantized."""
-    if module.get("kl_divergence") is not None:
+    if module["kl_divergence"] is not None:
         return f"KL {metric_named('kl_divergence').unit.show(module['kl_divergence'])}"
-    return SQNR.unit.show(module.get("sqnr_db"))
+    return SQNR.unit.show(module["sqnr_db"])
 
 
 def flag(quality: Quality) -> str | None:
-    """The advice's, unless its text has it already."""
-    advice = quality["advice"] or {}
-    return printable(advice["flag"]) if advice.get("flag") and advice["flag"] not in advice["text"] else None
+    advice = quality["advice"]
+    return printable(advice["flag"]) if advice and advice["flag"] else None

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from orchestrator.catalogue.samples import MOST_DECIBELS
+from orchestrator.catalogue.samples import MOST_DECIBELS, decibels
 from orchestrator.formats.arrays import Array
 from orchestrator.statistics.intervals import Interval, student_quantile
 
@@ -82,8 +82,7 @@ class Pooled:
 
     def _figure(self, ratio: float) -> float:
         if self.scale == "noise":
-            level = -_DECIBELS * math.log(ratio) if ratio else math.inf
-            return min(max(level, -MOST_DECIBELS), MOST_DECIBELS)
+            return decibels(ratio)
         if self.scale == "perplexity":
             return math.exp(min(max(ratio, 0.0), _LARGEST_LOG))
         if self.scale == "cosine":

@@ -10,7 +10,6 @@ from device_agents.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import is_bundled
-from orchestrator.formats.language_model import ENCODER
 from orchestrator.formats.pte import read_program
 
 METADATA = "export.json"
@@ -66,20 +65,6 @@ def attach_inputs(given: Path, program: HostFile, method: str, settings: Setting
         attached.attachments[REFERENCE] = chosen.reference()
         if "timing" not in settings.passes:  # the timing pass saves them once by itself
             attached.job["save_outputs"] = True
-    return attached
-
-
-def attach_for_decoder(given: Path, program: HostFile, settings: Settings) -> Attached:
-    """A decoder generates from what its encoder makes of the encoder's own inputs."""
-    attached, sidecars = attach_inputs(given, program, ENCODER, settings), Sidecars(given)
-    attached.job = {"encoder_inputs": attached.job.get("inputs")}
-    if attached.attachments.pop(REFERENCE, None) and not settings.inputs:
-        from orchestrator.tensors.examples import decoder_reference
-
-        if reference := decoder_reference(sidecars):
-            attached.attachments[DECODER_REFERENCE] = reference
-    if DECODER_REFERENCE not in attached.attachments:
-        attached.job["check"] = None  # eager PyTorch's tokens are those for the export's inputs
     return attached
 
 

@@ -1,6 +1,6 @@
 """How right the model is on the user's samples. Nothing here holds a sample's content."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from orchestrator.catalogue.result.common import Interval
 
@@ -12,6 +12,33 @@ class WorstSample(TypedDict):
     kl_divergence: float | None
     perplexity: float | None
     accuracy: float | None
+
+
+class ModuleHarm(TypedDict):
+    """With this module alone quantized, in PyTorch, on some of the samples."""
+
+    module: str
+    harm: Annotated[float, "Its share of what all the modules, each alone, do to the final output."]
+    sqnr_db: Annotated[float | None, "Of the final output; null for a language model."]
+    kl_divergence: Annotated[float | None, "Only for a language model."]
+    ms: Annotated[float | None, "Its own time on the device."]
+
+
+class KeepAdvice(TypedDict):
+    """All but the text is null where no remedy is worth its time."""
+
+    flag: str | None
+    removes: Annotated[float | None, "The share of the noise or divergence that it removed in PyTorch."]
+    time_share: Annotated[float | None, "What the kept modules take now; null without a profile."]
+    text: str
+
+
+class FirstDifference(TypedDict):
+    module: Annotated[str | None, "Null where none was found; the text says why."]
+    after: Annotated[str | None, "The last module that agreed."]
+    sample: Annotated[int | None, "The index of the one that was run; null for a language model's prompt."]
+    sqnr_db: Annotated[float | None, "Of that module's output, against PyTorch's in the same precision."]
+    text: str
 
 
 class Quality(TypedDict):
@@ -34,11 +61,8 @@ class Quality(TypedDict):
     worst: Annotated[list[int], "Indices of samples, the worst first."]
     worst_figures: Annotated[list[WorstSample], "For each of those."]
     names: Annotated[str | None, "The key, in the cache that planned the run, of the samples' names."]
-    by_module: Annotated[
-        list[dict[str, Any]] | None,
-        "Each quantized `module`'s own `harm` and `ms`; the most harmful first.",
-    ]
-    advice: Annotated[dict[str, Any] | None, "The `flag` that wins back the most quality for the least time."]
+    by_module: Annotated[list[ModuleHarm] | None, "Each quantized module; the most harmful first."]
+    advice: Annotated[KeepAdvice | None, "What wins back the most quality for the least time."]
     first_difference: NotRequired[
-        Annotated[dict[str, Any] | None, "The first `module` at which the backend departs from PyTorch."]
+        Annotated[FirstDifference, "Only where the device is further off than its precision explains."]
     ]

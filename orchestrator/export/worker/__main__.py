@@ -9,6 +9,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.files import write_atomically
+from orchestrator.backends import BY_NAME
 from orchestrator.export.exporter import REPORT, REQUEST
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.side_by_side import Room
@@ -21,13 +22,14 @@ def main(work: Path) -> None:
     request = ExportRequest.from_json(stored)
     report: Json
     try:
-        from orchestrator.export.worker import steps
+        with BY_NAME[request.backend].export_environment():
+            from orchestrator.export.worker import steps
 
-        if task:
-            run = importlib.import_module(f"orchestrator.export.worker.{task[0]}").run
-            report = {"read": steps.derive_into(work, request, run, Path(task[1]))}
-        else:
-            report = {"read": steps.export_into(work, request, bool(etrecord), room and Room(**room))}
+            if task:
+                run = importlib.import_module(f"orchestrator.export.worker.{task[0]}").run
+                report = {"read": steps.derive_into(work, request, run, Path(task[1]))}
+            else:
+                report = {"read": steps.export_into(work, request, bool(etrecord), room and Room(**room))}
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         report = describe_failure(error)

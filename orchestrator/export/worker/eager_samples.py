@@ -12,7 +12,7 @@ from orchestrator.export.labels import Classes
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.samples import PREPARED
 from orchestrator.export.worker.causes import step
-from orchestrator.export.worker.modules import as_array, tensors_in
+from orchestrator.export.worker.modules import as_array, state_restored, tensors_in
 from orchestrator.export.worker.sampling import ANSWERS, Call, calls_in, is_numpy, with_tensors
 from orchestrator.export.worker.sources import Example
 from orchestrator.export.worker.steps import Load
@@ -54,7 +54,8 @@ def _write_calls(writer: ArrayWriter, example: Example, request: ExportRequest, 
         writer.add(dict(zip(names, (_rows(tensor, call) for tensor in call.tensors), strict=True)))
         if not answers.keys() - {"label"}:
             args, kwargs = with_tensors(example, call.tensors)
-            outputs = tensors_in(example.module(*args, **kwargs))
+            with state_restored(example.module.buffers()):  # as on the device, each starts afresh
+                outputs = [one.clone() for one in tensors_in(example.module(*args, **kwargs))]
             keys = [f"output_{place}" for place in range(len(outputs))] if len(outputs) > 1 else ["output"]
             writer.add({key: _rows(output, call) for key, output in zip(keys, outputs, strict=True)})
         count, cut = count + len(call.samples), cut + call.cut
@@ -97,7 +98,7 @@ def _write_passages(writer: ArrayWriter, model: Any, request: ExportRequest, pat
 
     names = []
     for name, tokens in passages_in(path, model, request):
-        logits = model(tokens)
+        [logits] = model(tokens[tokens != token_distributions.NO_TOKEN][None])
         surprise = torch.nn.functional.cross_entropy(logits[:-1], tokens[1 : len(logits)], reduction="none")
         padding = ((0, len(tokens) - len(logits)), (0, 0))
         ids, logs = (np.pad(one, padding)[None] for one in token_distributions.compact(logits.numpy()))

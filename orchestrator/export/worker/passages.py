@@ -32,7 +32,7 @@ class AllLogits(torch.nn.Module):  # type: ignore[misc]
         self.context = language_model.context_length(config.get_text_config(), request.context_length)
 
     def forward(self, tokens: Any) -> Any:
-        return self.model(tokens[tokens != NO_TOKEN][None], use_cache=False).logits[0]
+        return self.model(tokens, use_cache=False).logits
 
 
 def causal_model(request: ExportRequest) -> AllLogits | None:

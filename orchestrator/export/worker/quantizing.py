@@ -13,7 +13,7 @@ from orchestrator.export.worker import backends
 from orchestrator.export.worker.modules import module_of, modules_by_name, state_restored
 from orchestrator.export.worker.sources import Example
 
-_MARK = "quantization_annotation"
+MARK = "quantization_annotation"
 _GROUP = 32  # of weights that share a scale in 4 bits
 
 
@@ -87,13 +87,17 @@ def quantize_graph(
         return kept_precision(request.keep, module_of(node, request)) in (None, "int8")
 
     module = program.module(check_guards=False)
-    quantizer, scheme = backends.int8_quantizer(request.backend, module.graph, is_transformer)
+    quantizer, scheme = backends.exporter_of(request).int8_quantizer(module.graph, is_transformer)
     if request.keep:
         annotate = quantizer.annotate
         quantizer.annotate = lambda model: _unannotated(annotate(model) or model, is_quantized)
     buffers = list(module.buffers())
     observed = prepare_pt2e(module, quantizer)
-    calls = example.samples if example.samples and scheme == "static" else [(example.args, example.kwargs)]
+    calls = (
+        example.samples
+        if example.samples and scheme.startswith("static")
+        else [(example.args, example.kwargs)]
+    )
     for args, kwargs in calls:
         with torch.no_grad(), state_restored(buffers):  # the program must start from the model's own state
             observed(*copy.deepcopy(args), **copy.deepcopy(kwargs))
@@ -110,7 +114,7 @@ def _unannotated(model: Any, is_quantized: Callable[[Any], bool]) -> Any:
     """Takes any backend's marks from the kept nodes, and from those that only go along with them."""
     kept = set()
     for node in model.graph.nodes:
-        if (mark := node.meta.get(_MARK)) is None or node.op != "call_function":
+        if (mark := node.meta.get(MARK)) is None or node.op != "call_function":
             continue
         specs = (mark.output_qspec, *mark.input_qspec_map.values())
         shared = (getattr(spec, "edge_or_node", None) for spec in specs)
@@ -122,5 +126,5 @@ def _unannotated(model: Any, is_quantized: Callable[[Any], bool]) -> Any:
             or any((one[1] if isinstance(one, tuple) else one) in kept for one in shared)
         ):
             kept.add(node)
-            del node.meta[_MARK]
+            del node.meta[MARK]
     return model

@@ -33,7 +33,7 @@ def _modules(quality: Quality, count: int) -> list[str]:
     rows = [
         (
             one["module"] or "(the model itself)",
-            percent(one.get("harm")),
+            percent(one["harm"]),
             wording.alone(one),
             duration(one["ms"]),
         )

@@ -195,7 +195,7 @@ class OutputScorer {
     std::vector<size_t> elements;
     for (ScoredOutput& output : outputs_) {
       output.finish();
-      for (const char* name : {"signal.", "error."})
+      for (const char* name : {"signal.", "error.", "strays."})
         columns.push_back(name + std::to_string(elements.size()));
       elements.push_back(output.elements());
     }
@@ -215,7 +215,7 @@ class OutputScorer {
         if (!rule_.is_null()) decisions = decide(decider, actual, expected, output.elements());
       }
       non_finite += static_cast<double>(sums.non_finite);
-      energies_.insert(energies_.end(), {sums.signal, sums.error});
+      energies_.insert(energies_.end(), {sums.signal, sums.error, static_cast<double>(sums.non_finite)});
     }
     const double first[] = {decisions.agreeing, decisions.compared,
                             decisions.correct,  decisions.reference_correct,

@@ -91,6 +91,7 @@ function drawReport() {
       warningsCard("Before you compare", DATA.warnings.slice(0, DATA.leading_warnings)),
       comparisonsCard(),
       fill(overviewBox, overviewCard(markChosenCell)),
+      tradeOffCard(),
       budgetsCard(),
       warningsCard("Warnings", DATA.warnings.slice(DATA.leading_warnings), 3, repeatedWarningsNote()),
       fill(detailHead, detailTitle, el(".tools", back, picker, detailButtons)),
