@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from statistics import fmean, pstdev
 
 from device_agents.contract import Json
 from device_agents.meters.choice import METERS
@@ -22,6 +23,7 @@ PASS, NOTE = "energy", "meter"
 _SETTLING = 1 / 3  # of an idle window, which still belongs to the work before it
 # A meter must answer this many times in a window. One that tells watts loses what falls between its answers.
 _ANSWERS_OF_A_COUNTER, _ANSWERS_OF_A_GAUGE = 4, 7
+_MOST_LINGERING = 0.03  # of the rise: a tail this large costs the joules about 5%
 _SHORTEST_SLEEP_NS = 50_000_000
 # A rail's power over that of the rails which it feeds. It also covers losses and unmonitored parts.
 _LEAST_FED, _MOST_FED = 0.9, 2.0
@@ -84,7 +86,8 @@ def measure(meter: Meter, rails: Sequence[Rail], result: Json) -> Measurement:
     if not moving:
         remedy = "If it is only slow, give a longer --energy-window."
         raise Unusable(f"The readings of {meter.title} never moved", remedy)
-    _check_pace(meter, max(moving, key=_swing).readings, windows, window_s)
+    liveliest = max(moving, key=_swing)
+    _check_pace(meter, liveliest.readings, windows, window_s)
     draws = {}
     for rail in rails:
         try:
@@ -100,6 +103,8 @@ def measure(meter: Meter, rails: Sequence[Rail], result: Json) -> Measurement:
             f"The readings of {meter.title} come to {total.watts:.3g} W, so their unit or sign is wrong",
             "Please report this device.",
         )
+    if not meter.cumulative:
+        _check_settling(meter, liveliest.readings, draws[liveliest.name, True], windows, window_s)
     moved = {rail.name for rail in rails if _changes(rail.readings)}
     return Measurement(meter, window_s, total, {key: draw for key, draw in draws.items() if key[0] in moved})
 
@@ -143,6 +148,23 @@ def _check_pace(meter: Meter, readings: Points, windows: Sequence[Json], window_
     needed_s = delay_s * (_ANSWERS_OF_A_COUNTER if meter.cumulative else _ANSWERS_OF_A_GAUGE)
     if needed_s > window_s:
         raise TooShort(meter, window_s, math.ceil(1.5 * needed_s))
+
+
+def _check_settling(
+    meter: Meter, watts: Points, draw: Draw, windows: Sequence[Json], window_s: float
+) -> None:
+    """A gauge that smooths is still falling in the idle windows, which would take the work for idle power."""
+    before, *after = (
+        [
+            value
+            for at, value in watts
+            if idle["start_ns"] / 1e9 + window_s * _SETTLING <= at <= idle["end_ns"] / 1e9
+        ]
+        for idle in windows[::2]
+    )
+    least = max(_MOST_LINGERING * (draw.watts - draw.idle_watts), pstdev(before))
+    if all(fmean(rest[: len(rest) // 2]) - fmean(rest[len(rest) // 2 :]) > least for rest in after):
+        raise TooShort(meter, window_s, math.ceil(3 * window_s))
 
 
 def _draw(meter: Meter, rail: Rail, windows: Sequence[Json], window_s: float) -> Draw:

@@ -218,3 +218,18 @@ def test_compare_judges_joules_only_from_one_meter(tmp_path):
 def test_a_real_pmics_output_is_read(samples):
     watts = watts_by_rail((samples / "vcgencmd-pmic-read-adc-pi5.txt").read_text())
     assert len(watts) == 12 and watts["VDD_CORE"] == pytest.approx(10.87674 * 0.8974594)
+
+
+@pytest.mark.parametrize("smoothing_s", [0.05, 0.2, 0.3, 0.5, 1, 3])
+def test_a_gauge_that_smooths_reads_right_or_asks_for_longer_windows(tmp_path, smoothing_s):
+    shown = [IDLE]
+
+    def smoothed(_, watts):
+        shown[0] += (watts - shown[0]) * min(1, 0.1 / smoothing_s)
+        return -shown[0] / 4 * 1e6
+
+    result = analysed(tmp_path, PHONE, lambda seed: android(seed, current=smoothed), launches=1)
+    if smoothing_s < 0.5:
+        assert result["energy"]["joules_per_inference"]["median"] == pytest.approx(JOULES, rel=0.05)
+    else:
+        assert "are too short" in result["unmeasured"]["energy"]
