@@ -18,7 +18,7 @@ def change(ratio: float | None) -> str:
 def change_range(bounds: list[float] | None) -> str:
     if not bounds:
         return NOT_MEASURED
-    return f"{change(bounds[0])} to {change(bounds[1])}"
+    return "exact" if bounds[0] == bounds[1] else f"{change(bounds[0])} to {change(bounds[1])}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -51,7 +51,7 @@ function pairSection([name, comparisons]) {
   const medians = (c) => c.medians_text && el("small", `own medians ${c.medians_text}`);
   const estimate = (c) => [
     el("strong", change(c.ratio)),
-    c.ci95 && el("small", c.ci95.map(change).join(" to ")),
+    c.ci95 && el("small", c.ci95[0] === c.ci95[1] ? "exact" : c.ci95.map(change).join(" to ")),
   ];
   const whole = Math.round(reach * 100);
   const ticks = [`−${whole}%`, "0", `+${whole}%`].map((tick) => el("span", tick));
