@@ -23,7 +23,19 @@ jobs:
         with:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # Entries are named by their content, so an older cache is still right. Only main saves a new one.
+      - uses: actions/cache/restore@v5
+        id: cache
+        with:
+          path: .cache
+          key: tests-${{ hashFiles('device_agents/runner/**', 'orchestrator/export/**', 'tests/support/**', 'ci/setup') }}
+          restore-keys: tests-
       - run: ci/test
+      - uses: actions/cache/save@v5
+        if: github.ref == 'refs/heads/main' && steps.cache.outputs.cache-hit != 'true'
+        with:
+          path: .cache
+          key: ${{ steps.cache.outputs.cache-primary-key }}
 
   action:
     runs-on: ubuntu-latest
