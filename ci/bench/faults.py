@@ -1,4 +1,10 @@
-"""Seeded faults against real sshd and adbd, through the real command. All 200 take several minutes."""
+"""Seeded faults against real sshd and adbd, through the real command. All 200 take several minutes.
+
+It cuts and stalls connections at seeded bytes, kills runners and the orchestrator, and takes S3 away. Each
+run is then checked against a ledger that the device kept. A trial that goes wrong is kept in `--keep`.
+The `sh` or `cat` of a stalled connection lasts until the server drops it, so connections are reset before
+the search for leftover processes.
+"""
 
 import argparse
 import itertools

@@ -1,4 +1,16 @@
-"""The installed app, and the files by which the host talks to `ios/Sources/request.cpp`."""
+"""The installed app, and the files by which the host talks to `ios/Sources/request.cpp`.
+
+The host copies single files to and from the container, and launches the app with a random token.
+
+    Documents/installed-HASH     host: stands for the app and its place, so it is installed only when changed
+    Documents/incoming-SHA256    host: a model or input, until an empty launch has checked and stored it
+    Library/Caches/store/SHA256  app: so that an unchanged file is never sent twice
+    Documents/request-TOKEN      host: a job, or the files to keep
+    Documents/jobs/TOKEN/        runner: the job's folder
+    Documents/report.json        app: the token, its pid, the runner's status, the job's files and the store
+
+A launch succeeds when its `result.json` holds the job's id. The launcher's status is not the app's.
+"""
 
 import hashlib
 import json
