@@ -1,4 +1,4 @@
-"""Whether an ETRecord holds a program's weights. It has no hash of the program, but it has a copy of those."""
+"""Whether an ETRecord holds a program's weights. It has a copy of those, and no hash of the program."""
 
 import math
 import mmap

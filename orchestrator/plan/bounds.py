@@ -11,7 +11,7 @@ from orchestrator.formats.program import Method, Tensor
 
 def check_dimensions(record: Json, inputs: Sequence[Json | None], model: Path) -> None:
     """A `.pte` runs below its lower bounds too, on the branch that the model takes above them."""
-    shapes = [one["shape"] for one in inputs if one]
+    source, shapes = record.get("source", model), [one["shape"] for one in inputs if one]
     taken: dict[str, tuple[int, str]] = {}
     for name, shape, rules in zip(record["input_names"], shapes, record["input_dimensions"], strict=False):
         for axis, (size, rule) in enumerate(zip(shape, rules, strict=False)):
@@ -29,7 +29,7 @@ def check_dimensions(record: Json, inputs: Sequence[Json | None], model: Path) -
             else:
                 continue
             raise UsageError(
-                f"{record.get('source', model)} cannot take {show_shapes(shapes)}: {dimension} must be {must}",
+                f"{source} cannot take {show_shapes(shapes)}: {dimension} must be {must}",
                 "Give such a size, or export the model with other dynamic dimensions.",
             )
 

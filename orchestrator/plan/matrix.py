@@ -23,7 +23,14 @@ from orchestrator.plan.devices import Inventory
 from orchestrator.plan.exports import exported_workload
 from orchestrator.plan.generation import PROMPT_SETTINGS
 from orchestrator.plan.hub_models import from_hub
-from orchestrator.plan.sweeps import check_count, combinations, count, variant_of, with_like_lengths
+from orchestrator.plan.sweeps import (
+    check_count,
+    combinations,
+    count,
+    of_ready_model,
+    variant_of,
+    with_like_lengths,
+)
 from orchestrator.plan.workload import Say, Supply, Workload
 from orchestrator.storage.downloads import Download
 from orchestrator.storage.hub import HubFile
@@ -99,7 +106,8 @@ def _values(model: SuiteModel, overrides: Mapping[str, Any]) -> tuple[dict[str, 
     # A prompt on the command line replaces the suite's, in whichever form that has it.
     replaced = PROMPT_SETTINGS if overrides.keys() & set(PROMPT_SETTINGS) else ()
     own = {key: value for key, value in model.options.values.items() if key not in replaced}
-    return own, {**own, **overrides}
+    values = {**own, **overrides}
+    return own, values if isinstance(model.source.origin, Source) else of_ready_model(values)
 
 
 def _workloads(model: SuiteModel, overrides: Mapping[str, Any], inventory: Inventory) -> Iterator[Workload]:

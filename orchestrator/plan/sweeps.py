@@ -18,8 +18,14 @@ def combinations(values: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     return (dict(zip(SWEPT, chosen, strict=True)) for chosen in itertools.product(*_choices(values)))
 
 
+def of_ready_model(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the setting that only an export could sweep."""
+    return {name: value for name, value in values.items() if name != "context_length"}
+
+
 def count(values: Mapping[str, Any], exported: bool, devices: int) -> int:
     """The combinations of one model, without making them."""
+    values = values if exported else of_ready_model(values)
     exports = [values.get(axis, (None,)) for axis in ("backends", "precisions") if exported]
     return devices * math.prod(map(len, [*_choices(values), *exports]))
 
@@ -40,10 +46,11 @@ def variant_of(
 
 
 def with_like_lengths(sweep: Sequence[Workload]) -> list[Workload]:
-    """Leaves every case of one model the room of its longest, so that default lengths shrink alike."""
-    taken = [(one.settings.depth or 0) + (one.settings.prompt_tokens or 0) for one in sweep]
-    most = max(taken, default=0)
-    return [replace(one, spare_tokens=most - own) for one, own in zip(sweep, taken, strict=True)]
+    """Leaves every case of one model the room of its fullest, so that default lengths shrink alike."""
+    given = (one.settings for one in sweep)
+    rooms = [(one.context_length or 0) - (one.depth or 0) - (one.prompt_tokens or 0) for one in given]
+    least = min(rooms, default=0)
+    return [replace(one, spare_tokens=own - least) for one, own in zip(sweep, rooms, strict=True)]
 
 
 def _choices(values: Mapping[str, Any]) -> list[tuple[Any, ...]]:

@@ -13,7 +13,14 @@ from orchestrator.catalogue.settings import SETTINGS, Settings
 from orchestrator.demo import DEMO_MODEL
 from orchestrator.export.request import ExportRequest, Source, is_spec
 from orchestrator.plan.devices import Inventory, expand
-from orchestrator.plan.sweeps import check_count, combinations, count, variant_of, with_like_lengths
+from orchestrator.plan.sweeps import (
+    check_count,
+    combinations,
+    count,
+    of_ready_model,
+    variant_of,
+    with_like_lengths,
+)
 from orchestrator.plan.workload import Workload
 from orchestrator.storage.hub import HubFile, is_hub_file
 
@@ -91,7 +98,7 @@ def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload
 
     check_count(count(overrides, exported=True, devices=1))
     source = Source.parse(target, Path.cwd())
-    swept = model_workloads(Path(source.name), overrides)
+    swept = _swept(Path(source.name), overrides)
     exports = (
         [
             replace(one, rules=like.rules, spare_tokens=like.spare_tokens)
@@ -125,6 +132,10 @@ def _is_spec(target: str) -> bool:
 
 
 def model_workloads(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
+    return _swept(path, of_ready_model(overrides))
+
+
+def _swept(path: Path, overrides: Mapping[str, Any]) -> list[Workload]:
     """One for each combination of the settings that were given several values."""
     settings = {key: value for key, value in overrides.items() if key in SETTINGS}
     check_count(count(settings, exported=False, devices=1))

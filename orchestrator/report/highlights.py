@@ -8,7 +8,7 @@ from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.wording import name_of
-from orchestrator.report import layers, overview
+from orchestrator.report import accelerators, layers, overview
 from orchestrator.report.figures import percent
 from orchestrator.report.layout import shorten, wrap
 
@@ -25,27 +25,34 @@ _Finding = tuple[str, str, float, str]
 def render(results: Sequence[Result], most_lines: int) -> list[str]:
     """The largest share of the time first. What several results have in common is said once."""
     found: dict[tuple[str, str], tuple[float, str, list[Result]]] = {}
+    alone = len(results) == 1
     for result in results:
         # A lone result's own sections say why a pass gave nothing.
-        for kind, key, share, text in [*_findings(result), *(_gaps(result) if len(results) > 1 else ())]:
+        for kind, key, share, text in [*_findings(result, alone), *(() if alone else _gaps(result))]:
             largest, said, having = found.get((kind, key), (-1.0, "", []))
             found[kind, key] = (*max((largest, said), (share, text)), [*having, result])
     lines: list[str] = []
     for (kind, _), (_, text, having) in sorted(found.items(), key=lambda entry: -entry[1][0]):
         text = f"at most {text}" if len(having) > 1 and kind in ("Fell back", "Advice") else text
-        where = f" in {_places(having, results)}" if len(results) > 1 and text != FOR_NAMES else ""
+        where = f" in {_places(having, results)}" if not alone and text != FOR_NAMES else ""
         longest = _LONGEST_ADVICE if kind == "Advice" else _LONGEST
         more = wrap(shorten(printable(f"{kind}{where}: {text}"), longest), "", "  ")
         lines += more if len(lines) + len(more) <= most_lines else []
     return lines
 
 
-def _findings(result: Result) -> Iterator[_Finding]:
+def _findings(result: Result, alone: bool) -> Iterator[_Finding]:
     """A fix for a fallback comes first, then the facts, and then other advice, whose shares are under 1."""
     for one in result.get("advice", ()):
         rank = one["share"] + 2 * (one["code"] == "fallback")
         yield "Advice", f"{one['code']} {one.get('operator')}", rank, one["message"]
+    if (encoder := lookup(result, "generation.encoder")) and not alone:
+        part = f"includes {encoder['method']}, which is {percent(encoder['share'])} of its time"
+        yield "First token", result["id"], 2, part
     if not (profile := result.get("profile")):
+        return
+    if result.get("simulated"):
+        yield from ((kind, result["id"], 1, text) for kind, text in accelerators.highlights(profile))
         return
     whole = f"a {step['name']} step" if (step := result.get("step")) else "the time"
     if groups := profile.get("top_modules", [])[:_NAMED]:

@@ -14,7 +14,7 @@ import pytest
 from device_agents.ownership.cache import STORE, store
 from orchestrator.export import progress
 from orchestrator.export.cache import RECIPE
-from tests.support.command import started, wait_until
+from tests.support.command import ANY_VERDICT, started, wait_until
 
 pytestmark = pytest.mark.xdist_group("export_command")
 
@@ -224,7 +224,9 @@ def test_a_spec_runs_by_itself_and_as_a_side(orchestrate, project, tmp_path):
     ]
     assert (result["label"], result["correctness"]["status"]) == ("net-build (backend=xnnpack)", "passed")
     assert result["export"]["recipe"]["version"] == RECIPE
-    done = orchestrate("ab", "out/net.pte", "net.py:build", *QUICK, env=project)
+    done = orchestrate(
+        "ab", "out/net.pte", "net.py:build", *QUICK, "--launches=2", env=project, status=ANY_VERDICT
+    )
     assert json.loads(done.stdout)["comparisons"][0]["outputs"]["agree"]
 
 

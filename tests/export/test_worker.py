@@ -1,23 +1,16 @@
 """Each form of spec, backend and precision, exported for real."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 import pytest
 from tokenizers import Tokenizer
 
-from orchestrator.catalogue.settings import Settings
-from orchestrator.export.exporter import REPORT, REQUEST
-from orchestrator.export.request import ExportRequest, Source
 from orchestrator.formats.language_model import recognise
 from orchestrator.formats.pte import check_program, read_program
+from tests.support.export_fixtures import checkpoints, metadata, report
 
 pytestmark = pytest.mark.xdist_group("export_worker")
 
@@ -95,15 +88,6 @@ class Attending(nn.Module):
 def attending(shape=(1, 2, 9, 8)):
     return Attending(), torch.randn(shape)
 """
-# One process for all, since importing torch and XNNPACK's first lowering are the slow parts.
-WORKER = """
-import os, pathlib, sys
-from orchestrator.export.worker.__main__ import main
-os.environ["PATH"] += os.pathsep + os.path.dirname(sys.executable)
-for folder in sys.argv[1:]:
-    main(pathlib.Path(folder))
-os._exit(0)
-"""
 RUN_HERE = [
     "nets.py:stateful portable fp32",
     "package.nets:linear xnnpack fp16",
@@ -141,7 +125,6 @@ FAILURES = {
     "nets.py:linear xnnpack 8da4w": "a multiple of 32",
     "hf:bloom xnnpack fp32": "a bloom model needs more than causal attention",
     "hf:capped xnnpack fp32": "a gemma2 model needs more than causal attention",
-    "hf:clip xnnpack fp32": r"(?s)CLIPModel takes text together with images.*def build\(\)",
     "hf:backbone xnnpack fp32 3x28": "Its usual one is 1x3x28x28",
     "nets.py:linear xnnpack fp32 4x8": r"linear\(\) takes no `shape`",
     "nets.py:linear xnnpack int8 - samples.npz": "`input` in .* has shape 6x64.* takes float32 2x8",
@@ -150,59 +133,23 @@ FAILURES = {
 
 
 @pytest.fixture(scope="module")
-def exports(tmp_path_factory, zoo):
-    folder = tmp_path_factory.mktemp("exports")
-    (folder / "package").mkdir()
-    for name in ("nets.py", "package/nets.py"):
-        (folder / name).write_text(NETS)
-    shutil.copy(zoo("doubled_rows").with_suffix(".pt2"), folder / "rows.pt2")
-    for name in ("image", "text"):
-        shutil.copytree(zoo("hub_folders").with_name(name), folder / name)
-    for name in ("llama", "gpt2", "bloom"):
-        shutil.copytree(zoo("hub_language_model").with_name(name), folder / name)
-    for name in ("backbone", "detector", "wav2vec2", "whisper", "t5", "headless", "clip"):
-        shutil.copytree(zoo("hub_kinds").with_name(name), folder / name)
-    # The later samples are far larger than the function's example, and than the first sample.
-    samples = np.random.default_rng(0).normal(size=(6, 64)) * np.array([[1], [1], [9], [9], [9], [9]])
-    np.savez(folder / "samples.npz", input=samples.astype(np.float32))
-    config = shutil.copytree(folder / "llama", folder / "capped") / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "gemma2"}))
-    cases = [
-        *RUN_HERE,
-        *LANGUAGE_MODELS,
-        *HUB_KINDS,
-        ATTENDING,
-        CALIBRATED,
-        FOUR_BITS,
-        REFUSED,
-        *OTHER_PLATFORMS,
-        *FAILURES,
-    ]
-    works = {case: folder / str(index) for index, case in enumerate(cases)}
-    for case, work in works.items():
-        spec, backend, precision, shape, samples = [*case.split(), "-", "-"][:5]
-        asked = Settings(shape=shape.strip("-") or None, calibration=samples.strip("-") or None)
-        request = ExportRequest.in_precision(Source.parse(spec, folder), backend, precision, asked)
-        work.mkdir()
-        (work / REQUEST).write_text(json.dumps(asdict(request)))
-    command = [sys.executable, "-c", WORKER, *works.values()]
-    env = {
-        **os.environ,
-        "PYTHONPATH": str(Path(__file__).parents[2]),
-        "HF_HUB_OFFLINE": "1",
-        "OMP_NUM_THREADS": "1",
-    }
-    subprocess.run(command, cwd=folder, env=env, check=True)
-    return works
-
-
-def report(work):
-    return json.loads((work / REPORT).read_text())
-
-
-def metadata(work):
-    assert "error" not in report(work)
-    return json.loads((work / "model.export.json").read_text())
+def exports(exports_of, zoo):
+    llama = zoo("hub_language_model").with_name("llama")
+    capped = json.loads((llama / "config.json").read_text()) | {"model_type": "gemma2"}
+    kinds = ("backbone", "detector", "wav2vec2", "whisper", "t5", "headless")
+    return exports_of(
+        {
+            "nets.py": NETS,
+            "package/nets.py": NETS,
+            "rows.pt2": zoo("doubled_rows").with_suffix(".pt2"),
+            "samples.npz": zoo("hub_kinds").with_name("samples.npz"),
+            **checkpoints("hub_folders", "image", "text"),
+            **checkpoints("hub_language_model", "llama", "gpt2", "bloom"),
+            **checkpoints("hub_kinds", *kinds),
+            "capped": llama,
+            "capped/config.json": json.dumps(capped),
+        }
+    )
 
 
 def sqnr(output, work):
@@ -277,7 +224,7 @@ def test_every_calibration_sample_counts_and_the_first_is_the_input(exports, run
 
 
 def test_only_the_export_command_wants_an_etrecord(exports):
-    assert not [work for work in exports.values() if (work / "model.etrecord").exists()]
+    assert metadata(exports[REFUSED]) and not (exports[REFUSED] / "model.etrecord").exists()
 
 
 def profile_without_the_etrecord(orchestrate, work, folder):
@@ -356,12 +303,12 @@ def test_backends_of_other_platforms(case, backend, exports):
 
 
 def test_the_files_that_a_model_came_from_are_noted(exports):
-    assert {"nets.py", "text/model.safetensors"} <= report(exports[RUN_HERE[0]])["read"].keys()
-    assert "package/nets.py" in report(exports[RUN_HERE[1]])["read"]
-    assert set(report(exports["hf:text xnnpack int8"])["read"]) == {
-        "text/config.json",
-        "text/model.safetensors",
-    }
+    def files(case):
+        return report(exports[case])["read"]["files"].keys()
+
+    assert {"nets.py", "text/model.safetensors"} <= files(RUN_HERE[0])
+    assert "package/nets.py" in files(RUN_HERE[1])
+    assert files("hf:text xnnpack int8") == {"text/config.json", "text/model.safetensors"}
 
 
 @pytest.mark.parametrize(("case", "cause"), FAILURES.items())

@@ -135,7 +135,7 @@ def test_a_text_prompt_is_tokenized_and_the_answer_shown(orchestrate, zoo, tmp_p
     generation = api.load_run(tmp_path / "run").results[0].document["generation"]
     assert generation["prompt_tokens"] == len(tokenizer.encode("Once upon\na time").ids)
     assert generation["text"] == tokenizer.decode(generation["token_ids"], skip_special_tokens=False)
-    assert f"Text: {generation['text']!r}" in said
+    assert f'Text: "{generation["text"]}"' in said
 
 
 @pytest.mark.parametrize(
@@ -184,12 +184,15 @@ def test_a_run_checks_the_exports_tokens_or_its_first_logits(
     assert result["correctness"]["matching_tokens"] == [3 if wrong == "token_ids" else 12, 12]
 
 
-@pytest.mark.parametrize(("floor", "status"), [("0.001 tok/s", 0), ("1e12 tokens/s", 3)])
-def test_a_budget_on_a_rate_is_a_floor(orchestrate, zoo, tmp_path, floor, status):
+@pytest.mark.parametrize(("floor", "is_met"), [("0.001 tok/s", True), ("1e12 tokens/s", False)])
+def test_a_budget_on_a_rate_is_a_floor(orchestrate, zoo, tmp_path, floor, is_met):
     (tmp_path / "suite.yaml").write_text(f"models: [{zoo('llm_optimum')}]\nbudgets: {{decode_rate: {floor}}}")
-    assert ("limit at least" in " ".join(orchestrate(*GENERATE, status=status).stdout.split())) == bool(
-        status
-    )
+    done = orchestrate(*GENERATE, "--out=run", status=(0, 1, 3))
+    [result] = api.load_run(tmp_path / "run").results
+    # A busy host may be what broke a budget, which then fails without being called a regression.
+    broken = (1, None) if result.document["conditions"]["doubts"] else (3, True)
+    assert (done.returncode, result.document["budgets"][0]["broken"]) == ((0, False) if is_met else broken)
+    assert is_met or "limit at least" in " ".join(done.stdout.split())
 
 
 def test_ab_takes_turns_inside_generation_and_says_where_the_tokens_part(orchestrate, zoo):

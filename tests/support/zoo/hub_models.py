@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -66,5 +67,19 @@ def hub_kinds(folder):
     save("headless", headless)
     headless.config.architectures = ["ResNetForImageClassification"]
     headless.config.save_pretrained(folder / "headless")
-    hub.CLIPConfig(architectures=["CLIPModel"]).save_pretrained(folder / "clip")
+
+    text = LAYER | {"vocab_size": 4000, "max_position_embeddings": 12, "bos_token_id": 1, "pad_token_id": 0}
+    towers = {
+        "text_config": text | {"eos_token_id": 9},
+        "vision_config": LAYER | {"image_size": 28, "patch_size": 14},
+    }
+    save("clip", hub.CLIPModel(hub.CLIPConfig(projection_dim=8, **towers)))
+    save("siglip", hub.SiglipModel(hub.SiglipConfig(**towers)))
+    save("chinese_clip", hub.ChineseCLIPModel(hub.ChineseCLIPConfig(projection_dim=8, **towers)))
+    save("marian", hub.MarianMTModel(hub.MarianConfig(**STACKS, **TOKENS)))
+    hub.PatchTSTConfig(architectures=["PatchTSTModel"]).save_pretrained(folder / "series")
+
+    # The later samples are far larger than a function's example, and than the first sample.
+    samples = np.random.default_rng(0).normal(size=(6, 64)) * np.array([[1], [1], [9], [9], [9], [9]])
+    np.savez(folder / "samples.npz", input=samples.astype(np.float32))
     return lower(nn.ReLU(), torch.randn(2))
