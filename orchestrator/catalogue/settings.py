@@ -333,6 +333,7 @@ class Settings:
             "N",
             "tokens in a language model's KV cache (default: up to 2048, or 128 for an encoder-decoder)",
             "exporting",
+            sweeps=True,
         ),
     )
     calibration: str | None = _field(
