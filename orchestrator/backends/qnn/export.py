@@ -1,6 +1,6 @@
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest.mock import patch
 
@@ -11,6 +11,7 @@ from executorch.backends.qualcomm.utils import utils
 
 from orchestrator.backends.exporting import Exporter
 from orchestrator.backends.nodes import Partition, describe, listening
+from orchestrator.backends.qnn.mixed import converting_at_borders, mark_floats
 
 # By the end of the partitioner's last line on a node.
 _REASONS = {
@@ -30,14 +31,17 @@ class QnnExporter(Exporter):
         # The NPU has no dynamic ranges, and no fixed 8-bit range holds a transformer's activations.
         widths = QuantDtype.use_16a8w if for_transformer else QuantDtype.use_8a8w
         quantizer.set_default_quant_config(widths, is_conv_per_channel=True, is_linear_per_channel=True)
+        if self.half:
+            mark_floats(quantizer)
         return quantizer, "static, 16-bit activations" if for_transformer else "static"
 
     def to_edge(self, programs: Mapping[str, Any], getters: Any, extended: bool) -> Any:
         options = utils.generate_htp_compiler_spec(use_fp16=self.half)
         specs = utils.generate_qnn_executorch_compiler_spec(QcomChipset[self.chip], options)
-        return utils.to_edge_transform_and_lower_to_qnn(
-            dict(programs), None, specs, constant_methods=getters, generate_etrecord=True
-        )
+        with converting_at_borders() if self.half else nullcontext():
+            return utils.to_edge_transform_and_lower_to_qnn(
+                dict(programs), None, specs, constant_methods=getters, generate_etrecord=True
+            )
 
     @contextmanager
     def watching(self) -> Iterator[None]:

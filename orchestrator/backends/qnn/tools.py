@@ -36,6 +36,8 @@ def environment() -> Iterator[None]:
 
     library = sdk.host_library()
     assert library is not None
+    # Loaded after Qualcomm's, GCC's unwinder would bind to LLVM's, and torch's first exception would crash.
+    ctypes.CDLL("libstdc++.so.6")
     # ExecuTorch opens them by name alone, which finds those that are already loaded.
     for name in (sdk.SYSTEM, sdk.HTP):
         try:

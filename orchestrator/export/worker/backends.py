@@ -18,10 +18,6 @@ def exporter_named(backend: str, half: bool = False, chip: str | None = None) ->
     return exporter
 
 
-def int8_quantizer(backend: str, graph: Any, for_transformer: bool) -> tuple[Any, str]:
-    return exporter_named(backend).int8_quantizer(graph, for_transformer)
-
-
 def is_transformer(graph: Any) -> bool:
     operators = " ".join(str(node.target) for node in graph.nodes if node.op == "call_function")
     return any(name in operators for name in ("attention", "layer_norm", "rms_norm"))

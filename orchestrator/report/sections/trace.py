@@ -4,7 +4,7 @@ from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
 from orchestrator.catalogue.result.profile import Profile, notable_loss
 from orchestrator.catalogue.wording import plural
-from orchestrator.report import accelerators, layers
+from orchestrator.report import accelerators, highlights, layers
 from orchestrator.report.figures import duration, percent, quantity
 from orchestrator.report.findings import operator_types
 from orchestrator.report.layout import table
@@ -32,7 +32,8 @@ def section(result: Result, detailed: bool) -> list[str]:
     earlier = top_operators(prefill, count, f"Top operators, prefill of {tokens}") if prefill else []
     if not detailed:
         return [*earlier, *own]
-    modules = _top_modules(profile)
+    for_names = paragraph(f"For names: {highlights.FOR_NAMES}") if highlights.lacks_names(result) else []
+    modules = _top_modules(profile) or for_names
     blocks = (earlier, [*own, *_delegation(result, profile)], [*modules, *_layers(profile)])
     return [line for block in blocks if block for line in ("", *block)]
 
