@@ -41,6 +41,9 @@ def analyse(draft: Draft) -> None:
     quality["by_module"] = [_harm(one, diagnosis, profiled) for one in diagnosis["by_module"]]
     if any(one["ms"] is None for one in quality["by_module"]):
         draft.unmeasured(f"{PASS}.by_module.ms", "the trace pass did not time that module by itself")
+    if found and found["module"] is not None:
+        draft.unmeasured(f"{PASS}.advice", "the backend does more harm than quantizing does")
+        return
     quality["advice"] = advise(diagnosis, {name: one["share"] for name, one in profiled.items()})
     if quality["advice"] is None:
         draft.unmeasured(f"{PASS}.advice", "no module can be kept in another precision")

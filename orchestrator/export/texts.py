@@ -70,15 +70,12 @@ def documents_in(path: Path) -> Iterator[tuple[str, Iterator[str]]]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    not_utf8 = UsageError(f"{path} is not text in UTF-8", "Save it as UTF-8, which Excel calls CSV UTF-8.")
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            for line in stream:
-                if "\0" in line:
-                    raise not_utf8
-                yield line
+            yield from stream
     except UnicodeDecodeError as error:
-        raise not_utf8 from error
+        remedy = "Save it as UTF-8, which Excel calls CSV UTF-8."
+        raise UsageError(f"{path} is not text in UTF-8", remedy) from error
 
 
 def _is_tabbed(path: Path) -> bool:

@@ -29,6 +29,7 @@ from orchestrator.export.worker.steps import Load
 
 _MOST_WORK = 2e12  # multiplications: about a minute of one core
 _WORK_OF_A_WEIGHT = 15  # fetching one takes as long as that many of them
+_WORK_FOR_THREADS = 1e8  # in a smaller call, threads mostly wait for each other
 _FEWEST_PROBES = 2
 _KEPT_COUNTS = (1, 2, 3, 5, 8)
 
@@ -126,6 +127,8 @@ class _Trials:
         """Two sets, which are the same only where there is a single probe."""
         self._model.exact(self._inputs(probes[0]))
         each = sum(self._model.work.values()) + _WORK_OF_A_WEIGHT * self._model.weights
+        if each < _WORK_FOR_THREADS:
+            torch.set_num_threads(1)
         chosen = probes[: 2 * max(_FEWEST_PROBES, int(_MOST_WORK / max(1, each * runs)))]
         return chosen[::2], chosen[1::2] or chosen
 
