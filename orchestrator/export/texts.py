@@ -12,20 +12,10 @@ from orchestrator.catalogue.text import folded
 from orchestrator.export.labels import Classes
 from orchestrator.export.sample_files import labelled_files
 
-_TEXT_NAMES = (
-    "text",
-    "sentence",
-    "review",
-    "content",
-    "comment",
-    "message",
-    "tweet",
-    "body",
-    "input",
-    "prompt",
-)
+_TEXT_NAMES = ("text", "sentence", "review", "content", "comment", "message", "tweet", "input", "prompt")
 _LABEL_NAMES = ("label", "class", "category", "target", "sentiment", "intent")
 _SEPARATORS = "\t;,|"
+_PLAIN = (".txt", ".text", ".md", ".raw", "")
 _HEAD_ROWS = 50
 _MOSTLY = 0.75
 _BLOCK_LINES = 500
@@ -54,7 +44,7 @@ def texts_in(path: Path, classes: Classes | None) -> Iterator[Text]:
         texts = _records(path)
     elif path.suffix.casefold() in (".csv", ".tsv") or (classes and _is_tabbed(path)):
         texts = _table(path, classes)
-    elif path.suffix.casefold() in (".txt", ".text", ".md", ".raw", ""):
+    elif path.suffix.casefold() in _PLAIN:
         texts = (Text(f"line {number}", line, None) for number, line in enumerate(_lines(path), 1))
     else:
         raise UsageError(f"{path} is no file of texts", "Give a .txt, .csv, .tsv, .jsonl or .npz file.")
@@ -63,7 +53,7 @@ def texts_in(path: Path, classes: Classes | None) -> Iterator[Text]:
 
 def documents_in(path: Path) -> Iterator[tuple[str, Iterator[str]]]:
     """For a language model, to which a `.txt` is one text. Each has a name, and comes in blocks."""
-    if path.is_dir() or path.suffix.casefold() not in (".txt", ".text", ".md", ".raw", ""):
+    if path.is_dir() or path.suffix.casefold() not in _PLAIN:
         return ((one.name, iter([one.text])) for one in texts_in(path, None))
     lines = _lines(path)
     return iter([(path.name, iter(lambda: "".join(itertools.islice(lines, _BLOCK_LINES)), ""))])
@@ -167,7 +157,10 @@ def _layout(path: Path, classes: Classes | None) -> _Layout:
     if len(errors) == len(heads):
         raise errors[-1]
     split = (sum(len(cells) > 1 for _, cells in head) / len(head) for head in heads.values() if head)
-    if not found and max(split, default=0) < _MOSTLY:  # one column, whose texts may have commas
+    has_only_labels = any(_column(cells, _LABEL_NAMES) is not None for _, cells in heads[","][:1])
+    if (
+        not (found or has_only_labels) and max(split, default=0) < _MOSTLY
+    ):  # one column, whose texts may have commas
         return _Layout(",", 0, 1, 0, None)
     raise UsageError(f"Cannot tell which columns of {path} hold the text and the label", _NAME_THEM)
 

@@ -17,21 +17,7 @@ from orchestrator.export.sample_files import labelled_files
 from orchestrator.export.texts import texts_in
 from orchestrator.export.worker.sampling import Call
 
-_PICTURES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".ppm",
-    ".pgm",
-    ".avif",
-    ".heic",
-)
+_PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".heic")
 _SOUNDS = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".m4a", ".aac")
 Prepare = Callable[[Any], tuple[list[Any], bool]]  # gives the tensors, and whether the sample was cut
 
