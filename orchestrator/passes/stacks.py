@@ -62,7 +62,9 @@ def _record(session: Session, case: Case, index: int, recorder: Recorder, event:
                 ownership.remove(recording, inside=launch.path)
     if launch.ok and (marks := launch.result["steady"].get("marks")):
         with session.monitor.host_work():
-            session.folder(case).add_note(LAYERS_NOTE, describe(case, marks["calls"])["inner"])
+            session.folder(case).add_note(
+                LAYERS_NOTE, describe(case, {"xnnpack_calls": marks["calls"]})["inner"]
+            )
     return launch
 
 

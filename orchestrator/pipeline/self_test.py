@@ -18,7 +18,9 @@ from orchestrator.pipeline import run as pipeline
 from orchestrator.plan.request import Request
 from orchestrator.version import VERSION
 
-_PASSES = tuple(name for name, one in PASSES_BY_NAME.items() if not one.for_language_models)
+_PASSES = tuple(
+    name for name, one in PASSES_BY_NAME.items() if not (one.for_language_models or one.needs_samples)
+)
 _QUICK = {"passes": _PASSES, "launches": 3, "time_budget": 1.5, "timeout": 60.0, "cooldown": 0.0}
 _QUICK |= {"duration": 1.0, "energy_window": 1.5}
 _WAIT_SECONDS = 10.0

@@ -82,8 +82,27 @@ def render(document: Document, results: Sequence[Result], figures_apart: bool) -
         [one._replace(cells=list(compress(one.cells, having))) for one in some] for some in (names, rest)
     )
     if any(having):
+        names, rest = _without_repeats(names, rest)
         lines += ["", *_table("", names, _fitted(names, rest))]
     return lines + ([_KEY] if standings else [])
+
+
+def _without_repeats(names: list[_Column], figures: list[_Column]) -> tuple[list[_Column], list[_Column]]:
+    """Drops each axis that no figure depends on, as a size does not on the threads."""
+
+    def rows(some: Sequence[_Column]) -> list[tuple[str, ...]]:
+        return list(dict.fromkeys(zip(*(one.cells for one in some), strict=True)))
+
+    for axis in reversed(names[:]):
+        others = [one for one in names if one is not axis]
+        if others and len(rows([*others, *figures])) == len(rows(others)) < len(rows(names)):
+            names = others
+    every = [*names, *figures]
+    kept = [
+        one._replace(cells=list(cells))
+        for one, cells in zip(every, zip(*rows(every), strict=True), strict=True)
+    ]
+    return kept[: len(names)], kept[len(names) :]
 
 
 def _quality(

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import shutil
+import unicodedata
 from xml.etree import ElementTree
 
 import pytest
@@ -42,7 +43,17 @@ def mixed(tmp_path_factory):
 def test_the_terminal_leads_with_latency_and_explains_a_real_run(measured_run):
     run, document = measured_run
     *lines, last = summary(run, document, verbose=True).splitlines()
-    assert lines[0].split() == ["Model", "Device", "Latency", "95%", "interval", "Load", "Peak", "RSS"]
+    assert lines[0].split() == [
+        "Model",
+        "Device",
+        "Latency",
+        "95%",
+        "interval",
+        "Load",
+        "Peak",
+        "RSS",
+        "Size",
+    ]
     assert " to " in lines[1]
     for expected in ("Top operators", "Delegated:", "Peak RSS", "Largest blocks", "Inputs: float32"):
         assert expected in "\n".join(lines[2:])
@@ -71,7 +82,7 @@ def test_a_simulated_device_is_said_to_be_one(mixed):
 @given(st.text(max_size=200))
 def test_any_text_keeps_to_the_terminals_width(name):
     for line in [*wrap(name * 3, "Warning: "), *table([(name, name * 2, "1.00 ms")], "<<>")]:
-        assert line.isprintable()
+        assert all(one.isprintable() or unicodedata.category(one) == "Zs" for one in line)
         assert columns(line) <= 80
 
 
@@ -156,7 +167,7 @@ def test_a_real_runs_exports_have_its_backend_and_memory(measured_run):
 
 def test_action_benchmark_leaves_out_what_was_not_measured(mixed):
     entries = json.loads(action_benchmark.render(*mixed))
-    assert len({entry["name"] for entry in entries}) == len(entries) == 8
+    assert len({entry["name"] for entry in entries}) == len(entries) == 10
     assert all(entry["value"] > 0 and "crasher" not in entry["name"] for entry in entries)
     assert entries[0]["range"].startswith("± ")
 

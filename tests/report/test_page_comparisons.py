@@ -87,7 +87,7 @@ def test_each_sqnr_says_what_it_is_against(page, pair):
     html.write_report(pair[0], document)
     show(page, pair[0])
     assert "SQNR 24.0 dB between the sides" in text(card(page, "Comparisons"))
-    assert "SQNR against its reference" in text(card(page, "Overview"))
+    assert "SQNR" not in text(card(page, "Overview"))
     assert "Against its reference\npassed" in text(card(page, "Conditions"))
 
 

@@ -223,8 +223,8 @@ def test_the_time_budget_ends_sampling(ab):
 def test_instructions_are_counted_on_a_phone(ab, guest):
     flags = ("--device", "phone", "--iterations", 3, "--warmup", 0)
     document = ab("mlp", "mlp_portable", *flags, passes="counters", env=guest.env, status=3)
-    instructions = document["comparisons"][-1]
-    assert (instructions["metric"], instructions["verdict"]) == ("instructions", "slower")
+    instructions = next(one for one in document["comparisons"] if one["metric"] == "instructions")
+    assert instructions["verdict"] == "slower"
     assert instructions["design"] == "turns"
     assert instructions["ci95"][1] / instructions["ci95"][0] < 1.05
 
