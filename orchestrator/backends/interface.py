@@ -56,6 +56,7 @@ class Backend:
     precisions: tuple[str, ...] = ("fp32", "fp16", "int8")  # the first is the default
     kept_precisions: tuple[str, ...] = ()  # those in which `--keep` can leave a module
     chips: tuple[str, ...] = ()  # if it compiles for one chip, those that it knows
+    renumbers_handles = False  # after the ETRecord has its graph, whose handles then lead to other nodes
 
     # Exporting.
 

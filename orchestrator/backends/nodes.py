@@ -44,6 +44,9 @@ def add_partitions(origins: MethodOrigins, partitions: Sequence[Partition]) -> N
         if isinstance(handles, list):
             own = set(handles)
             fitting = [one for one in partitions if one.handles and one.handles <= own]
+            # Each method counts its handles from 1, so a smaller one's partition may fit too.
+            most = max((len(one.handles) for one in fitting), default=0)
+            fitting = [one for one in fitting if len(one.handles) == most]
             if len(fitting) == 1:
                 origins.setdefault("inner", {})[index] = deepcopy(fitting[0].nodes)
 

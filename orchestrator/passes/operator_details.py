@@ -32,6 +32,9 @@ def describe(case: Case, traced: Json) -> Json:
             return {**note, "reason": f"{case.model} has no ETRecord. {how_to_get_names(model.path.stem)}"}
         origins = origins_of(every, case.method, instructions)
         for backend in backends.of_program({delegate.backend for delegate in method.delegates}):
+            if backend.renumbers_handles and "inner" not in origins:
+                remedy = f"Export it with `orchestrate export --backend {backend.name}`."
+                return {**note, "reason": f"{backend.title} renumbers what an ETRecord names. {remedy}"}
             for index, found in backend.origins(
                 model.path, case.method, instructions, traced, origins
             ).items():

@@ -24,6 +24,7 @@ class Qnn(Backend):
     precisions = ("fp16", "int8")
     kept_precisions = ("fp16",)
     chips = tuple(sdk.CHIPS)
+    renumbers_handles = True
 
     def check_can_export(self, chip: str | None, precision: str) -> None:
         tools.check(chip, precision)

@@ -11,8 +11,10 @@ from typing import Any
 from unittest.mock import patch
 
 from executorch.backends.qualcomm._passes import AnnotateQuantAttrs
+from executorch.backends.qualcomm.builders import op_to
 from executorch.backends.qualcomm.builders.node_visitor import dq_ops, q_ops
 from executorch.backends.qualcomm.builders.node_visitor_manager import _node_visitor_dict
+from executorch.backends.qualcomm.builders.qnn_constants import OpDequantize, OpQuantize
 from executorch.backends.qualcomm.utils.constants import QCOM_QUANT_ANNOTATION_KEY, QCOM_QUANT_ATTRS
 from executorch.exir.dialects._ops import ops
 
@@ -37,7 +39,7 @@ def mark_floats(quantizer: Any) -> None:
 @contextmanager
 def converting_at_borders() -> Iterator[None]:
     builder = _node_visitor_dict[_CONVERSION.__name__]
-    annotate, is_cast = AnnotateQuantAttrs.call, builder.is_cast_node
+    annotate, define = AnnotateQuantAttrs.call, builder.define_node
 
     def with_conversions(one_pass: Any, module: Any) -> Any:
         for node in list(module.graph.nodes):
@@ -48,14 +50,17 @@ def converting_at_borders() -> Iterator[None]:
                     _convert(node, user, like=user)
         return annotate(one_pass, module)
 
-    def is_plain_cast(visitor: Any, node: Any) -> bool:
-        """QNN's Cast ignores a tensor's scale, and its Convert heeds it."""
-        is_quantized = [QCOM_QUANT_ATTRS in one.meta for one in (node, node.args[0])]
-        return not (sum(is_quantized) == 1 and not node.kwargs) and bool(is_cast(visitor, node))
+    def heeding_scales(visitor: Any, node: Any, wrappers: Any) -> Any:
+        """It would otherwise be a Cast, which ignores a tensor's scale."""
+        after, before = (bool(one.meta.get(QCOM_QUANT_ATTRS)) for one in (node, node.args[0]))
+        if node.kwargs or after == before:
+            return define(visitor, node, wrappers)
+        with patch.object(op_to, "OpCast", OpQuantize if after else OpDequantize):
+            return define(visitor, node, wrappers)
 
     with (
         patch.object(AnnotateQuantAttrs, "call", with_conversions),
-        patch.object(builder, "is_cast_node", is_plain_cast),
+        patch.object(builder, "define_node", heeding_scales),
     ):
         yield
 

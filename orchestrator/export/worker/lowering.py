@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from device_agents.contract import Json
 from device_agents.files import HostFile
+from orchestrator.backends import BY_NAME
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.export.worker import backends
@@ -47,7 +48,10 @@ def lower(
         final.write_to_file(stream)
     if etrecord:
         final.get_etrecord().save(str(sidecars.etrecord))
-    origins = read_etrecord(sidecars.etrecord) if etrecord else _origins(final)
+    if BY_NAME[request.backend].renumbers_handles:
+        origins = final_origins(final, programs)
+    else:
+        origins = read_etrecord(sidecars.etrecord) if etrecord else _origins(final)
     for method in origins.values():
         exporter.add_what_it_saw(method)
         if request.source.kind in ("hub", "hub_folder"):
@@ -71,6 +75,33 @@ def _origins(final: Any) -> dict[str, MethodOrigins]:
         for method, handles in final.debug_handle_map.items()
         if handles
     }
+
+
+def final_origins(final: Any, methods: Iterable[str]) -> dict[str, MethodOrigins]:
+    """From the graphs that were emitted, which need no ETRecord."""
+    maps = {name: final.debug_handle_map[name] for name in methods}
+    return {
+        name: method_origins(handles, list(_nodes(final.exported_program(name).graph_module, handles)))
+        for name, handles in maps.items()
+    }
+
+
+def _nodes(module: Any, handles: Any) -> Iterator[Json]:
+    """As an ETRecord has them. Outside a delegate, a node has its instruction's number for a handle."""
+    for child in module.children():
+        inner = getattr(child, "original_module", None)
+        yield from _nodes(inner.graph_module, None) if inner else _nodes(child, handles)
+    for node in module.graph.nodes if hasattr(module, "graph") else ():
+        if schema := getattr(node.target, "_schema", None):
+            handle = node.meta.get("debug_handle")
+            stack = (node.meta.get("nn_module_stack") or {}).values()
+            metadata = {
+                "debug_handle": handles.get(handle) if handles else handle,
+                "nn_module_stack": ";".join(f",{path}," for path, _ in stack),
+                "stack_trace": node.meta.get("stack_trace") or "",
+                "torch_fn": ";".join(node.meta.get("torch_fn") or ()),
+            }
+            yield {"target": schema.name, "metadata": metadata}
 
 
 def _delegation(programs: list[Any]) -> Json:
