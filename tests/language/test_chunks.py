@@ -49,7 +49,11 @@ def test_only_a_prompt_of_several_tokens_a_call_is_checked(zoo):
     ("words", "length", "tokens"),
     [
         (["ring_window16.pte"], 100, [153, 7, 44, 81, 233, 153, 215, 50, 153, 153, 30, 200]),
-        (["two_lora_methods.pte", "--method=lora_forward"], 20, [43, 40, 73, 46, 248, 22, 204, 23, 88, 118]),
+        (
+            ["two_lora_methods.pte", "--method=lora_forward"],
+            20,
+            [43, 40, 73, 46, 248, 22, 204, 23, 88, 118, 64, 148],
+        ),
     ],
 )
 def test_the_tokens_are_those_of_executorchs_python_runtime(orchestrate, words, length, tokens):

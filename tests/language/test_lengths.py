@@ -23,6 +23,16 @@ def test_the_cases_of_a_sweep_do_like_work(zoo):
     assert [job["generate_tokens"] for job in jobs(model, prompt_tokens=(2, context - 5))] == [5, 5]
 
 
+def test_each_context_of_a_sweep_has_its_export_and_the_room_of_the_shortest(zoo):
+    sweep = {"context_length": (64, 200)}
+    workloads = Request([f"hf:{zoo('hub_long_contexts').with_name('gemma3')}"], sweep).asked.workloads
+    assert [(one.variant, one.supply.identity.context_length, one.spare_tokens) for one in workloads] == [
+        ({"context_length": "64"}, 64, 0),
+        ({"context_length": "200"}, 200, 136),
+    ]
+    assert jobs(zoo("llm_executorch"), **sweep) == jobs(zoo("llm_executorch"))
+
+
 @pytest.mark.skipif(not WINDOW_64.exists(), reason="needs a model that optimum-executorch exported")
 def test_the_default_lengths_fit_optimums_gemma_3():
     [job] = jobs(WINDOW_64)

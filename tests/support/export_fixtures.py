@@ -61,12 +61,16 @@ class Exports:
             self.folder.touch()
 
     def __getitem__(self, case):
+        return self.of(self.request(case))
+
+    def request(self, case):
         spec, backend, precision, shape, samples = [*case.split(), "-", "-"][:5]
         asked = Settings(shape=shape.strip("-") or None, calibration=samples.strip("-") or None)
-        return self.of(ExportRequest.in_precision(Source.parse(spec, self.folder), backend, precision, asked))
+        return ExportRequest.in_precision(Source.parse(spec, self.folder), backend, precision, asked)
 
-    def of(self, request):
-        stored = json.dumps(asdict(request))
+    def of(self, request, task=None):
+        """`task` is a module of the worker, and the file that it reads."""
+        stored = json.dumps(asdict(request) | {"task": task})
         work = self.folder / f"export-{hashlib.sha256(stored.encode()).hexdigest()[:12]}"
         with FileLock(work.with_suffix(".lock")):
             if not (work / REPORT).exists():
