@@ -62,7 +62,7 @@ def library_versions() -> dict[str, str | None]:
 def key_of(request: ExportRequest, task: Task | None = None) -> str:
     source = request.source
     identity: list[object] = [RECIPE, library_versions(), request.backend, request.dtype, request.quantize]
-    identity += [request.context_length, request.shape, request.keep, request.soc]
+    identity += [request.context_length, request.shape, request.keep, request.soc, *request.lengths]
     identity += BY_NAME[request.backend].tool_versions().items()
     identity.append(request.calibration and content_of(Path(request.calibration)))
     identity.append(task and [task.worker, *task.identity()])

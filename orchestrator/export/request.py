@@ -98,6 +98,7 @@ class ExportRequest:
     calibration: str | None = None  # the path of samples
     keep: tuple[str, ...] = ()  # each is PATTERN=PRECISION
     soc: str | None = None  # the chip that a backend compiles for
+    lengths: tuple[int, ...] = ()  # of a text encoder that takes each of them, the shortest first
 
     @classmethod
     def in_precision(
@@ -116,7 +117,8 @@ class ExportRequest:
 
     @classmethod
     def from_json(cls, stored: Json) -> "ExportRequest":
-        return cls(**{**stored, "source": Source(**stored["source"]), "keep": tuple(stored.get("keep", ()))})
+        lists: Json = {name: tuple(stored.get(name, ())) for name in ("keep", "lengths")}
+        return cls(**{**stored, "source": Source(**stored["source"]), **lists})
 
     def check(self) -> None:
         if self.shape and self.source.kind == "pt2":
@@ -157,6 +159,7 @@ class ExportRequest:
             self.soc and f"on {self.soc}",
             f"in {self.precision}",
             self.shape and f"at {self.shape}",
+            self.lengths and f"at {', '.join(map(str, self.lengths))} tokens",
             self.context_length and f"with a context of {self.context_length}",
             self.keep and f"keeping {', '.join(self.keep)}",
         )

@@ -23,12 +23,14 @@ from orchestrator.tensors.attach import read_metadata
 
 def exported_workload(source: Source, backend: str, precision: str, settings: Settings) -> Workload:
     request = ExportRequest.in_precision(source, backend, precision, settings)
-    supply = Supply(
-        request, str(source), partial(cached_export, request, _tell), partial(_export, request), request.check
-    )
     # The export has that shape, so the run needs to be told none.
     settings = replace(settings, shape=None) if request.shape else settings
-    return Workload(source.name, Path(str(request)), settings, supply=supply, exists=False)
+    return Workload(source.name, Path(str(request)), settings, supply=supply_of(request), exists=False)
+
+
+def supply_of(request: ExportRequest) -> Supply:
+    cached, make = partial(cached_export, request, _tell), partial(_export, request)
+    return Supply(request, str(request.source), cached, make, request.check)
 
 
 def _export(request: ExportRequest, say: Say) -> Path:

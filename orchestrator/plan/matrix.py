@@ -23,6 +23,7 @@ from orchestrator.plan.devices import Inventory
 from orchestrator.plan.exports import exported_workload
 from orchestrator.plan.generation import PROMPT_SETTINGS
 from orchestrator.plan.hub_models import from_hub
+from orchestrator.plan.shared_lengths import with_shared_lengths
 from orchestrator.plan.sweeps import (
     check_count,
     combinations,
@@ -50,7 +51,7 @@ def suite_workloads(suite: Suite, overrides: Mapping[str, Any], inventory: Inven
         with model.source.node.blamed():
             check_count(total)
     for model in suite.models:
-        for workload in with_like_lengths(list(_workloads(model, overrides, inventory))):
+        for workload in with_shared_lengths(with_like_lengths(list(_workloads(model, overrides, inventory)))):
             key = (
                 workload.name,
                 workload.source,

@@ -95,6 +95,7 @@ def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload
         file = HubFile.parse(target)
         return [from_hub(file, like) for like in model_workloads(Path(file.name), overrides)]
     from orchestrator.plan.exports import each_export
+    from orchestrator.plan.shared_lengths import with_shared_lengths
 
     check_count(count(overrides, exported=True, devices=1))
     source = Source.parse(target, Path.cwd())
@@ -106,7 +107,7 @@ def target_workloads(target: str, overrides: Mapping[str, Any]) -> list[Workload
         ]
         for like in swept
     )
-    return [workload for same_export in zip(*exports, strict=True) for workload in same_export]
+    return with_shared_lengths([one for same_export in zip(*exports, strict=True) for one in same_export])
 
 
 def idle_export_flags(workloads: Sequence[Workload], overrides: Mapping[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """From a module to the programs that are lowered: captured, rewritten and quantized."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +40,11 @@ def capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict[
         if by_graph:
             with step(work, "quantizing"):
                 converted, scheme = quantizing.quantize_graph(program, one, request, is_transformer)
-                program = torch.export.export(converted, one.args, one.kwargs)
+                program = program_of(replace(one, module=converted, program=None, dynamic_shapes=_flat(one)))
         if wants_plain_graph:  # last, since a quantizer would round between the new operators
             rewriting.respell_operators(program)
+        if request.lengths:
+            rewriting.infer_sizes(program)
         programs[name] = program
     return programs, {
         "quantization": None if scheme is None else request.quantize,
@@ -49,6 +52,11 @@ def capture(example: Example, request: ExportRequest, work: Path) -> tuple[dict[
         "keep": list(request.keep),
         "recipe": {"version": cache.RECIPE, "attention": attention, "constants_folded": folds},
     }
+
+
+def _flat(example: Example) -> Any:
+    """A graph takes one by one the inputs that its module took as `*inputs`."""
+    return example.dynamic_shapes and example.dynamic_shapes[0]
 
 
 def program_of(example: Example) -> Any:

@@ -27,7 +27,8 @@ def example_inputs(request: ExportRequest, config: Any, name: str, options: Json
     location = request.source.location
     facts: Json = {}
     if name == "input_ids":
-        return _text(config, _asked(request, (1, _usual_tokens(config)))), facts
+        usual_tokens = max(request.lengths, default=_usual_tokens(config))
+        return _text(config, _asked(request, (1, usual_tokens))), facts
     if name == "pixel_values":
         usual = _image(location, config, options)
     else:

@@ -14,6 +14,7 @@ from device_agents.installation import install_command
 from orchestrator.export.hub import downloaded_commit
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.export.worker import hub_inputs, towers
+from orchestrator.export.worker.lengths import for_lengths
 from orchestrator.export.worker.sources import Example
 from orchestrator.export.worker.suggestion import own_function
 
@@ -103,6 +104,8 @@ def _other(request: ExportRequest, config: Any, kind: Any, options: dict[str, An
         return encoder_decoder_example(request, model, inputs, facts, options)
     names = tuple(inputs)
     example = Example(PlainCall(model, names).eval(), tuple(inputs.values()), facts=facts, input_names=names)
+    if request.lengths:
+        return for_lengths(example, request.lengths)
     return example if is_timm else replace(example, attention=ATTENTION)
 
 

@@ -8,6 +8,7 @@ import torch
 
 aten = torch.ops.aten
 _ATTENTION = aten.scaled_dot_product_attention.default
+_VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 _GELU_BEND = 0.044715
 Call = tuple[Any, ...]  # an operator and its arguments
@@ -51,6 +52,15 @@ def respell_operators(program: Any) -> None:
             if node.target in _SPELLINGS and node.args[0].meta["val"].is_floating_point():
                 _respell(node)
                 module.recompile()
+
+
+def infer_sizes(program: Any) -> None:
+    """XNNPACK reshapes to a dynamic size only where that is written as -1."""
+    for node in (node for node in program.graph.nodes if node.target in _VIEWS):
+        sizes = [size if isinstance(size, int) else -1 for size in node.meta["val"].shape]
+        if sizes.count(-1) == 1:
+            node.args = (node.args[0], sizes)
+    program.graph_module.recompile()
 
 
 def _respell(node: Any) -> None:
