@@ -6,7 +6,7 @@ from device_agents.contract import Json
 from device_agents.files import write_atomically
 from orchestrator.catalogue.answer import answer as answer_of
 from orchestrator.catalogue.figures import lookup
-from orchestrator.catalogue.metrics import METRICS, measured
+from orchestrator.catalogue.metrics import METRICS, Metric, measured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.units import NOT_MEASURED
@@ -46,7 +46,7 @@ def render(run: RunFolder, document: Document) -> str:
         **{key: lookup(document, key) for key in ("run_id", "created", "ptebench", "provenance")},
         "command": findings.command_to_repeat(document),
         "metrics": [
-            {"name": one.name, "title": one.title, "unit": one.unit.name, "shown_as": one.shown_as}
+            {"name": one.name, "title": _title(one, results), "unit": one.unit.name, "shown_as": one.shown_as}
             for one in METRICS
         ],
         "trace_artifacts": TRACE_ARTIFACTS,
@@ -69,6 +69,12 @@ def render(run: RunFolder, document: Document) -> str:
     cases = {case.id: case for case in run.plan.cases}
     details = [pack_detail(run.of(cases[result["id"]]), result, share_bytes) for result in results]
     return build_page(_SCRIPTS, {**data, "details": details})
+
+
+def _title(metric: Metric, results: Sequence[Result]) -> str:
+    """A language model has no one "inference"."""
+    generate = any(result.get("generation") for result in results)
+    return metric.title.replace("inference", "call") if generate else metric.title
 
 
 def _opening(document: Document) -> str | None:

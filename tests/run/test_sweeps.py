@@ -21,7 +21,7 @@ def test_a_sweep_of_eight_takes_turns_and_fits_on_a_screen(orchestrate, zoo, tmp
     flags = ("--threads=1,2,3,4", "--launches=3", "--iterations=8", "--warmup=1", "--passes=timing,trace")
     said = orchestrate(zoo("mlp"), zoo("with_fallbacks"), *flags, "--best=latency", "--out=run").stdout
     assert len(said.partition("Warning")[0].splitlines()) <= 30
-    assert "Best latency on local for 4x32: mlp" in said and "Fell back in with_fallbacks" in said
+    assert "Best latency on local for 4x32: mlp" in said and "cumsum" in said
     header = next(line for line in said.splitlines() if line.startswith("Model"))
     assert header.split()[:3] == ["Model", "Threads", "Latency"] and "Relative" in header
     assert len(orchestrate("report", "run", "--verbose").stdout.splitlines()) > 60

@@ -102,7 +102,7 @@ def test_the_check_has_a_prompt_of_its_own(generate, eager):
         ({"prompt_ids": []}, "a prompt of 0"),
         ({"prompt_ids": [96]}, "token 96 is not in a vocabulary of 96"),
         ({"language_model": None}, "no language model"),
-        ({"pass": "steady", "step": "dream"}, "not prefill, decode or prompt"),
+        ({"pass": "steady", "step": "dream"}, "no step of generation"),
         ({"pass": "steady", "step": "decode", "generate_tokens": 1}, "no decode step"),
     ],
 )
@@ -138,7 +138,7 @@ def test_two_sides_take_turns_between_tokens(generate, eager, tmp_path):
     assert [side["token_ids"] for side in sides] == [eager(name)["token_ids"] for name in names]
     assert [len(side["latency_ns"]) for side in sides] == [8, 8]
     assert sides[1]["turn_ends_ns"][0] < sides[0]["turn_starts_ns"][1]
-    assert sides[0]["timed_outputs"] == {"nan": 0, "inf": 0}
+    assert sides[0]["timed_outputs"] == {"nan": 0, "inf": 0, "minus_inf": 0}
 
 
 def test_the_peaks_of_decoding_are_kept_apart(generate):

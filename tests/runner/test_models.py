@@ -154,7 +154,7 @@ def test_non_finite_outputs_are_counted(run_job, zoo):
 def test_the_last_timed_outputs_are_counted_too(run_job, zoo, warmup, infinite):
     result = run_job(zoo("growing_state"), warmup=warmup, iterations=2).result
     assert result["outputs"][0]["inf"] == 0
-    assert result["timed_outputs"] == {"nan": 0, "inf": infinite}
+    assert result["timed_outputs"] == {"nan": 0, "inf": infinite, "minus_inf": 0}
 
 
 @pytest.mark.parametrize(

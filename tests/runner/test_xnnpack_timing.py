@@ -42,7 +42,7 @@ cmake_minimum_required(VERSION 3.28)
 project(static_build CXX)
 add_library(xnnpack_backend STATIC xnnpack.cpp)
 add_library(ptebench_core OBJECT ${RUNNER}/src/xnnpack/hooks.cpp ${RUNNER}/src/xnnpack/graph.cpp
-  ${RUNNER}/src/core/json.cpp ${RUNNER}/src/os/process_linux.cpp)
+  ${RUNNER}/src/core/json.cpp ${RUNNER}/src/os/process_linux.cpp ${RUNNER}/src/memory/os_linux.cpp)
 target_include_directories(ptebench_core PUBLIC ${RUNNER}/src)
 target_compile_definitions(ptebench_core PUBLIC PTEBENCH_HAS_TRACER=1)
 target_link_libraries(ptebench_core PUBLIC xnnpack_backend)

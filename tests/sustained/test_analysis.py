@@ -122,6 +122,7 @@ def test_budgets_compare_and_the_trace_take_the_figures(orchestrate, tmp_path):
     assert {one["metric"]: one["verdict"] for one in compared} == {
         "settled_rate": "slower",
         "stability": "slower",
+        "model_size": "same",
     }
     entries = json.loads(orchestrate("report", "new", "--format=github-action-benchmark").stdout)
     assert [one["value"] for one in entries] == pytest.approx([20, 2], rel=0.05)  # larger is worse there

@@ -126,7 +126,7 @@ def run_pair(base, new, folder):
 
 @pytest.mark.parametrize(
     ("limit", "words"),
-    [({"runs_together": False}, "one process"), ({"available_memory_bytes": 5_000_000}, "5 MB is available")],
+    [({"runs_together": False}, "one process"), ({"available_memory_bytes": 600_000}, "1 MB is available")],
 )
 def test_whole_launches_alternate_where_two_cannot_run_at_once(zoo, tmp_path, monkeypatch, limit, words):
     probe = ShellAgent.probe
