@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from zipfile import ZipFile
 
 _GRAPH = "edge_dialect_exported_program"
+_DELEGATE_CALL = "executorch_call_delegate"
 _LARGEST_MEMBER_BYTES = 1 << 30
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH_ITSELF = re.compile(r"[/\\](torch|torchao|executorch)[/\\](nn|_\w+|ao|fx|utils|export|exir)[/\\]|^<")
@@ -89,7 +90,16 @@ def _member(archive: "ZipFile", name: str) -> Any:
 def _graph(archive: "ZipFile", method: str) -> Any:
     """A record of one method files it as `forward`, whatever its name, or in older versions as nothing."""
     names = (f"{_GRAPH}/{method}", _GRAPH)
-    return _member(archive, next((name for name in names if name in archive.namelist()), f"{_GRAPH}/forward"))
+    filed = next((name for name in names if name in archive.namelist()), f"{_GRAPH}/forward")
+    graph = _member(archive, filed)
+    if any(
+        str(node.get("target")).endswith(_DELEGATE_CALL) for node in graph["graph_module"]["graph"]["nodes"]
+    ):
+        raise UsageError(
+            "The ETRecord was made after lowering, when the delegated layers had lost their names",
+            how_to_get_names(Path(archive.filename or "NAME").stem),
+        )
+    return graph
 
 
 def _origins(graph: Any) -> dict[str, Origin]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from orchestrator import backends
 from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
@@ -67,6 +68,9 @@ def _findings(result: Result, alone: bool) -> Iterator[_Finding]:
 
 
 def lacks_names(result: Result) -> bool:
+    """An ETRecord does not help where a backend numbers the nodes anew."""
+    if any(backend.renumbers_handles for backend in backends.of_program(result["backends"])):
+        return False
     return "has no ETRecord" in result["unmeasured"].get("profile.operators.module", "")
 
 

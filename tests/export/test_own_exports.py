@@ -1,6 +1,7 @@
 """Programs that a function lowered itself, ETRecords beside bare files, and dynamic dimensions."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -70,7 +71,7 @@ def test_a_functions_own_program_gets_names_reasons_and_the_check(exports, orche
 
 
 def test_a_functions_own_program_gets_quality(exports):
-    work = exports.of(exports.request("nets.py:own xnnpack fp32"), task=("reference", "rows.npz"))
+    work = exports.of(exports.request("nets.py:own xnnpack fp32"), task=("eager_samples", "rows.npz"))
     assert "error" not in report(work)
     prepared = np.load(work / "samples.npz")
     assert prepared["output"].shape == (len(prepared["input"]), 4)
@@ -120,11 +121,12 @@ def test_an_etrecord_is_known_by_its_weights(zoo, kind):
 
 
 @pytest.mark.parametrize(
-    ("record", "said"), [("linear_twin", "has other weights"), ("late", "generate_etrecord=True")]
+    ("record", "said"),
+    [("linear_twin", "has other weights"), ("late", "after lowering.*generate_etrecord=True")],
 )
 def test_an_etrecord_that_would_lend_wrong_names_is_refused(orchestrate, zoo, tmp_path, record, said):
     shutil.copy(zoo("twins").with_name("linear_own.pte"), tmp_path / "net.pte")
     shutil.copy(zoo("twins").with_name(f"{record}.etrecord"), tmp_path / "net.etrecord")
     [result] = results(orchestrate("net.pte", *TRACE, "--json"))
-    assert "etrecord_unusable" in codes(result) and said in json.dumps(result["warnings"])
+    assert "etrecord_unusable" in codes(result) and re.search(said, json.dumps(result["warnings"]))
     assert result["profile"]["by_module"] == []

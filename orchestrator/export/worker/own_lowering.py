@@ -19,7 +19,6 @@ from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.export.worker.backends import exporter_named
 from orchestrator.export.worker.modules import copy_of
-from orchestrator.formats.etrecord import method_origins
 from orchestrator.formats.held_precision import precision_of
 from orchestrator.formats.origins import encode_origins
 from orchestrator.formats.pte import check_program
@@ -85,12 +84,7 @@ def write(own: OwnLowering, request: ExportRequest, sidecars: Sidecars, etrecord
         )
     if etrecord and getattr(final, "_etrecord", None):
         final.get_etrecord().save(str(sidecars.etrecord))
-    origins = {
-        name: method_origins(
-            final.debug_handle_map[name], list(_nodes(program.graph_module, final.debug_handle_map[name]))
-        )
-        for name, program in programs.items()
-    }
+    origins = lowering.final_origins(final, programs)
     for method in origins.values() if backend == DEFAULT else ():
         own.watcher.add_what_it_saw(method)
     sidecars.origins.write_text(encode_origins(origins, HostFile.of(sidecars.model).sha256))
@@ -105,21 +99,3 @@ def write(own: OwnLowering, request: ExportRequest, sidecars: Sidecars, etrecord
         "mutated_inputs": len(next(iter(programs.values())).graph_signature.user_inputs_to_mutate),
         **lowering._delegation(list(programs.values())),
     }
-
-
-def _nodes(module: Any, handles: Any) -> Iterator[Json]:
-    """As an ETRecord has them. Outside a delegate, a node has its instruction's number for a handle."""
-    for child in module.children():
-        inner = getattr(child, "original_module", None)
-        yield from _nodes(inner.graph_module, None) if inner else _nodes(child, handles)
-    for node in module.graph.nodes if hasattr(module, "graph") else ():
-        if schema := getattr(node.target, "_schema", None):
-            handle = node.meta.get("debug_handle")
-            stack = (node.meta.get("nn_module_stack") or {}).values()
-            metadata = {
-                "debug_handle": handles.get(handle) if handles else handle,
-                "nn_module_stack": ";".join(f",{path}," for path, _ in stack),
-                "stack_trace": node.meta.get("stack_trace") or "",
-                "torch_fn": ";".join(node.meta.get("torch_fn") or ()),
-            }
-            yield {"target": schema.name, "metadata": metadata}

@@ -10,7 +10,7 @@ import torch
 from orchestrator.export.request import Source
 from orchestrator.export.worker.hub_inputs import IMAGE_SIZE
 
-_TOKENS = "torch.ones(1, 16, dtype=torch.int64)"
+_TOKENS = "torch.ones(1, 8, dtype=torch.int64)"
 _FUNCTION = """\
 import torch, transformers
 class Net(torch.nn.Module):
