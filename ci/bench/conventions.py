@@ -30,7 +30,11 @@ OPTIMUM = (
     "transformers==5.0.0rc1",
     "huggingface_hub==1.2.3",
     "tokenizers==0.22.1",
-    "accelerate",
+    "accelerate==1.*",
+    "httpx==0.28.*",
+    "httpcore==1.*",
+    "h11",
+    "anyio",
     "psutil",
 )
 EXPORTS = Path(__file__).with_name("conventions_exports.py")

@@ -41,7 +41,16 @@ def own_tanh_gelu():
 class Respelt(nn.Module):
     def forward(self, x):
         x = nn.functional.avg_pool2d(nn.functional.elu(x, 0.5), 3, 1, 1)
-        return (x.softmax(1) + x**3).mean((2, 3))
+        return (x.softmax(1) + x**4 + x * 0.5 * (1.0 + torch.erf(x / 2**0.5))).mean((2, 3))
+
+class Masked(nn.Module):
+    def forward(self, x, seen, bias):
+        attend = nn.functional.scaled_dot_product_attention
+        return attend(x, x * 2.0, x + 1.0, seen) + attend(x, x, x * 3.0, bias)
+
+def masked():
+    seen = torch.ones(1, 1, 5, 5, dtype=torch.bool).tril(-1)  # the first row sees nothing
+    return Masked(), (torch.randn(1, 2, 5, 8), seen, torch.randn(5, 5).masked_fill(~seen[0, 0], -torch.inf))
 
 def respelt():
     return Respelt(), torch.randn(1, 4, 6, 6)
@@ -84,6 +93,13 @@ def test_the_export_computes_the_models_own_function(exports, orchestrate, funct
     [result] = results(orchestrate(work / "model.pte", *QUICK, "--json", status=status))
     assert (result["correctness"]["sqnr_db"] > 100) == (status == 0)
     assert not {name for name in metadata(work)["undelegated"] if "view" not in name}
+
+
+def test_masked_attention_is_written_out_and_keeps_a_row_that_sees_nothing(exports, orchestrate):
+    work = exports["nets.py:masked xnnpack fp32"]
+    assert metadata(work)["recipe"]["attention"] == "matrix products"
+    [result] = results(orchestrate(work / "model.pte", *QUICK, "--json"))
+    assert result["correctness"]["sqnr_db"] > 100
 
 
 @pytest.mark.parametrize(

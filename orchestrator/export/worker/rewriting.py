@@ -1,5 +1,6 @@
 """Changes to a captured program that keep its results, and leave more of it to the delegate."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,18 +12,19 @@ _ATTENTION = aten.scaled_dot_product_attention.default
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 _GELU_BEND = 0.044715
+_HIGHEST_POWER = 6
 Call = tuple[Any, ...]  # an operator and its arguments
 
 
 def with_plain_attention(program: Any) -> tuple[Any, bool]:
     """Also says whether any attention was rewritten.
 
-    PyTorch's own decomposition guards against rows that are masked whole, with `where`, `eq` and `any`,
-    which stay on CPU kernels. Only a mask that the model passes can have such a row, so those calls stay.
+    PyTorch's own decomposition looks through all the scores for rows that are masked whole, with `where`,
+    `eq` and `any`, which stay on CPU kernels. A look at the mask, if there is one, tells the same.
     """
     graph = program.graph_module.graph
     calls = [node for node in graph.nodes if node.target is _ATTENTION]
-    if not calls or not all(_is_unmasked(*node.args[3:], **node.kwargs) for node in calls):
+    if not calls or not all(_is_plain(*node.args[3:], **node.kwargs) for node in calls):
         return program, False
     return program.run_decompositions({_ATTENTION: _attend}), True
 
@@ -49,9 +51,11 @@ def respell_operators(program: Any) -> None:
     """Writes in other operators what XNNPACK would refuse, or would compute otherwise than the model."""
     for module in program.graph_module.modules():
         for node in list(module.graph.nodes) if isinstance(module, torch.fx.GraphModule) else ():
-            if node.target in _SPELLINGS and node.args[0].meta["val"].is_floating_point():
+            first = getattr(node.args[0], "meta", {}).get("val") if node.target in _SPELLINGS else None
+            if isinstance(first, torch.Tensor) and first.is_floating_point():
                 _respell(node)
-                module.recompile()
+        if isinstance(module, torch.fx.GraphModule):
+            module.recompile()
 
 
 def infer_sizes(program: Any) -> None:
@@ -74,7 +78,13 @@ def _respell(node: Any) -> None:
         return made
 
     if last := _SPELLINGS[node.target](call, *node.args, **node.kwargs):
+        replaced = node.all_input_nodes
         node.target, node.args, node.kwargs = last[0], last[1:], {}
+        while replaced:
+            one = replaced.pop()
+            if one.op == "call_function" and not one.users and not one._erased:
+                replaced += one.all_input_nodes
+                node.graph.erase_node(one)
 
 
 def _gelu(call: Callable[..., Any], x: Any, approximate: str = "none") -> Call | None:
@@ -88,9 +98,33 @@ def _gelu(call: Callable[..., Any], x: Any, approximate: str = "none") -> Call |
 
 def _power(call: Callable[..., Any], x: Any, exponent: Any) -> Call | None:
     """XNNPACK takes only the integer 2."""
-    if exponent == 3:
-        return aten.mul.Tensor, call(aten.mul.Tensor, x, x), x
-    return (aten.mul.Tensor, x, x) if isinstance(exponent, float) and exponent == 2 else None
+    if exponent not in range(2, _HIGHEST_POWER + 1) or (isinstance(exponent, int) and exponent == 2):
+        return None
+    product = x
+    for _ in range(int(exponent) - 2):
+        product = call(aten.mul.Tensor, product, x)
+    return aten.mul.Tensor, product, x
+
+
+def _product(call: Callable[..., Any], *factors: Any) -> Call | None:
+    """`x * (1 + erf(x / sqrt(2)))`, in any order and at any scale, is a GELU. XNNPACK has no `erf`."""
+    for (x, scale), (gate, more) in itertools.permutations(map(_unscaled, factors)):
+        terms = gate.args if getattr(gate, "target", None) is aten.add.Tensor and not gate.kwargs else ()
+        for erf, one in itertools.permutations(terms):
+            if one == 1 and getattr(erf, "target", None) is aten.erf.default:
+                inner, slope = _unscaled(erf.args[0])
+                if inner is x and math.isclose(slope, 0.5**0.5, rel_tol=1e-6):
+                    return aten.mul.Tensor, call(aten.gelu.default, x), 2 * scale * more
+    return None
+
+
+def _unscaled(node: Any) -> tuple[Any, float]:
+    """What it is a constant multiple of, and that constant."""
+    power = {aten.mul.Tensor: 1, aten.div.Tensor: -1}.get(getattr(node, "target", None))
+    if power and isinstance(node.args[1], int | float) and node.args[1]:
+        inner, scale = _unscaled(node.args[0])
+        return inner, scale * node.args[1] ** power
+    return node, 1.0
 
 
 def _mean(
@@ -142,6 +176,7 @@ def _elu(
 _SPELLINGS: dict[Any, Callable[..., Call | None]] = {
     aten.gelu.default: _gelu,
     aten.pow.Tensor_Scalar: _power,
+    aten.mul.Tensor: _product,
     aten.mean.dim: _mean,
     aten.softmax.int: _softmax,
     aten.avg_pool2d.default: _average,
@@ -149,15 +184,15 @@ _SPELLINGS: dict[Any, Callable[..., Call | None]] = {
 }
 
 
-def _is_unmasked(attn_mask: Any = None, dropout_p: float = 0.0, *_: Any, **options: Any) -> bool:
-    return attn_mask is None and not dropout_p and not options.get("enable_gqa")
+def _is_plain(attn_mask: Any = None, dropout_p: float = 0.0, *_: Any, **options: Any) -> bool:
+    return not dropout_p and not options.get("enable_gqa")
 
 
 def _attend(
     query: Any,
     key: Any,
     value: Any,
-    attn_mask: None = None,
+    attn_mask: Any = None,
     dropout_p: float = 0.0,
     is_causal: bool = False,
     *,
@@ -168,4 +203,10 @@ def _attend(
     if is_causal:
         rows, columns = (torch.arange(size) for size in scores.shape[-2:])
         scores = scores + (columns > rows[:, None]).to(scores.dtype) * torch.finfo(scores.dtype).min
-    return scores.softmax(-1) @ value
+    if attn_mask is None:
+        return scores.softmax(-1) @ value
+    is_bias = attn_mask.is_floating_point()
+    bias = attn_mask if is_bias else torch.where(attn_mask, 0.0, -math.inf).to(scores.dtype)
+    sees_any = (bias > -math.inf if is_bias else attn_mask).any(-1, keepdim=True)
+    weights = (scores + torch.where(sees_any, bias, 0.0)).softmax(-1)
+    return (weights @ value) * sees_any.to(scores.dtype)
