@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.on_demand import LISTING, Part, read_parts
 
 MANIFEST = "bundle.json"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from device_agents.bundle import RunnerBundle
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 
 Json = dict[str, Any]
 Platform = Literal["linux", "android", "macos", "ios"]

@@ -1,6 +1,6 @@
 """Failures that a user can act on. Any other exception is a bug."""
 
-from device_agents.redaction import without_secrets
+from device_agents.host.redaction import without_secrets
 
 
 class Problem(Exception):

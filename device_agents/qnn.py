@@ -83,7 +83,7 @@ def host_library() -> Path | None:
 
 
 def how_to_get_host_library() -> str:
-    from device_agents.installation import install_command
+    from device_agents.host.installation import install_command
 
     if sdk := own_sdk():
         return f"{SDK_VARIABLE} is set, but {sdk / HOST_FOLDER} has no {HTP}. Correct it, or unset it."

@@ -16,7 +16,7 @@ from pathlib import Path
 from common import ORCHESTRATE, median_ratio, report, timed
 
 from device_agents.contract import DeviceSpec
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.shell import open_shell_agent
 from orchestrator.demo import DEMO_MODEL
 from tests.support.device_rig import Rig

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from device_agents.cache_use import mark_used, register
 from device_agents.errors import BuildError
-from device_agents.files import cache_dir
+from device_agents.host.cache_use import mark_used, register
+from device_agents.host.files import cache_dir
 from device_agents.ownership import remove
 from device_agents.ownership.cache import claim, publish, store
 from device_agents.ownership.earlier_cache import adopt

@@ -8,7 +8,7 @@ from device_agents.build.licences import FOLDER, NOTICE, is_notice, write_licenc
 from device_agents.build.release import read_manifest
 from device_agents.bundle import MANIFEST, RunnerBundle
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership.listed import replace_set, unchanged
 
 _REMEDY = "Give -o a new or empty folder."

@@ -16,10 +16,10 @@ from device_agents.build.sdk import fetch_sdk
 from device_agents.build.sources import RUNNER_SOURCES, build_key, platform_shell
 from device_agents.build.tools import WITHOUT_HOST_SETTINGS, run_tool
 from device_agents.bundle import MANIFEST, RunnerBundle
-from device_agents.cache_use import mark_used
 from device_agents.contract import Monitor
-from device_agents.developer_tools import find_tool
 from device_agents.errors import BuildError, UsageError
+from device_agents.host.cache_use import mark_used
+from device_agents.host.developer_tools import find_tool
 from device_agents.ios.discovery import discover
 from device_agents.ownership.cache import store
 

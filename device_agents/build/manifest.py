@@ -6,7 +6,7 @@ from pathlib import Path
 from device_agents.build.elf import read_elf
 from device_agents.build.release import stamp
 from device_agents.bundle import MANIFEST
-from device_agents.files import HostFile, write_atomically
+from device_agents.host.files import HostFile, write_atomically
 
 PROGRAM = "ptebench-runner"
 

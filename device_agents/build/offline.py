@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from device_agents.files import cache_dir
+from device_agents.host.files import cache_dir
 from device_agents.ownership.outputs import is_output, write_output
 
 

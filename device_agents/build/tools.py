@@ -12,8 +12,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from device_agents.developer_tools import find_tool
 from device_agents.errors import BuildError
+from device_agents.host.developer_tools import find_tool
 
 SHOWN_LINES = 15
 WATCH_SECONDS = 0.1

@@ -13,8 +13,8 @@ from device_agents.build.tools import (
     installed_compiler,
 )
 from device_agents.bundle import MANIFEST, RunnerBundle
-from device_agents.cache_use import mark_used
 from device_agents.contract import Monitor
+from device_agents.host.cache_use import mark_used
 from device_agents.ownership.cache import store
 
 KIND = "runners"

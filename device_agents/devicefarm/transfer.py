@@ -6,8 +6,8 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from device_agents import https
 from device_agents.errors import DeviceError, TransportError
+from device_agents.host import https
 
 CONTENT_TYPE = "application/octet-stream"
 ATTEMPTS = 5

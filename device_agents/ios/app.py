@@ -24,7 +24,7 @@ from xml.parsers.expat import ExpatError
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Json, Monitor
 from device_agents.errors import DeviceError, TransportError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ios.tool import Tool
 from device_agents.ownership import move, remove
 

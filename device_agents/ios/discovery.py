@@ -4,8 +4,8 @@ import shutil
 from contextlib import suppress
 
 from device_agents.contract import DeviceSpec
-from device_agents.developer_tools import find_tool
 from device_agents.errors import DeviceError, UsageError
+from device_agents.host.developer_tools import find_tool
 from device_agents.ios import failures
 from device_agents.ios.commands import INSTALL_REMEDY, Commands
 from device_agents.ios.devicectl import Devicectl

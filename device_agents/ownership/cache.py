@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from device_agents.cache_use import mark_used, register
 from device_agents.errors import UsageError
-from device_agents.files import cache_dir, write_atomically
+from device_agents.host.cache_use import mark_used, register
+from device_agents.host.files import cache_dir, write_atomically
 from device_agents.ownership import partial_beside, remove
 
 STORE = "ptebench-store"

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from device_agents.cache_use import USERS, in_use_since
-from device_agents.files import HostFile, cache_dir
+from device_agents.host.cache_use import USERS, in_use_since
+from device_agents.host.files import HostFile, cache_dir
 from device_agents.ownership import partial_beside
 from device_agents.ownership.cache import claim
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership import listed
 
 _FILES = "files"  # by what follows the model's stem, so that a set may be renamed

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from device_agents.errors import Problem
-from device_agents.lifeline import afterwards
+from device_agents.host.lifeline import afterwards
 
 # A second try, since a build that is being killed may still be writing.
 _REMOVE = 'rm -rf -- "$1" || { sleep 1; chmod -R u+w "$1"; rm -rf -- "$1"; }'

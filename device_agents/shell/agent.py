@@ -20,7 +20,7 @@ from device_agents.shell.link import Link
 from device_agents.shell.local_launch import LocalLaunch
 from device_agents.shell.postmortem import Examiner
 from device_agents.shell.probe import PROBE_SCRIPT, Probed, parse_probe
-from device_agents.shell.storage import InPlace, Staged, Storage
+from device_agents.shell.transfer import InPlace, Staged, Storage
 from device_agents.transports import open_transport
 from device_agents.transports.base import Transport
 

@@ -9,11 +9,11 @@ from shlex import join, quote
 
 from device_agents.contract import DeviceSpec, Job, Monitor
 from device_agents.errors import DeviceError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.options import size_option
 from device_agents.shell.download import download, plan_download
 from device_agents.shell.lease import Lease
-from device_agents.shell.storage import Staged, changed_during_run, free_space
+from device_agents.shell.transfer import Staged, changed_during_run, free_space
 
 HEADROOM = 16 << 20  # for what a launch writes
 LIGHT_DOWNLOAD = 1 << 20

@@ -15,7 +15,7 @@ from device_agents.environment import restart_script
 from device_agents.errors import Cancelled, DeviceError
 from device_agents.outcome import LOG
 from device_agents.shell.lease import Lease
-from device_agents.shell.storage import Staged, Storage
+from device_agents.shell.transfer import Staged, Storage
 
 GRACE_S = 5.0  # the runner's own deadline comes first
 AFTER_S = 300.0  # for a job's `after` script, and for a profiler to write its data

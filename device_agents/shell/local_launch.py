@@ -13,7 +13,7 @@ from pathlib import Path
 from device_agents import ownership
 from device_agents.errors import DeviceError
 from device_agents.shell.launch import Launch
-from device_agents.shell.storage import Staged
+from device_agents.shell.transfer import Staged
 
 CANCEL_CHECK_S = 0.2
 

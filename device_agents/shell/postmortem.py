@@ -11,7 +11,7 @@ from device_agents.outcome import RESULT, judge
 from device_agents.shell.launch import Ending
 from device_agents.shell.link import Link
 from device_agents.shell.probe import Probed
-from device_agents.shell.storage import free_space
+from device_agents.shell.transfer import free_space
 
 FULL_BELOW = 256 << 10
 MOST_LINES = 60

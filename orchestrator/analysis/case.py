@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import cast
 
 from device_agents.errors import Problem
+from device_agents.host.redaction import without_secrets
 from device_agents.outcome import LOG
-from device_agents.redaction import without_secrets
 from orchestrator.analysis import app, backends, budgets, conditions, inputs, outputs, speech
 from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.analysis.phases import analyse_steps

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from device_agents.errors import Problem
-from device_agents.redaction import without_secrets
+from device_agents.host.redaction import without_secrets
 from orchestrator.catalogue.result import Alert, Result
 from orchestrator.catalogue.result.common import Counters
-from orchestrator.catalogue.result.profile import Advice
+from orchestrator.catalogue.result.trace import Advice
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.chrome import Event
 from orchestrator.runfolder import CaseFolder, DamagedFile

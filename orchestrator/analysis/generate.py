@@ -6,8 +6,8 @@ from itertools import chain, cycle
 from device_agents.contract import Json
 from device_agents.errors import UsageError
 from orchestrator.analysis.draft import Draft
-from orchestrator.analysis.generation_check import check_generation
 from orchestrator.analysis.timing import over_launches
+from orchestrator.analysis.token_check import check_generation
 from orchestrator.catalogue.result.common import OverLaunches
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.tokenizer import TOKENIZER, load_tokenizer

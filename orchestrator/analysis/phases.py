@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from orchestrator.analysis.draft import Analyser, Draft
 from orchestrator.catalogue.passes import PASSES_BY_NAME
-from orchestrator.catalogue.result.profile import Advice
+from orchestrator.catalogue.result.trace import Advice
 
 
 def analyse_steps(draft: Draft, analysers: Mapping[str, Analyser]) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from device_agents.ownership import move
 from orchestrator.analysis.case import Analysers, analyse_case
 from orchestrator.analysis.draft import Draft
@@ -92,7 +92,7 @@ def document_of(plan: Plan, results: list[Result], comparisons: list[Comparison]
 
         rank(document)
     if plan.bisect:
-        from orchestrator.analysis.bisect import Search
+        from orchestrator.analysis.search import Search
 
         document["bisect"] = Search(plan.bisect, plan.pairs, document).outcome()
     if plan.base_suite is not None:

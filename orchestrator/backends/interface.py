@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import DeviceInfo, Json
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import Profile, Work
+from orchestrator.catalogue.result.trace import Profile, Work
 from orchestrator.formats.etrecord import MethodOrigins, Origin
 from orchestrator.formats.program import Instruction
 from orchestrator.formats.pte import Compiled

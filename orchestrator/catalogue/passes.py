@@ -38,7 +38,7 @@ PASSES_BY_NAME = {
             "generate",
             (),
             ("generation.decode_tokens_per_s.median", "tokens a second"),
-            scripts=("generation.js",),
+            scripts=("generate.js",),
             interleaved=True,
             default=False,
             paired=True,

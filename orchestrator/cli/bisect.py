@@ -57,7 +57,7 @@ def _paired_metric(spelling: str) -> str:
 
 def _plan(args: argparse.Namespace) -> "Plan":
     from orchestrator.config.inventory import load_inventory
-    from orchestrator.plan.bisect import plan_search
+    from orchestrator.plan.builds import plan_search
     from orchestrator.plan.devices import expand
     from orchestrator.plan.model import Bisection
     from orchestrator.plan.targets import model_workloads
@@ -75,7 +75,7 @@ def _plan(args: argparse.Namespace) -> "Plan":
 
 
 def _builds(args: argparse.Namespace) -> tuple[tuple["Build", ...], "Recipe | None"]:
-    from orchestrator.plan.bisect import builds_of, by_number, in_order
+    from orchestrator.plan.builds import builds_of, by_number, in_order
     from orchestrator.plan.commits import commits_of
     from orchestrator.plan.model import Recipe
     from orchestrator.plan.targets import matching_paths

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from device_agents.files import cache_dir
+from device_agents.host.files import cache_dir
 from device_agents.ownership.earlier_cache import left_alone
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.units import BYTES

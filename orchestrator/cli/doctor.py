@@ -10,8 +10,8 @@ from pathlib import Path
 
 from device_agents import build, discovery
 from device_agents.errors import UsageError
-from device_agents.files import cache_dir
-from device_agents.installation import install_command
+from device_agents.host.files import cache_dir
+from device_agents.host.installation import install_command
 from device_agents.ownership.cache import claim
 from orchestrator import backends
 from orchestrator.catalogue import exit_status

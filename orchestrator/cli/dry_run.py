@@ -13,7 +13,7 @@ from orchestrator.plan.budgets import Limits, limits_by_method, possible_limits
 from orchestrator.plan.build import Expander
 from orchestrator.plan.devices import configured, expand
 from orchestrator.plan.evidence import check_checkable
-from orchestrator.plan.generation import plan_generation
+from orchestrator.plan.generate import plan_generation
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.request import Request
 from orchestrator.plan.workload import Workload

@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def attempt(words: Sequence[str]) -> tuple[int, Problem | None]:
     """Runs a command line. Returns its exit status, and the problem that ended it, if one did."""
-    from device_agents import cache_use  # not on Windows
+    from device_agents.host import cache_use  # not on Windows
 
     tolerate_absent_readers()
     try:

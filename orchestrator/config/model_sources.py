@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from device_agents.files import HostFile
-from device_agents.redaction import without_secrets
+from device_agents.host.files import HostFile
+from device_agents.host.redaction import without_secrets
 from orchestrator.catalogue.text import nearest
 from orchestrator.config.node import Node, composed, lower_scheme
 from orchestrator.config.suite_keys import MODEL_KEYS, SOURCE_KEYS

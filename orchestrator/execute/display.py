@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from device_agents.redaction import without_secrets
+from device_agents.host.redaction import without_secrets
 from orchestrator.catalogue.text import printable
 from orchestrator.execute.monitor import DeviceMonitor
 

@@ -11,7 +11,7 @@ from typing import Any
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Agent, Batch, DeviceInfo, Job, Json, Shell
 from device_agents.errors import Cancelled
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from device_agents.ownership import move, remove
 from orchestrator import backends
 from orchestrator.backends.programs import check_runs

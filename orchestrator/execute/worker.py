@@ -8,7 +8,7 @@ from pathlib import Path
 
 from device_agents.contract import DeviceSpec
 from device_agents.errors import DeviceError, Problem, TransportError, UsageError
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.catalogue.passes import PASSES_BY_NAME, SAME_INPUTS
 from orchestrator.execute.chunks import settle_chunks
 from orchestrator.execute.claim import Claims

@@ -14,9 +14,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from device_agents.cache_use import mark_used
 from device_agents.contract import Json
-from device_agents.files import HostFile
+from device_agents.host.cache_use import mark_used
+from device_agents.host.files import HostFile
 from device_agents.ownership.cache import publish, store
 from orchestrator.backends import BY_NAME
 from orchestrator.export import dependencies, hub

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership.cache import STORE
 
 ALL_VARIABLES = "*"  # the code went through the whole environment

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
-from device_agents.lifeline import tied
+from device_agents.host.lifeline import tied
+from device_agents.host.redaction import output_without_secrets
 from device_agents.ownership.cache import claim, publish, workspace
-from device_agents.redaction import output_without_secrets
 from orchestrator.export import cache, hub
 from orchestrator.export.cache import Task
 from orchestrator.export.progress import follow
@@ -70,7 +70,7 @@ def _check_installed(request: ExportRequest) -> None:
     if request.source.kind in ("hub", "hub_folder"):
         needed.append("transformers")
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
-        from device_agents.installation import install_command
+        from device_agents.host.installation import install_command
 
         raise UsageError(
             f"Exporting needs {', '.join(missing)}, which this Python lacks",

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 
 _NOT_SAMPLES = ("__macosx", "thumbs.db", "desktop.ini")
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.samples import DIAGNOSIS
 from orchestrator.export.cache import Task
 from orchestrator.export.exporter import derived, export

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from device_agents.contract import Json
 from device_agents.devicefarm.service import DeviceFarm
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from device_agents.ownership import remove
 from orchestrator.catalogue.text import slug
 from orchestrator.farm import limits

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from device_agents.contract import DeviceSpec, Json
-from device_agents.files import HostFile, write_atomically
+from device_agents.host.files import HostFile, write_atomically
 from device_agents.ownership import remove
 from orchestrator.catalogue import exit_status
 from orchestrator.execute.display import PlainDisplay

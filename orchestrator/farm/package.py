@@ -10,7 +10,7 @@ import device_agents
 import orchestrator
 from device_agents.bundle import MANIFEST, RunnerBundle
 from device_agents.errors import DeviceError, UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.execute.worker import Unit
 from orchestrator.farm import limits
 from orchestrator.farm.host import WORK

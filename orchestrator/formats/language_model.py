@@ -5,9 +5,9 @@ from typing import Literal
 
 from device_agents.contract import Json
 from orchestrator.formats.encoders import Encoder, Parts, parts_of
+from orchestrator.formats.memory_use import carried_state, has_own_arenas, lookup_bytes
 from orchestrator.formats.program import Allocation, Method, Program, Tensor
 from orchestrator.formats.signatures import FLOAT_DTYPES, constant, count, is_row_of_indices, show
-from orchestrator.formats.storage import carried_state, has_own_arenas, lookup_bytes
 
 ENCODER, DECODER = "encoder", "decoder"
 _METHOD_PAIRS = (("prefill", "decode"), ("prefill", "forward"), ("forward", "forward"))

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from device_agents.cache_use import mark_used
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.cache_use import mark_used
+from device_agents.host.files import HostFile
 from device_agents.ownership.cache import store, write_entry
 from orchestrator.formats.etrecord import EXPORT_TOGETHER, MethodOrigins, find_etrecord, read_etrecord
 from orchestrator.formats.program import Instruction

@@ -8,7 +8,7 @@ import numpy as np
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.installation import install_command
+from device_agents.host.installation import install_command
 from orchestrator.formats.arrays import Array
 from orchestrator.formats.program import Program, Tensor
 from orchestrator.formats.signatures import FLOAT_DTYPES, numbers, show

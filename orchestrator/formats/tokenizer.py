@@ -23,7 +23,7 @@ def load_tokenizer(path: Path) -> "Tokenizer":
     try:
         from tokenizers import Tokenizer
     except ImportError as error:
-        from device_agents.installation import install_command
+        from device_agents.host.installation import install_command
 
         raise UsageError(
             "Text needs the tokenizers extra, which this Python lacks",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership import remove
 from orchestrator.catalogue.samples import DIAGNOSIS, FIRST_DIFFERENCE, PASS, decibels
 from orchestrator.execute.session import LaunchRequest, Session

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership import move, remove
 from orchestrator.catalogue.passes import SAME_INPUTS
 from orchestrator.catalogue.samples import PASS, ROLE

@@ -2,7 +2,7 @@
 
 from device_agents import ownership
 from device_agents.contract import Json, Shell
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from device_agents.profilers.access import allow_perf_events
 from device_agents.profilers.record import CLOCK_EVENT, RECORDING_FILE, Recorder, recorder_for
 from device_agents.profilers.trial import complaint_about, is_installed

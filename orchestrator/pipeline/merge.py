@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.analysis.run import document_of
 from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.settings import Settings

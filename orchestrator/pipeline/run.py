@@ -9,7 +9,7 @@ from pathlib import Path
 
 from device_agents.build import check_request
 from device_agents.errors import Problem, UsageError
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from device_agents.options import path_option
 from orchestrator.catalogue import exit_status
 from orchestrator.catalogue.result import Document
@@ -143,7 +143,7 @@ def _resume_command(run: RunFolder) -> str:
 def _carry_out(run: RunFolder, delivery: Delivery, display: Display, wait: float) -> Finished:
     try:
         if run.plan.bisect:
-            from orchestrator.pipeline.bisect import search
+            from orchestrator.pipeline.searching import search
 
             run, completed = search(run, wait, display)
         else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import DECODE_RATE, Metric, metric_named
 from orchestrator.catalogue.passes import LANGUAGE_PASSES, PASSES
-from orchestrator.plan.generation import Generating, plan_generation, why_no_generation
+from orchestrator.plan.generate import Generating, plan_generation, why_no_generation
 from orchestrator.plan.in_effect import Planned, has_value, needs_file, values_of
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload

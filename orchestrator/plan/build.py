@@ -17,7 +17,7 @@ from orchestrator.formats.language_model import LanguageModel
 from orchestrator.plan import devices, provenance
 from orchestrator.plan.budgets import limits_by_method
 from orchestrator.plan.evidence import check_checkable
-from orchestrator.plan.generation import plan_generation, room_for_text
+from orchestrator.plan.generate import plan_generation, room_for_text
 from orchestrator.plan.model import Case, Delivery, Pair, Plan
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.origin import origin_of

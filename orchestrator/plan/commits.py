@@ -8,9 +8,9 @@ from pathlib import Path
 
 from device_agents import ownership
 from device_agents.errors import Problem, UsageError
-from device_agents.lifeline import tied
+from device_agents.host.lifeline import tied
+from device_agents.host.redaction import output_without_secrets
 from device_agents.ownership.worktrees import git, worktree
-from device_agents.redaction import output_without_secrets
 from orchestrator.plan.model import Build, Recipe
 
 _SHORT = 12

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.settings import SWEPT
 from orchestrator.export.request import ExportRequest
 from orchestrator.plan.workload import Workload

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.shapes import show_shapes
 from orchestrator.export.sidecars import Sidecars

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.catalogue.shapes import parse_shapes
 from orchestrator.export.sidecars import Sidecars

@@ -10,7 +10,7 @@ from orchestrator.export.request import BACKENDS, ExportRequest
 from orchestrator.formats.program import Tensor
 from orchestrator.formats.pte import read_program
 from orchestrator.plan.apps import DEFAULTS
-from orchestrator.plan.generation import Generating
+from orchestrator.plan.generate import Generating
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload
 

@@ -21,7 +21,7 @@ from orchestrator.export.request import Source
 from orchestrator.plan import devices
 from orchestrator.plan.devices import Inventory
 from orchestrator.plan.exports import exported_workload
-from orchestrator.plan.generation import PROMPT_SETTINGS
+from orchestrator.plan.generate import PROMPT_SETTINGS
 from orchestrator.plan.hub_models import from_hub
 from orchestrator.plan.shared_lengths import with_shared_lengths
 from orchestrator.plan.sweeps import (

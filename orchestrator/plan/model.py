@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from device_agents.contract import DeviceSpec, Json
-from device_agents.files import HostFile
-from device_agents.redaction import command_without_secrets
+from device_agents.host.files import HostFile
+from device_agents.host.redaction import command_without_secrets
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.passes import STEPS
 from orchestrator.catalogue.result import Provenance

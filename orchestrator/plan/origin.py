@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
-from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.cache_use import mark_used
+from device_agents.host.files import HostFile
 from device_agents.ownership.cache import STORE, store
 from orchestrator.catalogue.samples import DIAGNOSIS, PASS, ROLE
 from orchestrator.export.exporter import export

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 
 from device_agents.contract import Json
-from device_agents.redaction import without_secrets
+from device_agents.host.redaction import without_secrets
 from orchestrator.catalogue.result import CiJob, Provenance
 
 # The variables of each provider, found by the first. GitHub needs more than a table: see `_github`.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.samples import DIAGNOSIS, PASS, ROLE, absences
 from orchestrator.catalogue.text import printable
@@ -14,7 +14,7 @@ from orchestrator.catalogue.thresholds import is_named
 from orchestrator.export.request import ExportRequest
 from orchestrator.formats.language_model import LanguageModel
 from orchestrator.formats.pte import read_program
-from orchestrator.plan.generation import Generating
+from orchestrator.plan.generate import Generating
 from orchestrator.plan.model import Case
 from orchestrator.plan.models import CheckedModel
 from orchestrator.plan.workload import Workload

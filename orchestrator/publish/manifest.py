@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from device_agents.contract import Json
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.answer import answer
 from orchestrator.catalogue.conditions import conditions_of
 from orchestrator.catalogue.figures import lookup, xnnpack_timing

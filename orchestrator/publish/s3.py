@@ -13,7 +13,7 @@ from botocore.exceptions import ClientError
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Document
 from orchestrator.publish import manifest

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from device_agents.errors import UsageError
-from device_agents.files import HostFile, write_atomically
+from device_agents.host.files import HostFile, write_atomically
+from device_agents.host.redaction import command_without_secrets
 from device_agents.profilers.record import RECORDING_FILE
-from device_agents.redaction import command_without_secrets
 from orchestrator.formats.perf_data import without_stack_data
 from orchestrator.formats.pte import without_weights
 from orchestrator.report.page import embed

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, cast
 
 from botocore.exceptions import ClientError
 
-from device_agents.cache_use import mark_used
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import write_atomically
+from device_agents.host.cache_use import mark_used
+from device_agents.host.files import write_atomically
 from device_agents.ownership import remove, replacing
 from device_agents.ownership.cache import claim, store
 from device_agents.ownership.earlier_cache import adopt

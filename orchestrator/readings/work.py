@@ -6,7 +6,7 @@ from device_agents.contract import Json
 from orchestrator import backends
 from orchestrator.backends.sizes import bytes_of, size_of
 from orchestrator.catalogue.result.common import Operand
-from orchestrator.catalogue.result.profile import Work
+from orchestrator.catalogue.result.trace import Work
 from orchestrator.formats.program import Instruction, Method, Other
 
 _PRODUCT_KERNELS = ("aten::mm", "aten::bmm", "aten::addmm", "aten::linear", "aten::convolution")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import FallbackCause, Profile
+from orchestrator.catalogue.result.trace import FallbackCause, Profile
 from orchestrator.catalogue.wording import plural
 from orchestrator.report import layers
 from orchestrator.report.figures import duration, percent, quantity

@@ -12,7 +12,7 @@ from device_agents.contract import Json
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import measured
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import Operator, Profile
+from orchestrator.catalogue.result.trace import Operator, Profile
 from orchestrator.report import accelerators, layers, samples
 from orchestrator.report.findings import export, inputs, operator_types, output_check
 from orchestrator.report.page import embed

@@ -10,7 +10,7 @@ from orchestrator.catalogue.metrics import find_metric
 from orchestrator.catalogue.result import Budget as StoredBudget
 from orchestrator.catalogue.result import Comparison, Document, Result
 from orchestrator.catalogue.result.comparison import Agreement
-from orchestrator.catalogue.result.profile import OperatorType, Profile
+from orchestrator.catalogue.result.trace import OperatorType, Profile
 from orchestrator.catalogue.units import COUNT, UNITS, significant
 from orchestrator.catalogue.warnings import Gravity, entry_of
 from orchestrator.catalogue.wording import name_of, pair_name, sentence, title_of, verdict_text

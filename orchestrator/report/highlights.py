@@ -6,7 +6,7 @@ from orchestrator import backends
 from orchestrator.catalogue.figures import lookup, why_unmeasured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.result.trace import Profile
 from orchestrator.catalogue.text import printable
 from orchestrator.catalogue.wording import name_of
 from orchestrator.report import accelerators, layers, overview

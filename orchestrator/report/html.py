@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.catalogue.answer import answer as answer_of
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import METRICS, Metric, measured

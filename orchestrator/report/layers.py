@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.catalogue.result import Comparison
 from orchestrator.catalogue.result.comparison import ModuleChange, Programs
-from orchestrator.catalogue.result.profile import FallbackCause, Layer, ModuleGroup, Profile, RooflinePoint
+from orchestrator.catalogue.result.trace import FallbackCause, Layer, ModuleGroup, Profile, RooflinePoint
 from orchestrator.catalogue.units import significant
 from orchestrator.catalogue.wording import plural
 from orchestrator.report.figures import duration, percent, quantity

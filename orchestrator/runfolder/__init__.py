@@ -13,7 +13,7 @@ from typing import Any
 
 from device_agents.contract import Json
 from device_agents.errors import Problem, UsageError
-from device_agents.files import HostFile, write_atomically
+from device_agents.host.files import HostFile, write_atomically
 from orchestrator.plan.model import FORMAT, Case, Plan
 
 PLAN = "plan.json"

@@ -5,7 +5,7 @@ from typing import cast
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.plan.model import FORMAT, Case, Pair, Plan, stored_settings

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.catalogue.result import FarmRun
 from orchestrator.runfolder import dump_json, read_json
 

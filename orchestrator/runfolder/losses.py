@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership import move, remove
 from orchestrator.catalogue.result import Alert, Result
 from orchestrator.catalogue.warnings import Warn

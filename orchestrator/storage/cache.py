@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from device_agents import cache_use
 from device_agents.errors import UsageError
+from device_agents.host import cache_use
 from device_agents.ownership import PARTIAL, earlier_cache
 from device_agents.ownership.cache import drop, is_claimed, store
 from orchestrator.catalogue.quantities import parse_size

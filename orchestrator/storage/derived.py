@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from device_agents.cache_use import mark_used
-from device_agents.files import HostFile
+from device_agents.host.cache_use import mark_used
+from device_agents.host.files import HostFile
 from device_agents.ownership.cache import publish, store, workspace, write_entry
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from device_agents.cache_use import mark_used
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.cache_use import mark_used
+from device_agents.host.files import HostFile
 from device_agents.ownership import move
 from device_agents.ownership.cache import store, workspace, write_entry
 from device_agents.ownership.earlier_cache import adopt

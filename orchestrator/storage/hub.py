@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from device_agents.errors import Problem, UsageError
-from device_agents.redaction import output_without_secrets
+from device_agents.host.redaction import output_without_secrets
 from orchestrator.catalogue.text import nearest
 
 MODEL_SUFFIXES = (".pte", ".bpte")
@@ -114,7 +114,7 @@ def _client(file: HubFile) -> Iterator[None]:
     try:
         from huggingface_hub import errors
     except ImportError as error:
-        from device_agents.installation import install_command
+        from device_agents.host.installation import install_command
 
         remedy = f"Run: {install_command('hub')}"
         raise UsageError(f"{file} needs the hub extra, which this Python lacks", remedy) from error

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.request import HTTPRedirectHandler, Request
 
-from device_agents import https
 from device_agents.errors import UsageError
+from device_agents.host import https
 from device_agents.ownership import remove
 from orchestrator.version import VERSION
 

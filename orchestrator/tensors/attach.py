@@ -6,7 +6,7 @@ from pathlib import Path
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.settings import Settings
 from orchestrator.export.sidecars import Sidecars
 from orchestrator.formats.bundled import is_bundled

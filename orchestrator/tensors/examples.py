@@ -10,7 +10,7 @@ import numpy as np
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.export.sidecars import DECODER_LOGITS, Sidecars
 from orchestrator.formats.arrays import Array, decode, encode, numpy_dtype, read_arrays
 from orchestrator.formats.binding import bind, by_number

@@ -11,12 +11,12 @@ import numpy as np
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.formats.arrays import Array, encode
 from orchestrator.formats.binding import bind, by_number
 from orchestrator.formats.language_model import LanguageModel
+from orchestrator.formats.memory_use import carried_state
 from orchestrator.formats.program import Method, Tensor
-from orchestrator.formats.storage import carried_state
 from orchestrator.formats.stored_arrays import StoredArray, stored_arrays
 from orchestrator.formats.token_distributions import DRAWN, LIKELIEST, LOG_PROBABILITIES, NO_TOKEN, TOKEN_IDS
 from orchestrator.storage.derived import keep, keep_pieces

@@ -12,7 +12,7 @@ import pytest
 
 from device_agents.contract import Batch
 from device_agents.errors import Cancelled, DeviceBusy
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.demo import DEMO_MODEL
 
 BRIEF = {"pass": "timing", "method": "forward", "threads": 1, "warmup": 0, "iterations": 2}

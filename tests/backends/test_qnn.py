@@ -12,7 +12,7 @@ from device_agents import qnn as sdk
 from device_agents.build.wheel_runner import host_runner
 from device_agents.contract import DeviceInfo, Monitor
 from device_agents.errors import DeviceError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator import backends
 from orchestrator.backends.programs import check_runs
 from orchestrator.catalogue.metrics import measured

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator import backends
 from orchestrator.analysis.trace.accelerators import accelerators
 from orchestrator.analysis.trace.facts import Facts

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.model import Pair, Plan
 from orchestrator.publish.manifest import describe

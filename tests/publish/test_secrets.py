@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import pytest
 
-from device_agents.redaction import output_without_secrets, without_secrets
+from device_agents.host.redaction import output_without_secrets, without_secrets
 from orchestrator.catalogue.passes import PASSES
 from orchestrator.formats.pte import check_program, read_program, without_weights
 from orchestrator.publish.fetch import open_run

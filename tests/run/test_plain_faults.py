@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from device_agents.errors import Problem
-from device_agents.redaction import without_secrets
+from device_agents.host.redaction import without_secrets
 from tests.support.command import QUICK, ROOT
 from tests.support.synthetic_launches import analysed, case, steady
 

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from device_agents import developer_tools
 from device_agents.build import diagnose, ios
 from device_agents.build.cmake import compile_runner, compiler_options
 from device_agents.build.tools import find_compiler, host_arch, host_system
 from device_agents.build.wheel_runner import portable_runner
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError
+from device_agents.host import developer_tools
 from device_agents.ios import discovery
 
 

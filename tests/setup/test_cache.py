@@ -18,7 +18,7 @@ from tests.support.command import QUICK
 
 HOLDER = """
 import pathlib, sys
-from device_agents.cache_use import mark_used
+from device_agents.host.cache_use import mark_used
 mark_used(pathlib.Path(sys.argv[1]))
 print(flush=True)
 sys.stdin.read()

@@ -61,7 +61,7 @@ def test_an_installed_copy_runs_the_demo(source, repository, programs, tmp_path)
     assert result["latency_ms"]["median"] > 0
     assert all((tmp_path / "run" / path).is_file() for path in ["report.html", *result["artifacts"].values()])
 
-    advice = "from device_agents.installation import install_command; print(install_command('usb'))"
+    advice = "from device_agents.host.installation import install_command; print(install_command('usb'))"
     command = shlex.split(run(programs / "python", "-c", advice, cwd=tmp_path))
     assert str(repository if source == "git" else requirement) in command[-1]
     assert "libusb1" in run(*command, "--dry-run", cwd=tmp_path)

@@ -7,7 +7,7 @@ from importlib.metadata import Distribution
 
 import pytest
 
-from device_agents import installation
+from device_agents.host import installation
 
 PIP = [sys.executable, "-m", "pip", "install"]
 GIT = {"url": "https://git.example/ptebench", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}

@@ -9,7 +9,7 @@ from shlex import quote
 
 from device_agents.bundle import RunnerBundle
 from device_agents.contract import Batch, Job, Monitor
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.registry import open_agent
 
 STAND_IN = r"""#!/bin/sh

@@ -32,7 +32,7 @@ answers = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
 os.environ["PATH"] += os.pathsep + os.path.dirname(sys.executable)
 import gc, torch, transformers.modeling_utils
-from orchestrator.export.worker import hugging_face, steps
+from orchestrator.export.worker import hugging_face, stages
 from orchestrator.export.worker.__main__ import main
 from tests.support.zoo.exporting import lower
 lower(torch.nn.Linear(2, 2), torch.rand(1, 2), xnnpack=True, etrecord=True)

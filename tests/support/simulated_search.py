@@ -1,6 +1,6 @@
 """The product's search among builds, with its comparisons answered by a function."""
 
-from orchestrator.analysis.bisect import CONFIRMING, Search
+from orchestrator.analysis.search import CONFIRMING, Search
 from orchestrator.catalogue.settings import Settings
 from orchestrator.plan.model import Bisection, Build, Pair
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from device_agents.contract import DeviceSpec
-from device_agents.files import HostFile, write_atomically
+from device_agents.host.files import HostFile, write_atomically
 from orchestrator.catalogue.settings import Settings
 from orchestrator.pipeline.documents import analyse
 from orchestrator.plan.model import Case, Plan

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from device_agents.errors import UsageError
-from orchestrator.analysis.bisect import MOST_ATTEMPTS
-from orchestrator.plan.bisect import in_order
+from orchestrator.analysis.search import MOST_ATTEMPTS
+from orchestrator.plan.builds import in_order
 from orchestrator.plan.commits import build_commit
 from orchestrator.plan.model import Recipe
 from orchestrator.runfolder import RunFolder

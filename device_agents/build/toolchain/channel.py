@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
-from device_agents import https
 from device_agents.build.toolchain.pins import Pin
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError
+from device_agents.host import https
 
 MIRROR_VARIABLE = "ORCHESTRATE_CONDA_FORGE"
 PUBLIC_SERVER = "https://conda.anaconda.org"

@@ -13,7 +13,7 @@ from device_agents.build.toolchain.pins import COMPILERS, GCC, SYSROOTS, ZIG, Pi
 from device_agents.build.tools import host_arch, host_system
 from device_agents.contract import Monitor
 from device_agents.errors import BuildError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.ownership.cache import store
 
 KIND = "toolchain"

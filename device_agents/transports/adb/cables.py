@@ -98,7 +98,7 @@ class UsbCable(BaseTransport):  # type: ignore[misc]
 
 
 def usb_remedy() -> str:
-    from device_agents.installation import install_command
+    from device_agents.host.installation import install_command
 
     return f"Install Android's platform-tools for the adb program, or run: {install_command('usb')}"
 

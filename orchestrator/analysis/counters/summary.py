@@ -6,7 +6,7 @@ from device_agents.contract import Json
 from orchestrator.analysis.counters.ratios import derive, ratio_events
 from orchestrator.analysis.draft import Draft
 from orchestrator.catalogue.events import CLOCKS, DEFAULT_EVENTS, Event, parse_event
-from orchestrator.catalogue.result.profile import CounterDetails
+from orchestrator.catalogue.result.trace import CounterDetails
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.counts import Count, Figure, Gap
 from orchestrator.readings.runner_counts import CHEAPER_READS, runner_figure

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from orchestrator.catalogue.result.memory import Memory
-from orchestrator.catalogue.result.profile import Advice
+from orchestrator.catalogue.result.trace import Advice
 from orchestrator.catalogue.units import BYTES
 from orchestrator.readings.weights import Table
 

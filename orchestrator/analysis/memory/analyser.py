@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Final, cast
 
 from device_agents.contract import Json
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.memory import peaks, plan, views
 from orchestrator.analysis.memory.advice import advise_mapping

@@ -4,14 +4,14 @@ from collections import Counter
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from device_agents.profilers.record import RECORDING_FILE
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.stacks.flame_graph import flame_graph
 from orchestrator.analysis.stacks.folding import Stack, fold, folded_text
 from orchestrator.analysis.stacks.lost_callers import LOST, lost_share, mark_lost
 from orchestrator.analysis.stacks.operators import named_samples
-from orchestrator.catalogue.result.profile import HotFunction, Stacks
+from orchestrator.catalogue.result.trace import HotFunction, Stacks
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.readings.stacks import LAYERS_NOTE, NOTE, steady_samples
 

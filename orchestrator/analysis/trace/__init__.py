@@ -2,7 +2,7 @@
 
 from device_agents.contract import Json
 from device_agents.errors import Problem
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.trace.accelerators import accelerators, count_only_cycles, drop_times
 from orchestrator.analysis.trace.advice import advice
@@ -16,7 +16,7 @@ from orchestrator.analysis.trace.tally import Tally
 from orchestrator.analysis.trace.track import operator_track
 from orchestrator.analysis.trace_file import OPERATOR_TRACK
 from orchestrator.catalogue.events import parse_event
-from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.result.trace import Profile
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.chrome import encode
 from orchestrator.readings.simulation import simulator_of

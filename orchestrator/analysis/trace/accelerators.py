@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator import backends
 from orchestrator.analysis.trace.tally import Tally
-from orchestrator.catalogue.result.profile import Accelerator, Profile
+from orchestrator.catalogue.result.trace import Accelerator, Profile
 from orchestrator.statistics.summaries import median
 
 

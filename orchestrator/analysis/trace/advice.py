@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.analysis.trace.modules import folded_names
 from orchestrator.analysis.trace.replacements import DELEGATE, Replacement, replacement_for
 from orchestrator.analysis.trace.table import leaves
-from orchestrator.catalogue.result.profile import Advice, InnerOperator, Operator, Profile
+from orchestrator.catalogue.result.trace import Advice, InnerOperator, Operator, Profile
 from orchestrator.catalogue.wording import plural
 
 NOTABLE = 0.1  # of the time

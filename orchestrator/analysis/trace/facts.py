@@ -8,7 +8,7 @@ from device_agents.contract import Json
 from orchestrator.analysis.trace.recording import Counts, Place
 from orchestrator.backends import of_program
 from orchestrator.backends.interface import Backend
-from orchestrator.catalogue.result.profile import OperatorDetails
+from orchestrator.catalogue.result.trace import OperatorDetails
 from orchestrator.readings.trace import DETAILS_NOTE
 from orchestrator.readings.work import inner_operators
 from orchestrator.runfolder import CaseFolder

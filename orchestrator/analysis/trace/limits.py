@@ -10,7 +10,7 @@ from orchestrator.analysis.trace.table import leaves
 from orchestrator.analysis.trace.tally import Row, Tally
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import InnerOperator, Operator, Profile, Roofline, Unthreaded, Work
+from orchestrator.catalogue.result.trace import InnerOperator, Operator, Profile, Roofline, Unthreaded, Work
 from orchestrator.readings.work import arithmetic
 from orchestrator.statistics.summaries import median
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from orchestrator.analysis.trace.table import leaves
-from orchestrator.catalogue.result.profile import FallbackCause, Module, ModuleGroup, Operator, Profile
+from orchestrator.catalogue.result.trace import FallbackCause, Module, ModuleGroup, Operator, Profile
 from orchestrator.formats.program import NO_FALLBACKS
 from orchestrator.readings.work import is_product
 

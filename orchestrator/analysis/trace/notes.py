@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from device_agents.contract import Json
 from orchestrator import backends
-from orchestrator.catalogue.result.profile import Profile, notable_loss
+from orchestrator.catalogue.result.trace import Profile, notable_loss
 from orchestrator.catalogue.units import MILLISECONDS
 
 NOTABLE_OVERHEAD = 1.15

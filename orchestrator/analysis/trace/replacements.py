@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from orchestrator.catalogue.result.profile import Operator
+from orchestrator.catalogue.result.trace import Operator
 
 DELEGATE = "XnnpackBackend"
 

@@ -8,7 +8,7 @@ from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.recording import Counts, Place, place_id
 from orchestrator.analysis.trace.tally import Row, Tally, type_of
 from orchestrator.catalogue.result.common import Counters
-from orchestrator.catalogue.result.profile import InnerOperator, Operator, OperatorType, Profile
+from orchestrator.catalogue.result.trace import InnerOperator, Operator, OperatorType, Profile
 from orchestrator.formats.program import NO_FALLBACKS
 from orchestrator.statistics.summaries import heaviest, median
 

@@ -6,7 +6,7 @@ from functools import cache
 from device_agents.contract import Json
 from orchestrator.analysis.trace.recording import STEADY_BLOCK, Kind, Place, Recording, place_id
 from orchestrator.catalogue.result.common import Counters, Operand
-from orchestrator.catalogue.result.profile import InnerOperator, Operator
+from orchestrator.catalogue.result.trace import InnerOperator, Operator
 from orchestrator.formats.chrome import Event, open_slice, timed_slice
 
 

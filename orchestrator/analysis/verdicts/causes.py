@@ -7,7 +7,7 @@ from orchestrator.analysis.outputs import common_start
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.result.comparison import OperatorChange
-from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.result.trace import Profile
 from orchestrator.statistics.rules import CHANGED
 
 _MOST_NAMED = 8

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from orchestrator.analysis.trace.facts import Facts
 from orchestrator.analysis.trace.tally import type_of
 from orchestrator.catalogue.result.comparison import Programs
-from orchestrator.catalogue.result.profile import OperatorDetails
+from orchestrator.catalogue.result.trace import OperatorDetails
 from orchestrator.formats.program import BOOKKEEPING, Method
 from orchestrator.readings.work import is_product
 

@@ -9,7 +9,7 @@ from device_agents.contract import DeviceInfo, Json
 from orchestrator.backends.interface import Backend, BuiltFor, Event
 from orchestrator.backends.own_runner import lacking_backend
 from orchestrator.backends.qnn import cycles, fit, tools
-from orchestrator.catalogue.result.profile import Profile
+from orchestrator.catalogue.result.trace import Profile
 from orchestrator.formats.pte import Compiled
 
 _BY_OPERATOR = 2

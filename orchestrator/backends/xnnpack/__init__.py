@@ -8,7 +8,7 @@ from orchestrator.backends.interface import Backend, StoredWeight, known_origins
 from orchestrator.backends.xnnpack import work
 from orchestrator.backends.xnnpack.lineage import lineage
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import Profile, Work
+from orchestrator.catalogue.result.trace import Profile, Work
 from orchestrator.formats import xnnpack
 from orchestrator.formats.etrecord import MethodOrigins, Origin
 from orchestrator.formats.origins import of_another_export

@@ -7,7 +7,7 @@ from typing import Any
 from device_agents.contract import Json
 from orchestrator.backends.sizes import bytes_of, size_of
 from orchestrator.catalogue.result.common import Operand
-from orchestrator.catalogue.result.profile import Work
+from orchestrator.catalogue.result.trace import Work
 
 _PRODUCTS = ("Fully Connected", "Dynamic Fully Connected", "Convolution", "Deconvolution", "Batch Matrix")
 _MOVES = ("Transpose", "Copy", "Static Reshape", "Slice", "Constant Pad", "Concatenate", "Pack", "Split")

@@ -11,14 +11,14 @@ from orchestrator.catalogue.result.comparison import Comparison
 from orchestrator.catalogue.result.conditions import Answer, App, Conditions
 from orchestrator.catalogue.result.device import Device, DeviceState, Runner
 from orchestrator.catalogue.result.energy import Energy
-from orchestrator.catalogue.result.generation import Generation, Prefill, Step
+from orchestrator.catalogue.result.generate import Generation, Prefill, Step
 from orchestrator.catalogue.result.memory import Memory
 from orchestrator.catalogue.result.outputs import Correctness, Input
-from orchestrator.catalogue.result.profile import Advice, CounterDetails, Profile, Stacks
 from orchestrator.catalogue.result.quality import Quality
 from orchestrator.catalogue.result.ranking import BaseSuite, Best, Bisect, Relative
 from orchestrator.catalogue.result.sustained import Sustained
 from orchestrator.catalogue.result.timing import ColdStart, Latency, Load, Speech, TimingPeak
+from orchestrator.catalogue.result.trace import Advice, CounterDetails, Profile, Stacks
 
 __all__ = ["Alert", "Budget", "CiJob", "Comparison", "Document", "Failure", "FarmRun", "Provenance", "Result"]
 

@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 
 from device_agents.contract import Json
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.backends import BY_NAME
 from orchestrator.export.exporter import REPORT, REQUEST
 from orchestrator.export.request import ExportRequest
@@ -23,13 +23,13 @@ def main(work: Path) -> None:
     report: Json
     try:
         with BY_NAME[request.backend].export_environment():
-            from orchestrator.export.worker import steps
+            from orchestrator.export.worker import stages
 
             if task:
                 run = importlib.import_module(f"orchestrator.export.worker.{task[0]}").run
-                report = {"read": steps.derive_into(work, request, run, Path(task[1]))}
+                report = {"read": stages.derive_into(work, request, run, Path(task[1]))}
             else:
-                report = {"read": steps.export_into(work, request, bool(etrecord), room and Room(**room))}
+                report = {"read": stages.export_into(work, request, bool(etrecord), room and Room(**room))}
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         report = describe_failure(error)

@@ -25,7 +25,7 @@ from orchestrator.export.worker.probes import Probe, probes_of_calls, probes_of_
 from orchestrator.export.worker.roundings import PartlyQuantized, Rounding, roundings_in
 from orchestrator.export.worker.sampling import with_tensors
 from orchestrator.export.worker.sources import Example
-from orchestrator.export.worker.steps import Load
+from orchestrator.export.worker.stages import Load
 
 _MOST_WORK = 2e12  # multiplications: about a minute of one core
 _WORK_OF_A_WEIGHT = 15  # fetching one takes as long as that many of them

@@ -13,8 +13,8 @@ import device_agents
 import orchestrator
 from device_agents.contract import Json
 from device_agents.errors import Problem
-from device_agents.files import write_atomically
-from device_agents.installation import install_command
+from device_agents.host.files import write_atomically
+from device_agents.host.installation import install_command
 from orchestrator.export.progress import STEP
 
 _MAX_LINES = 6

@@ -15,7 +15,7 @@ from orchestrator.export.worker.causes import step
 from orchestrator.export.worker.modules import as_array, state_restored, tensors_in
 from orchestrator.export.worker.sampling import ANSWERS, Call, calls_in, is_numpy, with_tensors
 from orchestrator.export.worker.sources import Example
-from orchestrator.export.worker.steps import Load
+from orchestrator.export.worker.stages import Load
 from orchestrator.formats import token_distributions
 from orchestrator.formats.stored_arrays import ArrayWriter, stored_arrays
 

@@ -10,7 +10,7 @@ from transformers.models.auto import modeling_auto
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.installation import install_command
+from device_agents.host.installation import install_command
 from orchestrator.export.hub import downloaded_commit
 from orchestrator.export.request import ExportRequest, Source
 from orchestrator.export.worker import hub_inputs, towers

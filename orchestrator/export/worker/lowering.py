@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from device_agents.contract import Json
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.backends import BY_NAME
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sidecars import Sidecars

@@ -11,7 +11,7 @@ import torch
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.backends import BY_NAME, DEFAULT
 from orchestrator.backends.exporting import Exporter
 from orchestrator.export import cache

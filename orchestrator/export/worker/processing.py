@@ -10,7 +10,7 @@ import transformers
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from device_agents.errors import UsageError
-from device_agents.installation import install_command
+from device_agents.host.installation import install_command
 from orchestrator.export.labels import Classes
 from orchestrator.export.request import ExportRequest
 from orchestrator.export.sample_files import labelled_files

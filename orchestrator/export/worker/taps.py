@@ -32,7 +32,7 @@ from orchestrator.export.worker.roundings import (
 )
 from orchestrator.export.worker.sampling import calls_in, with_tensors
 from orchestrator.export.worker.sources import Example
-from orchestrator.export.worker.steps import Load, in_its_dtype
+from orchestrator.export.worker.stages import Load, in_its_dtype
 
 _MOST_TAPS = 200  # the runner opens a file for each
 # By precision: the jitter of honest arithmetic, and the noise over the signal that is never held against it.

@@ -2,7 +2,7 @@
 
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.result import Result
-from orchestrator.catalogue.result.profile import Profile, notable_loss
+from orchestrator.catalogue.result.trace import Profile, notable_loss
 from orchestrator.catalogue.wording import plural
 from orchestrator.report import accelerators, highlights, layers
 from orchestrator.report.figures import duration, percent, quantity

@@ -11,7 +11,7 @@ from device_agents.build.tools import find_compiler, host_arch, host_system
 from device_agents.build.wheel_runner import host_runner
 from device_agents.bundle import MANIFEST
 from device_agents.contract import Monitor
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.settings import DEFAULT_EXECUTORCH
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, NotRequired, TypedDict
 
 from orchestrator.catalogue.result.common import Counters, OverLaunches
 from orchestrator.catalogue.result.memory import Memory
-from orchestrator.catalogue.result.profile import CounterDetails, Profile
+from orchestrator.catalogue.result.trace import CounterDetails, Profile
 
 
 class BetweenTokens(TypedDict):

@@ -4,9 +4,9 @@ import shlex
 from dataclasses import replace
 
 from device_agents.errors import UsageError
-from device_agents.files import write_atomically
+from device_agents.host.files import write_atomically
 from orchestrator.analysis import run as analysis
-from orchestrator.analysis.bisect import CONFIRMING, Question, Search
+from orchestrator.analysis.search import CONFIRMING, Question, Search
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document
@@ -18,7 +18,7 @@ from orchestrator.execute.engine import execute, pending_units
 from orchestrator.passes.paired import DEFAULT_BUDGET_SECONDS
 from orchestrator.pipeline.passes import ANALYSERS, MEASURERS
 from orchestrator.plan import build_command
-from orchestrator.plan.bisect import examined, pair_of
+from orchestrator.plan.builds import examined, pair_of
 from orchestrator.plan.commits import build_commit
 from orchestrator.plan.model import Bisection, Build, Plan, Recipe
 from orchestrator.runfolder import PLAN, RunFolder, dump_json

@@ -10,7 +10,7 @@ from typing import Protocol
 from device_agents import ownership
 from device_agents.contract import Job
 from device_agents.errors import DeviceError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from device_agents.shell.download import choose
 
 

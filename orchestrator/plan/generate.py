@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.catalogue.passes import LANGUAGE_PASSES, PASSES
 from orchestrator.catalogue.settings import flag_of
 from orchestrator.formats.encoders import VISION_ENCODER

@@ -16,7 +16,7 @@ from torch.utils import _pytree as pytree
 
 from device_agents.contract import Json
 from device_agents.errors import UsageError
-from device_agents.files import HostFile
+from device_agents.host.files import HostFile
 from orchestrator.backends import BY_NAME
 from orchestrator.export import cache, hub
 from orchestrator.export.request import ExportRequest
