@@ -1,5 +1,6 @@
 """`report.html`. Every run writes one, so Python only gathers data here and the browser draws it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from device_agents.contract import Json

@@ -66,7 +66,7 @@ def named(tokens: Any) -> dict[str, Any]:
 
 
 def sliding_window(config: Any, context: int, chunk: int) -> tuple[int, int] | tuple[None, None]:
-    """One that is shorter than the context, and its ring: a chunk's first token still needs a whole window."""
+    """One shorter than the context, and its ring: a chunk's first token still needs a whole window."""
     text = config.get_text_config()
     window = getattr(text, "sliding_window", None)
     is_used = "sliding_attention" in (getattr(text, "layer_types", None) or ["sliding_attention"])
