@@ -38,8 +38,8 @@ def analyse(draft: Draft) -> None:
     except ValueError as error:
         raise DamagedFile(folder.attachment(DIAGNOSIS), error) from error
     profiled = {one["module"]: one for one in lookup(draft.result, "profile.by_module") or ()}
-    quality["by_module"] = [_harm(one, diagnosis, profiled) for one in diagnosis["by_module"]]
-    if any(one["ms"] is None for one in quality["by_module"]):
+    quality["by_module"] = harms = [_harm(one, diagnosis, profiled) for one in diagnosis["by_module"]]
+    if any(one["ms"] is None for one in harms):
         draft.unmeasured(f"{PASS}.by_module.ms", "the trace pass did not time that module by itself")
     if found and found["module"] is not None:
         draft.unmeasured(f"{PASS}.advice", "the backend does more harm than quantizing does")

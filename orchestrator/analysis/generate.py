@@ -9,6 +9,7 @@ from orchestrator.analysis.draft import Draft
 from orchestrator.analysis.timing import over_launches
 from orchestrator.analysis.token_check import check_generation
 from orchestrator.catalogue.result.common import OverLaunches
+from orchestrator.catalogue.result.generate import Generation
 from orchestrator.catalogue.warnings import Warn
 from orchestrator.formats.tokenizer import TOKENIZER, load_tokenizer
 from orchestrator.readings.cores import like_launches, pooled_launches
@@ -47,7 +48,7 @@ def analyse(draft: Draft) -> None:
         draft.unmeasured(
             "generation.decode_bytes_per_s", "the file does not say which weights are the decoder's"
         )
-    draft.result["generation"] = {
+    generation: Generation = {
         "prompt_tokens": first["prompt_tokens"],
         "depth": first["depth"],
         "token_ids": first["token_ids"],
@@ -73,13 +74,14 @@ def analyse(draft: Draft) -> None:
             "this system does not report it",
         ),
     }
+    draft.result["generation"] = generation
     if "chunk_tokens" in first:
-        draft.result["generation"]["chunk_tokens"] = first["chunk_tokens"]
+        generation["chunk_tokens"] = first["chunk_tokens"]
     if encoder := case.language.get("encoder"):
         shares = [_encoder_share(result) for result in whole]
         # In `ab` the first token's time comes from the turns, of which the encoder has the same share.
         firsts = [sample.ttft_ms for sample in samples if sample.ttft_ms]
-        draft.result["generation"]["encoder"] = {
+        generation["encoder"] = {
             "method": encoder,
             "tokens": first["encoder_tokens"],
             "ms": figure("encoder.ms", (time * share for time, share in zip(firsts, cycle(shares)))),

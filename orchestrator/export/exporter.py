@@ -81,11 +81,11 @@ def _check_installed(request: ExportRequest) -> None:
 def _work_once(
     request: ExportRequest, say: Callable[[str], None], etrecord: bool, task: Task | None = None
 ) -> Path:
-    from filelock import FileLock
-
     if not task:
         hub.offer_ready_files(request.source, say)
     _check_installed(request)
+    from filelock import FileLock
+
     began, key, batch = time.time_ns(), cache.key_of(request, task), BATCH.get()
     say(task.doing if task else f"Exporting {request}")
     with FileLock(claim(cache.EXPORTS) / f".{key}.lock"):

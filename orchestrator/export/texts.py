@@ -37,6 +37,7 @@ class _Layout(NamedTuple):
 
 
 def texts_in(path: Path, classes: Classes | None) -> Iterator[Text]:
+    texts: Iterator[Text]
     if path.is_dir():
         files = labelled_files(path, (".txt",), "texts")
         texts = (Text(name, "".join(_lines(file)), label) for name, file, label in files)
@@ -139,9 +140,9 @@ def _table(path: Path, classes: Classes | None) -> Iterator[Text]:
 
 
 def _layout(path: Path, classes: Classes | None) -> _Layout:
-    heads, errors = {}, []
-    for separator in _SEPARATORS:
-        heads[separator] = head = []
+    heads: dict[str, list[tuple[int, list[str]]]] = {separator: [] for separator in _SEPARATORS}
+    errors = []
+    for separator, head in heads.items():
         try:
             head.extend(itertools.islice(_rows(path, separator), _HEAD_ROWS))
         except UsageError as error:  # under the right separator, it comes again

@@ -153,7 +153,7 @@ def _in_parts(program: Program, found: LanguageModel, parts: Parts) -> LanguageM
         prefill=decode,
         decode=decode,
         encoder=parts.encoder,
-        embedding=parts.embedding and _token_method(parts.embedding),
+        embedding=_token_method(parts.embedding) if parts.embedding else None,
         start_token=constant(program, "decoder_start_token_id" if attends else "get_bos_id"),
     )
 

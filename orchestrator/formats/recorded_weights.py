@@ -88,7 +88,7 @@ def _storages(etrecord: Path, opened: ExitStack) -> _Storages:
         # A mapping that ends with the member is an archive too, in which seeking reads nothing.
         is_stored = member.compress_type == zipfile.ZIP_STORED
         source = _Mapped(stream.fileno(), end, access=mmap.ACCESS_READ) if is_stored else outer.open(member)
-        inner = opened.enter_context(zipfile.ZipFile(opened.enter_context(source)))  # type: ignore[arg-type]
+        inner = opened.enter_context(zipfile.ZipFile(opened.enter_context(source)))  # type: ignore[call-overload]
         for tensor in (one for one in inner.infolist() if "/data/" in one.filename):
             storages[tensor.file_size].append(partial(inner.read, tensor))
     return storages

@@ -52,8 +52,8 @@ def describe(case: Case) -> Weights:
         }
         if inside:
             largest = max(inside.values(), key=lambda use: use.span.size)
-            others = f" and {len(inside) - 1} more" * (len(inside) > 1)
-            weights["loads"][place_of(0, segment.offset)] = names[largest.place] + others
+            more = f" and {len(inside) - 1} more" * (len(inside) > 1)
+            weights["loads"][place_of(0, segment.offset)] = names[largest.place] + more
     # The runner's log counts delegates through all the methods that it loads.
     first = 0
     for name, own in uses.items():

@@ -175,5 +175,5 @@ def _eager_check(model: CheckedModel) -> Json:
 
 
 def _request(reference: Json) -> Json:
-    prompt = {key: reference[key] for key in ("prompt_ids", "encoder_at") if key in reference}
+    prompt: Json = {key: reference[key] for key in ("prompt_ids", "encoder_at") if key in reference}
     return {**prompt, "generate_tokens": max(1, len(reference["token_ids"]))}

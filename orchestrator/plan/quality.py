@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from device_agents.contract import Json
 from device_agents.errors import UsageError
 from device_agents.host.files import HostFile
 from orchestrator.catalogue.metrics import metric_named
@@ -128,7 +129,7 @@ def against_base(base: Case, new: Case) -> tuple[Case, Case]:
         return base, new
     sides = []
     for side, reference in ((base, "write"), (new, "read")):
-        job = {**side.job[PASS], "reference": reference, "source": "base", "reference_surprise": None}
+        job: Json = {**side.job[PASS], "reference": reference, "source": "base", "reference_surprise": None}
         if "outputs" in job:
             shared = job["outputs"][: min(len(one.get("outputs", ())) for one in filter(None, jobs))]
             job["outputs"] = [{"index": one["index"]} for one in shared]

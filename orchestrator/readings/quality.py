@@ -15,7 +15,7 @@ _NEED_FINITE = ("sqnr_db", "cosine", "kl_divergence", "perplexity")
 
 def read_scores(folder: CaseFolder) -> Scores | None:
     launch = next((one for one in folder.launches(PASS) if one.ok), None)
-    return launch and scores_of(launch, folder.case.job[PASS]["samples"])
+    return scores_of(launch, folder.case.job[PASS]["samples"]) if launch else None
 
 
 def scores_of(launch: Launch, samples: int) -> Scores:

@@ -3,18 +3,18 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from orchestrator.catalogue.samples import MOST_DECIBELS, decibels
-from orchestrator.formats.arrays import Array
 from orchestrator.statistics.intervals import Interval, student_quantile
 
 _DECIBELS = 10 / math.log(10)
 _MOST_FREEDOM = 1000  # beyond this, Student's distribution is the normal one
 _LARGEST_LOG = 700.0
 
+Array = np.ndarray[Any, Any]
 Scale = Literal["share", "cosine", "mean", "perplexity", "noise"]
 
 

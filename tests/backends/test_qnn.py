@@ -66,7 +66,7 @@ def inside(result):
 def test_a_simulated_result_has_checked_outputs_and_no_times(sweep, simulated):
     assert simulated["simulated"] and simulated["correctness"]["status"] == "passed"
     assert (simulated["export"]["dtype"], simulated["export"]["soc"]) == ("fp16", "SM8650")
-    assert measured(simulated).keys() <= {"model_bytes", "memory.planned_bytes"}
+    assert measured(simulated).keys() <= {"model_bytes", "planned_bytes"}
     assert "simulator" in simulated["unmeasured"]["latency_ms"]
     assert {row["self_ms"] for row in inside(simulated)} == {None}
     schema = json.loads((qnn.ROOT / "orchestrator/schemas/result.schema.json").read_text())

@@ -109,7 +109,7 @@ def _at_the_borders(profile: Profile, rows: Sequence[Operator]) -> float:
     return share
 
 
-def _only_converts(row: InnerOperator) -> bool:
+def _only_converts(row: Row) -> bool:
     return _is_layout(row) or bool(_converts_into(row))
 
 
@@ -137,7 +137,7 @@ def _layout(profile: Profile) -> Iterator[_Piece]:
         yield _Piece("layout_transposes", share, cause, change, False, share, layer)
 
 
-def _is_layout(row: InnerOperator) -> bool:
+def _is_layout(row: Row) -> bool:
     """The lowering adds these, so they have no PyTorch operator."""
     shapes = [
         operand["shape"] for side in (row.get("inputs", ()), row.get("outputs", ())) for operand in side

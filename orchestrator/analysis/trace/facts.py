@@ -41,7 +41,8 @@ class Facts:
                 inner.setdefault((int(index), name), {}).update(origin)
         for index, nodes in note.get("nodes", {}).items():
             inner |= {
-                (int(index), name): {"flops": None, "bytes": None, **node} for name, node in nodes.items()
+                (int(index), name): cast(OperatorDetails, {"flops": None, "bytes": None, **node})
+                for name, node in nodes.items()
             }
         return cls(note, instructions, inner, backends=of_program(folder.case.job.get("backends")))
 

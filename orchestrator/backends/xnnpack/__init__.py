@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 from device_agents.contract import Json
 from orchestrator.backends.interface import Backend, StoredWeight, known_origins
@@ -44,7 +45,7 @@ class Xnnpack(Backend):
     def qualify(self, result: Result, timed: Sequence[Json]) -> None:
         if runner := result["runner"]:
             # A runner that says nothing is one that cannot switch it off.
-            told = (launch.get("xnnpack_timing") or "on" for launch in timed)
+            told: Iterator[Literal["on", "off"]] = (launch.get("xnnpack_timing") or "on" for launch in timed)
             result["xnnpack_timing"] = next(told, None) if runner["tracer"] else "off"
         if result.get("xnnpack_timing") == "on":
             result["caveats"].append(_TIMES_ITSELF)

@@ -65,7 +65,7 @@ def named(tokens: Any) -> dict[str, Any]:
     return {"inputs_embeds" if tokens.is_floating_point() else "input_ids": tokens}
 
 
-def sliding_window(config: Any, context: int, chunk: int) -> tuple[int, int] | tuple[None, None]:
+def sliding_window(config: Any, context: int, chunk: int) -> tuple[int | None, int | None]:
     """One shorter than the context, and its ring: a chunk's first token still needs a whole window."""
     text = config.get_text_config()
     window = getattr(text, "sliding_window", None)

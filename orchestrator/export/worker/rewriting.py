@@ -110,7 +110,7 @@ def _product(call: Callable[..., Any], *factors: Any) -> Call | None:
     """`x * (1 + erf(x / sqrt(2)))`, in any order and at any scale, is a GELU. XNNPACK has no `erf`."""
     for (x, scale), (gate, more) in itertools.permutations(map(_unscaled, factors)):
         terms = gate.args if getattr(gate, "target", None) is aten.add.Tensor and not gate.kwargs else ()
-        for erf, one in itertools.permutations(terms):
+        for erf, one in itertools.permutations(terms, 2):
             if one == 1 and getattr(erf, "target", None) is aten.erf.default:
                 inner, slope = _unscaled(erf.args[0])
                 if inner is x and math.isclose(slope, 0.5**0.5, rel_tol=1e-6):
