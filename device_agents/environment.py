@@ -18,7 +18,7 @@ _KEPT = (
     *("ANDROID_ROOT", "ANDROID_DATA", "ANDROID_ART_ROOT", "ANDROID_I18N_ROOT", "ANDROID_TZDATA_ROOT"),
     # ExecuTorch, and the libraries under its kernels and backends.
     *("ET_*", "XNN_*", "OMP_*", "GOMP_*", "KMP_*", "MKL_*", "OPENBLAS_*", "VECLIB_*", "ONEDNN_*"),
-    *("ADSP_LIBRARY_PATH", "CDSP_LIBRARY_PATH", "DSP_LIBRARY_PATH", "QNN_*"),
+    *("ADSP_LIBRARY_PATH", "CDSP_LIBRARY_PATH", "DSP_LIBRARY_PATH", "QNN_*", "ORCHESTRATE_QNN_HTP"),
     *("VK_*", "MVK_*", "MESA_*", "LP_NUM_THREADS", "OCL_ICD_*", "DISPLAY", "WAYLAND_DISPLAY"),
     *("XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_DATA_DIRS", "MTL_*", "MLX_*"),
     *("OPENVINO_*", "OV_*", "ZE_*", "CUDA_*", "CUBLAS_*", "CUDNN_*", "ORCHESTRATE_CUDART"),

@@ -99,7 +99,7 @@ def test_a_fallback_has_its_module_and_its_reason(sweep, simulated):
 
 def test_the_page_shows_each_layers_processor(page, sweep, simulated):
     page.goto((sweep.path / "report.html").as_uri())
-    page.get_by_label("Result").select_option(simulated["id"])
+    page.get_by_label("Result").select_option(index=1)
     rows = card(page, "Layers by processor").locator("tbody tr")
     rows.first.wait_for()
     places = {(text(row).split()[0], text(row.locator("td").nth(1))) for row in rows.all()}

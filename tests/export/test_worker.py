@@ -153,7 +153,7 @@ def exports(exports_of, zoo):
 
 
 def sqnr(output, work):
-    [expected] = np.load(work / "model.outputs.npz").values()
+    expected = np.load(work / "model.outputs.npz")["arr_0"]
     return 10 * np.log10((expected**2).sum() / max(((output - expected) ** 2).sum(), 1e-30))
 
 

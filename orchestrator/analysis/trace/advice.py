@@ -102,15 +102,16 @@ def _at_the_borders(profile: Profile, rows: Sequence[Operator]) -> float:
     share = 0.0
     for before, after in pairwise(kept):
         if after["id"] in own:
-            share += _share(list(takewhile(_only_converts, reversed(before["children"]))))
+            share += _leading_conversions(before["children"][::-1])
         elif before["id"] in own and after["children"]:
-            share += _share(list(takewhile(_only_converts, after["children"])))
+            share += _leading_conversions(after["children"])
             share += after["self_ms"] / profile["inference_ms"]
     return share
 
 
-def _only_converts(row: Row) -> bool:
-    return _is_layout(row) or bool(_converts_into(row))
+def _leading_conversions(rows: Sequence[InnerOperator]) -> float:
+    leading = takewhile(lambda row: _is_layout(row) or _converts_into(row), rows)
+    return _share([*leading])
 
 
 def _many_calls(profile: Profile, fallbacks: Sequence[_Fallback]) -> Iterator[_Piece]:
@@ -137,7 +138,7 @@ def _layout(profile: Profile) -> Iterator[_Piece]:
         yield _Piece("layout_transposes", share, cause, change, False, share, layer)
 
 
-def _is_layout(row: Row) -> bool:
+def _is_layout(row: InnerOperator) -> bool:
     """The lowering adds these, so they have no PyTorch operator."""
     shapes = [
         operand["shape"] for side in (row.get("inputs", ()), row.get("outputs", ())) for operand in side

@@ -55,11 +55,12 @@ def watching(reads: Reads) -> Iterator[None]:
             spy = watcher.spying(getattr(type(os.environ), name), note)
             undo.enter_context(patch.object(type(os.environ), name, spy))
         with suppress(ImportError):
-            import safetensors  # it opens files from native code
+            from safetensors import safe_open  # it opens files from native code
 
-            vars(safetensors)["safe_open"] = _class_like(
-                watcher.spying(safetensors.safe_open, watcher.opened)
-            )
+            spied = _class_like(watcher.spying(safe_open, watcher.opened))
+            for names in [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]:
+                if names.get("safe_open") is safe_open:
+                    names["safe_open"] = spied
         finder: Any = watcher
         sys.meta_path.append(finder)
         undo.callback(sys.meta_path.remove, finder)
