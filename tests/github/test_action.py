@@ -112,6 +112,8 @@ def test_no_script_interpolates_an_expression():
 def test_no_workflow_uses_a_node_20_release():
     first_on_node_24 = {
         "actions/cache": 5,
+        "actions/cache/restore": 5,
+        "actions/cache/save": 5,
         "actions/checkout": 5,
         "actions/download-artifact": 7,
         "actions/setup-python": 6,

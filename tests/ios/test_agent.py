@@ -49,6 +49,7 @@ def once_measuring(iphone, action):
                 p for p in iphone.container.glob("Documents/jobs/*/phase") if p.read_text() == "inference"
             ]
         )
+        wait_until(lambda: iphone.pid)  # the stand-in notes it only after the start
         action()
 
     threading.Thread(target=wait_and_act, daemon=True).start()

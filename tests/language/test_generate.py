@@ -201,7 +201,8 @@ def test_ab_takes_turns_inside_generation_and_says_where_the_tokens_part(orchest
     document = json.loads(done.stdout)
     check(document)
     comparisons = {one["metric"]: one for one in document["comparisons"]}
-    assert list(comparisons) == ["ttft", "prefill_rate", "decode_rate", "load", "peak_memory"]
+    assert list(comparisons) == ["ttft", "prefill_rate", "decode_rate", "load", "peak_memory", "model_size"]
+    del comparisons["model_size"]
     assert all(one["design"] == "turns" and one["ci95"] for one in comparisons.values())
     assert comparisons["prefill_rate"]["ratio"] == pytest.approx(1 / comparisons["ttft"]["ratio"])
     tokens = zip(*(eager(side)["token_ids"] for side in sides), strict=True)

@@ -45,7 +45,7 @@ def run(request, measured_run, tmp_path):
 @pytest.mark.parametrize(
     ("harm", "pattern", "named"),
     [
-        (remove, "cases", "timing-000/outcome.json|cold-000/"),
+        (remove, "cases", "-000/outcome.json"),
         (remove, "**/*.etdump", "trace.etdump"),
         (remove, "cases/*/raw/timing-001", "timing-001/"),
         (remove, "cases/*/raw/timing-*", "timing-000/"),
@@ -60,7 +60,7 @@ def test_a_report_changes_nothing_and_names_what_is_gone(orchestrate, run, harm,
     before = contents(run)
     said = "".join(orchestrate("report", run, "--reanalyse").stdout.split())
     assert contents(run) == before
-    assert any(name in said for name in named.split("|"))
+    assert named in said
     assert "storedfiguresstand" in said and "FAILED" not in said
 
 

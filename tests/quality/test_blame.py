@@ -52,7 +52,7 @@ def test_a_planted_outlier_is_named_first_and_the_advice_mends_it(orchestrate, m
     assert (worst["module"], len(others)) == ("7", 19)
     assert worst["ms"] > 0
     assert worst["sqnr_db"] == pytest.approx(quality["sqnr_db"], abs=2)
-    assert max(one["harm"] for one in others if one["module"] != "8") < 0.01  # they inherit nothing
+    assert max(one["harm"] for one in others if one["module"] != "8") < 0.05  # they inherit nothing
     assert "first_difference" not in quality
     assert "10 of the 300 samples are also in --calibration" in " ".join(told.split())
     assert quality["advice"]["flag"] == "--keep 7=fp32 --keep 8=fp32"

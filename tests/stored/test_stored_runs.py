@@ -72,7 +72,7 @@ def test_a_stored_export_and_its_suite_run_with_their_names_and_their_check(orch
     done = orchestrate("suite.yaml", "--launches=2", "--iterations=5", "--json", status=(1, 3))
     (result,) = json.loads(done.stdout)["results"]
     assert (result["status"], result["correctness"]["status"]) == ("ok", "passed")
-    assert {"0", "2"} <= {module["module"] for module in result["profile"]["modules"]}
+    assert {"0", "2"} <= {module["module"] for module in result["profile"]["by_module"]}
 
 
 def test_a_stored_run_is_compared_with_itself_and_has_a_history(orchestrate, tmp_path):

@@ -128,7 +128,7 @@ def _add_layers(draft: Draft, profile: Profile, tally: Tally, launch: Launch) ->
     if (launch.path / ONE_THREAD_ETDUMP).exists():
         add_speedups(profile, tally, Tally([read_recording(draft.folder, launch, ONE_THREAD_ETDUMP)]))
         profile["unthreaded"] = unthreaded(profile)
-    draft.advise(advice(profile))
+    draft.advise(advice(profile, draft.folder.case.step))
 
 
 def _salvage_track(draft: Draft, launch: Launch) -> None:

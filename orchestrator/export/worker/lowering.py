@@ -29,7 +29,8 @@ def lower(
 
     exporter = backends.exporter_of(request)
     # The LLM kernels and torchao's operators are outside the core set that is otherwise checked for.
-    extended = example.is_language_model or request.quantize == "8da4w"
+    targets = (str(node.target) for program in programs.values() for node in program.graph.nodes)
+    extended = example.is_language_model or any(target.startswith("torchao.") for target in targets)
     with exporter.watching():
         edge = exporter.to_edge(programs, example.getters, extended)
     facts = _delegation([edge.exported_program(name) for name in programs])

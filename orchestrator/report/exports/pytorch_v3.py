@@ -48,7 +48,7 @@ def _values(folder: CaseFolder, result: Result) -> dict[str, float]:
     if generation := result.get("generation"):
         values["generate_time(ms)"] = (generation["ttft_ms"]["median"] or 0) + sum(generation["token_ms"])
         values["llm_model_load_time(ms)"] = generation["load_ms"]["median"]
-    named = ((metric.pytorch_name, metric.of(result)) for metric in METRICS)
+    named = ((one.name if one.over_samples else one.pytorch_name, one.of(result)) for one in METRICS)
     return values | {name: value for name, value in named if name and value is not None}
 
 
