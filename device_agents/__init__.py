@@ -1,1 +1,1 @@
-"""Everything that touches a device. Nothing here is public."""
+"""Everything that touches a device, and what that needs. Nothing here is public."""

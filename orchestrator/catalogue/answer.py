@@ -160,11 +160,22 @@ def _of_verdict(comparison: Comparison, required: bool) -> Iterator[Finding]:
         yield Finding(kind, f"{title} was not compared: {comparison['reason']}".rstrip("."), comparison)
     elif verdict == "inconclusive" and bounds is None and required:  # no change could ever have shown
         yield Finding("failed", f"{title} was not compared: {comparison['reason']}", comparison)
+    elif verdict == "inconclusive" and _rules_out_harm(comparison):
+        yield Finding("pass", f"{title} is no worse ({change_range(bounds)})", comparison)
     elif verdict == "inconclusive":
         amount, unit = comparison.get("threshold_amount"), UNITS.get(comparison["unit"], COUNT)
         size = f"{comparison['threshold'] * 100:.3g}%" if amount is None else unit.show(amount)
         span = f": its change is {change_range(bounds)}, against a threshold of {size}"
         yield Finding("undecided", f"{title} is inconclusive" + span * bool(bounds), comparison)
+
+
+def _rules_out_harm(comparison: Comparison) -> bool:
+    """Of a guard, whose only open question is then whether it became better."""
+    metric, bounds = find_metric(comparison["metric"]), comparison["ci95"]
+    if not (metric and metric.judging and metric.judging.guard and bounds):
+        return False
+    threshold = comparison["threshold"]
+    return bounds[1] <= 1 + threshold if metric.better == "lower" else bounds[0] >= 1 - threshold
 
 
 def _is_scarce(comparison: Comparison) -> bool:

@@ -11,7 +11,7 @@ _OF_A_CHANGE: dict[Kind, str] = {
     "failed": "Do not merge: something failed, or could not be checked",
     "regression": "Do not merge",
     "undecided": "Not decided: this run cannot say that it is safe to merge",
-    "pass": "Safe to merge: nothing that was compared became worse",
+    "pass": "Safe to merge",
 }
 _OF_A_RUN: dict[Kind, str] = {
     "failed": "Failed: something could not be measured or checked",

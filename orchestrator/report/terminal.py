@@ -167,10 +167,8 @@ def _comparisons(comparisons: Sequence[Comparison], verbose: bool) -> list[list[
             )
             for c in pair
         ]
-        said = [
-            *findings.own_medians(pair),
-            *(remark for c in pair for remark in _remarks(c, verbose or c is pair[0])),
-        ]
+        said = findings.own_medians(pair)
+        said += [remark for c in pair for remark in _remarks(c, verbose or c is pair[0])]
         remarks = [line for remark in said for line in wrap(remark, "  ", "    ")]
         sections.append([*wrap(printable(name), "", "  "), *titled_table(rows, ">>>><", "  "), *remarks])
     return sections
@@ -178,7 +176,8 @@ def _comparisons(comparisons: Sequence[Comparison], verbose: bool) -> list[list[
 
 def _remarks(comparison: findings.Described, in_full: bool) -> list[str]:
     """In short, only the leading metric says why it has no verdict."""
-    return comparison["remarks"][bool(comparison["reason"]) and not in_full :]
+    is_told = in_full or comparison["verdict"] == "same"  # such a reason explains a large change
+    return comparison["remarks"][bool(comparison["reason"]) and not is_told :]
 
 
 def _budgets(results: Sequence[Result]) -> list[str]:

@@ -61,8 +61,13 @@ def mean_interval(values: Sequence[float], alpha: float) -> Interval:
     return mean(values) - margin, mean(values) + margin
 
 
-def unpaired_ratio_interval(base: Sequence[float], new: Sequence[float], alpha: float) -> Interval | None:
-    """For new / base, from independent positive samples: Welch's interval on their logarithms."""
+def unpaired_ratio_interval(
+    base: Sequence[float], new: Sequence[float], alpha: float, like_noise: bool = False
+) -> Interval | None:
+    """For new / base, from independent positive samples: Welch's interval on their logarithms.
+
+    With `like_noise` and equal counts it is Student's, which is far narrower for a few launches.
+    """
     if min(len(base), len(new)) < 2:
         return None
     base_logs, new_logs = [math.log(value) for value in base], [math.log(value) for value in new]
@@ -71,7 +76,8 @@ def unpaired_ratio_interval(base: Sequence[float], new: Sequence[float], alpha: 
     if variance > 0:
         shares = (base_variance / variance) ** 2 / (len(base) - 1)
         shares += (new_variance / variance) ** 2 / (len(new) - 1)
-        margin = student_quantile(alpha, max(1, int(1 / shares + 1e-9))) * math.sqrt(variance)
+        freedom = 2 * len(base) - 2 if like_noise and len(base) == len(new) else int(1 / shares + 1e-9)
+        margin = student_quantile(alpha, max(1, freedom)) * math.sqrt(variance)
     return _around(mean(new_logs) - mean(base_logs), margin, median(new) / median(base))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.demo import DEMO_MODEL
+from orchestrator.statistics.intervals import unpaired_ratio_interval
 
 PARTS = ("starting", "reading", "preparing", "first_inference")
 QUICK = ("--passes", "cold", "--json")
@@ -81,3 +82,8 @@ def test_the_phone_and_the_board_give_a_figure_or_the_reason(guest, orchestrate,
     for result in json.loads(done.stdout)["results"]:
         assert result["status"] == "ok"
         assert result["cold_start_ms"]["median"] or "in memory" in result["unmeasured"]["cold_start_ms"]
+
+
+def test_three_starts_of_each_side_show_a_doubling():
+    low, _ = unpaired_ratio_interval([400, 420, 440], [780, 840, 900], 0.0005, like_noise=True)
+    assert low > 1

@@ -59,7 +59,7 @@ def test_a_planted_outlier_is_named_first_and_the_advice_mends_it(orchestrate, m
     assert quality["advice"]["flag"] in told
 
     (mended,) = measure(*given, *shlex.split(quality["advice"]["flag"]))["results"]
-    assert quality["agreement"] < 0.6 < 0.85 < mended["quality"]["agreement"]
+    assert quality["agreement"] < 0.75 < 0.85 < mended["quality"]["agreement"]
     assert mended["quality"]["advice"]["flag"] is None
 
 

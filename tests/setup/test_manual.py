@@ -12,11 +12,13 @@ from tests.support.command import ANY_VERDICT
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-HUB_NAME = "hf:sentence-transformers/all-MiniLM-L6-v2"
+HUB_NAME = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def test_the_tutorials_commands_run_on_a_tiny_model(orchestrate, zoo, tmp_path):
-    shutil.copytree(zoo("hub_folders").with_name("text"), tmp_path / "tiny")
+    shutil.copytree(zoo("hub_classifiers").with_name("text"), tmp_path / "tiny")
+    (tmp_path / "examples").mkdir()
+    shutil.copy(zoo("hub_classifiers").with_name("texts.csv"), tmp_path / "examples/reviews.csv")
     (tmp_path / "devices.yaml").write_text("devices: {pixel8: local}")
     env = {"ORCHESTRATE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     orchestrate("--passes=timing", "--launches=1", "--iterations=1")  # builds the runner in the shared cache
@@ -24,15 +26,18 @@ def test_the_tutorials_commands_run_on_a_tiny_model(orchestrate, zoo, tmp_path):
     for name in (TAG, "runners"):
         (tmp_path / "cache" / STORE / name).symlink_to(store() / name)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    naming, *lines = "".join(blocks).splitlines()
+    assert naming == f"MODEL={HUB_NAME}"
     said = []
-    for line in "".join(blocks).replace(HUB_NAME, "hf:./tiny").splitlines():
-        program, *words = shlex.split(line)
+    for line in lines:
+        program, *words = shlex.split(line.replace("$MODEL", "hf:./tiny"))
         assert program == "orchestrate"
         brief = ["--time-budget=0.2"] if "--out" in words else []
-        said.append(orchestrate(*words, *brief, env=env, status=ANY_VERDICT if "ab" in words else 0).stdout)
+        is_judged = {"ab", "--budget"} & {*words}
+        said.append(orchestrate(*words, *brief, env=env, status=ANY_VERDICT if is_judged else 0).stdout)
     first, verbose, sweep, fp32, int8, verdict, devices, phone, markdown = said
-    assert "Output check: passed" in first and "Slowest layers: " in first and "Top modules" in verbose
-    assert "Best latency on local" in sweep and "SQNR" in sweep
+    assert "Output check: passed" in first and "Top modules" in verbose
+    assert "Best latency on local" in sweep and "Agreement" in sweep
     assert "from the cache" in fp32 and "from the cache" in int8
     assert "The outputs agree" in verdict and "### Comparisons" in markdown
     assert "pixel8" in devices and "int8 on pixel8" in phone

@@ -244,6 +244,14 @@ def test_noise_alone_is_undecided(judge):
     assert judge.compare([(case(), noisy)], [(case(build="b"), noisy)])[0] == "undecided"
 
 
+@pytest.mark.parametrize(("loads", "kind"), [((55, 85), "pass"), ((75, 200), "undecided")])
+def test_an_unclear_guard_holds_a_merge_up_only_if_it_may_be_worse(judge, loads, kind):
+    new = [launches(1, load_ns=ms * 10**6)[0] for ms in (*loads, 100) * 8]
+    found, document = judge.ab(launches(1, load_ns=10**8), new)
+    [load] = [one for one in document["comparisons"] if one["metric"] == "load"]
+    assert (load["verdict"], found) == ("inconclusive", kind)
+
+
 def test_a_result_that_only_the_base_has_is_told_and_fails_nothing(judge):
     kind, document = judge.compare(
         [(case(), launches(1)), (case("gone"), launches(1))], [(case(), launches(1))]

@@ -7,6 +7,7 @@ from orchestrator.catalogue.metrics import LATENCY, Metric
 from orchestrator.catalogue.result import Comparison, Result
 from orchestrator.catalogue.result.comparison import Design, Side, Verdict
 from orchestrator.catalogue.thresholds import Asked, threshold_of
+from orchestrator.catalogue.wording import change
 from orchestrator.statistics.rules import Estimate
 
 _REVERSED: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
@@ -48,7 +49,7 @@ class Sides:
         elif verdict == "inconclusive":
             amount = entry.get("threshold_amount")
             size = f"{entry['threshold'] * 100:.3g}%" if amount is None else metric.unit.show(amount)
-            low, high = (f"{bound - 1:+.1%}" for bound in estimate.interval)
+            low, high = map(change, estimate.interval)
             reason = f"the interval neither shows nor rules out a change of {size}; {advice}"
             reason += f". It rules out a change below {low} or above {high}"
         agree_with(estimate.ratio, entry["base"], entry["new"])
