@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
+from operator import getitem
 from typing import Any
 
 from device_agents.contract import Json
@@ -25,9 +26,12 @@ class Partition:
 
 
 def describe(node: Any) -> Json:
-    stack = list(node.meta.get("nn_module_stack", {}).values())
-    called = ";".join(node.meta.get("torch_fn") or ())
-    origin = origin_of({"stack_trace": node.meta.get("stack_trace") or "", "torch_fn": called})
+    # A pass that builds an operator anew leaves its origin only on the nodes that pick its results.
+    tellers = (node, *(user for user in node.users if user.target is getitem))
+    meta = next((one.meta for one in tellers if one.meta.get("nn_module_stack")), node.meta)
+    stack = list(meta.get("nn_module_stack", {}).values())
+    called = ";".join(meta.get("torch_fn") or ())
+    origin = origin_of({"stack_trace": meta.get("stack_trace") or "", "torch_fn": called})
     results = node.meta.get("val")
     return {
         "module": stack[-1][0] if stack else None,

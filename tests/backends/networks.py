@@ -33,3 +33,7 @@ def split():
 
 def wider():
     return _with_input(48, Wrapped())
+
+
+def pooled():
+    return _with_input(32, nn.Sequential(Wrapped(), nn.MaxPool2d(3, 2, padding=1)))

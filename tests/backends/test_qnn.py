@@ -110,12 +110,13 @@ def test_int8_keeps_a_module_in_fp16_and_measures_quality(on_qnn, tmp_path):
     for seed, name in enumerate(("calibration", "samples")):
         np.savez(tmp_path / name, x=np.random.default_rng(seed).standard_normal((4, 3, 16, 16), np.float32))
     files = [f"--{name}={tmp_path / name}.npz" for name in ("calibration", "samples")]
-    run = on_qnn("networks.py:split", *FOR_QNN, "--precision", "int8", "--keep", "body=fp16", *files)
+    run = on_qnn("networks.py:pooled", *FOR_QNN, "--precision", "int8", "--keep", "body=fp16", *files)
     [result] = run.document["results"]
     assert result["correctness"]["status"] == "passed"
     assert result["quality"]["samples"] == 4 and 20 < result["quality"]["sqnr_db"] < 60
     assert "body" in {row["module"] for row in inside(result) if "to_copy" in row["name"]}
-    assert [cause["module"] for cause in result["profile"]["fallback_causes"]] == ["odd"]
+    assert [cause["module"] for cause in result["profile"]["fallback_causes"]] == ["odd.0"]
+    assert [row["module"] for row in inside(result) if "max_pool" in row["name"]] == ["odd.1"]
 
 
 def test_simulated_times_reach_no_budget_or_ranking(on_qnn, model):
