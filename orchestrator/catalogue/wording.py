@@ -57,9 +57,8 @@ def verdict_text(comparison: Comparison) -> str:
 
 def pair_name(comparison: Comparison) -> str:
     sides = [side for side in (comparison["base"], comparison["new"]) if side]
-    method = "" if comparison["method"] == "forward" else f".{comparison['method']}"
     step = lookup(comparison, "new.variant.step")
-    return " → ".join(dict.fromkeys(_side_name(side, method) for side in sides)) + (
+    return " → ".join(dict.fromkeys(_side_name(side, comparison["method"]) for side in sides)) + (
         f" (step {step})" if step else ""
     )
 
@@ -68,4 +67,5 @@ def _side_name(side: Side, method: str) -> str:
     variant = ", ".join(
         f"{key}={value}" for key, value in side["variant"].items() if key not in ("side", "step")
     )
-    return f"{side['model']}{method}" + (f" ({variant})" if variant else "")
+    method = side.get("method", method)
+    return side["model"] + f".{method}" * (method != "forward") + (f" ({variant})" if variant else "")

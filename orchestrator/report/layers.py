@@ -11,6 +11,7 @@ from orchestrator.report.figures import duration, percent, quantity
 from orchestrator.statistics.rules import CHANGED
 
 FAR_FROM_LIMIT = 0.4
+_PHASES = {"prefill_rate": " in prefill", "decode_rate": " in a decode step"}
 _NAMED = 3
 _NOTABLE = 0.02  # of the time
 
@@ -68,13 +69,13 @@ def limits(profile: Profile) -> Iterator[str]:
 
 
 def changes(comparison: Comparison) -> Iterator[str]:
-    modules = comparison.get("modules", [])
+    modules, phase = comparison.get("modules", []), _PHASES.get(comparison.get("metric", ""), "")
     if modules:
-        yield f"Layers that changed: {_some(list(map(_module_change, modules, [None, *modules])))}."
+        yield f"Layers that changed{phase}: {_some(list(map(_module_change, modules, [None, *modules])))}."
     yield from unlisted_differences(comparison, _NAMED)
     if not modules and comparison.get("verdict") in CHANGED and (operators := comparison.get("operators")):
         most = (f"{row['name']} {signed(row['change_ms'])}" for row in operators[:_NAMED])
-        yield f"Operators that changed most: {'; '.join(most)}."
+        yield f"Operators that changed most{phase}: {'; '.join(most)}."
 
 
 def unlisted_differences(comparison: Comparison, listed: int | None = None) -> Iterator[str]:

@@ -120,7 +120,8 @@ def _breakdown(
     result: Result, sections: Sequence[Section] | None, detailed: bool, advises: bool
 ) -> list[str]:
     """Without `sections`, only the figures that the overview has no column for."""
-    facts = {"Inputs": findings.inputs(result), "Output check": findings.output_check(result)}
+    inputs = "Inputs of the single call" if result.get("generation") else "Inputs"
+    facts = {inputs: findings.inputs(result), "Output check": findings.output_check(result)}
     facts = {"Export": findings.export(result), **facts}
     lines = (
         table([("", "Figure", overview.INTERVAL), *rows], "<>>", "  ")
@@ -175,8 +176,9 @@ def _comparisons(comparisons: Sequence[Comparison], verbose: bool) -> list[list[
 
 
 def _remarks(comparison: findings.Described, in_full: bool) -> list[str]:
-    """In short, only the leading metric says why it has no verdict."""
-    is_told = in_full or comparison["verdict"] == "same"  # such a reason explains a large change
+    """In short, a reason is told for the leading metric, and where two figures would belie the verdict."""
+    has_both = None not in (lookup(comparison, f"{side}.value") for side in ("base", "new"))
+    is_told = in_full or (has_both and comparison["verdict"] in ("same", "missing"))
     return comparison["remarks"][bool(comparison["reason"]) and not is_told :]
 
 

@@ -10,6 +10,7 @@ from orchestrator.catalogue.thresholds import Asked, threshold_of
 from orchestrator.catalogue.wording import change
 from orchestrator.statistics.rules import Estimate
 
+_STRIKING = 0.1  # a change that needs a word beside `same`
 _REVERSED: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
 
 
@@ -52,6 +53,8 @@ class Sides:
             low, high = map(change, estimate.interval)
             reason = f"the interval neither shows nor rules out a change of {size}; {advice}"
             reason += f". It rules out a change below {low} or above {high}"
+        elif verdict == "same" and "threshold_amount" in entry and abs(estimate.ratio - 1) > _STRIKING:
+            reason = f"a change under {metric.unit.show(entry['threshold_amount'])} is too small to matter"
         agree_with(estimate.ratio, entry["base"], entry["new"])
         return {
             **entry,
@@ -111,6 +114,7 @@ def _side(result: Result | None, value: float | None) -> Side | None:
     return {
         "case": result["id"],
         "model": result["model"],
+        "method": result["method"],
         "variant": result["variant"],
         "value": value,
         "median": value,

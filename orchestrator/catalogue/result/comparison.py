@@ -11,6 +11,7 @@ Design = Literal["turns", "alternating", "unpaired"]
 class Side(TypedDict):
     case: Annotated[str, "A result's id."]
     model: str
+    method: NotRequired[str]
     variant: dict[str, str]
     run_id: NotRequired[Annotated[str, "In `compare`, the run that the base was taken from."]]
     value: Annotated[
