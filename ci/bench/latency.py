@@ -13,6 +13,7 @@ import sys
 import tempfile
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 from common import ORCHESTRATE, report
 from common import command as orchestrate
@@ -106,6 +107,8 @@ def compare_latency(program, model, like, rounds, folder):
     return met
 
 
+# glibc otherwise keeps a freed copy of the weights or not, by where small blocks happen to lie.
+@patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_="131072")
 def compare_memory(program, model, like):
     document = orchestrate(model, "--like", like, "--threads", 1, passes="memory")
     memory = document["results"][0]["memory"]

@@ -43,7 +43,7 @@ def main():
             for depth, parts in enumerate(("layer", "part of a layer")):
                 error = statistics.median(worst_error(*run, depth) for run in runs)
                 met.append(report(f"worst {parts}, {what}", error, at_most=10, unit="%"))
-            lost = statistics.median(busy["lost_share"] for _, busy in runs)
+            lost = statistics.median(busy["lost_ms"] / busy["elapsed_ms"] for _, busy in runs)
             time = statistics.median(busy["inference_ms"] / idle["inference_ms"] for idle, busy in runs)
             best = statistics.median(
                 busy["roofline"]["gflops_per_s"]["float32"] / idle["roofline"]["gflops_per_s"]["float32"]
