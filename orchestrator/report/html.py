@@ -7,7 +7,7 @@ from device_agents.contract import Json
 from device_agents.host.files import write_atomically
 from orchestrator.catalogue.answer import answer as answer_of
 from orchestrator.catalogue.figures import lookup
-from orchestrator.catalogue.metrics import METRICS, Metric, measured
+from orchestrator.catalogue.metrics import DECODE_RATE, METRICS, Metric, measured
 from orchestrator.catalogue.passes import PASSES_BY_NAME
 from orchestrator.catalogue.result import Document, Result
 from orchestrator.catalogue.units import NOT_MEASURED
@@ -48,7 +48,7 @@ def render(run: RunFolder, document: Document) -> str:
         "command": findings.command_to_repeat(document),
         "metrics": [
             {"name": one.name, "title": _title(one, results), "unit": one.unit.name, "shown_as": one.shown_as}
-            for one in METRICS
+            for one in _leading_first(results)
         ],
         "trace_artifacts": TRACE_ARTIFACTS,
         "results": [_overview(result) for result in results],
@@ -72,10 +72,17 @@ def render(run: RunFolder, document: Document) -> str:
     return build_page(_SCRIPTS, {**data, "details": details})
 
 
+def _leading_first(results: Sequence[Result]) -> list[Metric]:
+    """The overview opens on the first, and one call's latency says little of a language model."""
+    generate = all(result.get("generation") for result in results) and any(map(DECODE_RATE.of, results))
+    return sorted(METRICS, key=lambda one: not (generate and one is DECODE_RATE))
+
+
 def _title(metric: Metric, results: Sequence[Result]) -> str:
     """A language model has no one "inference"."""
-    generate = any(result.get("generation") for result in results)
-    return metric.title.replace("inference", "call") if generate else metric.title
+    if not any(result.get("generation") for result in results):
+        return metric.title
+    return metric.title.replace("inference", "call").replace("latency", "latency of one call")
 
 
 def _opening(document: Document) -> str | None:

@@ -86,6 +86,7 @@ def test_cycles_have_modules_and_a_convolution_gets_those_of_its_relu(sweep, sim
     assert sum(row["cycles"] for row in rows) == simulated["profile"]["accelerators"][0]["cycles"]
     convolutions = {row["module"]: row["cycles"] for row in rows if "convolution" in row["name"]}
     assert convolutions.keys() == {"stem", "body"} and all(convolutions.values())
+    assert next(row["module"] for row in rows if "permute" in row["name"]) == "stem"
     assert not any("Accelerator" in row["name"] for row in rows)
     trace = slices(sweep.path / simulated["artifacts"]["trace"])
     assert any(event["args"].get("cycles") for event in trace)
@@ -102,6 +103,7 @@ def test_the_page_shows_each_layers_processor(page, sweep, simulated):
     page.get_by_label("Result").select_option(index=1)
     rows = card(page, "Layers by processor").locator("tbody tr")
     rows.first.wait_for()
+    assert text(rows.first).startswith("stem")
     places = {(text(row).split()[0], text(row.locator("td").nth(1))) for row in rows.all()}
     assert {("stem", "NPU"), ("odd", "CPU"), ("body", "NPU")} <= places
 

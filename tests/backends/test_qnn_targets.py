@@ -63,8 +63,8 @@ def test_a_phone_gets_only_its_own_dsps_libraries():
 def test_cycles_divide_the_busy_time_and_totals_are_no_operators(tmp_path):
     counts = {
         "Accelerator (execute) time (cycles)": 4_000_000,
-        "aten_convolution_default:OpId_24 (cycles)": 0,
-        "aten_relu_default:OpId_27 (cycles)": 3_000_000,
+        "aten_convolution_default:OpId_24 (cycles)": 9_000,
+        "aten_relu_default:OpId_27 (cycles)": 2_991_000,
         "aten_linear_default:OpId_48 (cycles)": 1_000_000,
         "Accelerator (execute) time (us)": 8,
     }

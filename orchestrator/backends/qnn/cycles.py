@@ -20,10 +20,10 @@ def operators(reported: Sequence[Event], call: Event) -> list[Event]:
     for one in reported:
         if match := _OPERATOR.fullmatch(one.name):
             cycles[match[1]] += one.end - one.start
-    # The compiler merges an activation into the operator before it, and reports both under the later name.
+    # The compiler merges an activation into the operator before it, and reports nearly all under the later.
     for earlier, later in pairwise(list(cycles)):
-        if not cycles[earlier] and _FUSING.match(earlier) and _FUSED.match(later):
-            cycles[earlier], cycles[later] = cycles[later], 0
+        if 10 * cycles[earlier] < cycles[later] and _FUSING.match(earlier) and _FUSED.match(later):
+            cycles[earlier], cycles[later] = cycles[earlier] + cycles[later], 0
     length = call.end - call.start
     busy = min(next((1000 * (one.end - one.start) for one in reported if one.name == _BUSY), length), length)
     edges = [

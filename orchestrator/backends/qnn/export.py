@@ -9,6 +9,7 @@ from executorch.backends.qualcomm.qnn_preprocess import QnnBackend
 from executorch.backends.qualcomm.serialization.qc_schema import QcomChipset
 from executorch.backends.qualcomm.utils import utils
 
+from device_agents.contract import Json
 from orchestrator.backends.exporting import Exporter
 from orchestrator.backends.nodes import Partition, describe, listening
 from orchestrator.backends.qnn.mixed import converting_at_borders, mark_floats
@@ -52,8 +53,9 @@ class QnnExporter(Exporter):
         def noting_nodes(program: Any, *arguments: Any, **options: Any) -> Any:
             partition = Partition.of(program)
             built = build(program, *arguments, **options)
-            calls = (node for node in program.graph_module.graph.nodes if node.op == "call_function")
+            calls = [node for node in program.graph_module.graph.nodes if node.op == "call_function"]
             partition.nodes = {node.name: describe(node) for node in calls}
+            _charge_layouts(calls, partition.nodes)
             self.partitions.append(partition)
             return built
 
@@ -76,6 +78,14 @@ class QnnExporter(Exporter):
             listening(QnnOperatorSupport.__module__, hear),
         ):
             yield
+
+
+def _charge_layouts(calls: list[Any], described: Mapping[str, Json]) -> None:
+    """A change of layout that the backend adds for one module alone is that module's cost."""
+    for node in calls:
+        modules = {described.get(user.name, {}).get("module") for user in node.users}
+        if described[node.name]["module"] is None and "permute" in node.name and len(modules) == 1:
+            described[node.name]["module"] = modules.pop()
 
 
 EXPORTER = QnnExporter

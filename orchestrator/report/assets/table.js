@@ -61,7 +61,7 @@ function sortableTable(columns, rows, usual, key = stateKey(columns[0].title)) {
   function draw() {
     const [title, direction] = (stateOf(sortKey) ?? "").split(".");
     const named = columns.find((column) => stateKey(column.title) === title);
-    [sortedBy, descending] = named ? [named, direction !== "up"] : [usual, true];
+    [sortedBy, descending] = named ? [named, direction !== "up"] : [usual, !usual.ascending];
     headings.forEach((heading, index) => {
       heading.ariaSort = columns[index] !== sortedBy ? null : descending ? "descending" : "ascending";
     });

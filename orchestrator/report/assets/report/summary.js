@@ -20,7 +20,7 @@ function repeatedWarningsNote() {
 
 function answerCard() {
   const { answer, conclusions } = DATA;
-  const reasons = answer?.reasons.map((reason) => el("li", reason));
+  const reasons = answer?.reasons.map((reason) => el("li", prose(reason)));
   const rest = reasons?.splice(5) ?? [];
   return [
     answer &&
