@@ -64,7 +64,8 @@ def executorch_llama(windows=None):
         "params.json",
         "model.pte",
     )
-    config.export.max_seq_length = config.export.max_context_length = CONTEXT
+    config.export.max_context_length = CONTEXT
+    config.export.max_seq_length = 2 * max(windows) if windows else CONTEXT  # a call must fit the ring
     config.model.use_kv_cache = config.model.use_sdpa_with_kv_cache = config.backend.xnnpack.enabled = True
     config.model.local_global_attention = windows
     export_llama(config)

@@ -21,7 +21,7 @@ _QUERY = re.compile(rf"({_SCHEME}[^\s?]*)\?[\w.-]+={_REST}", re.IGNORECASE)
 
 # Whole words of a name, so that `--prompt-tokens` and `TOKENIZERS_PARALLELISM` are none.
 _SECRET_NAME = re.compile(
-    r"(?:token|secrets?|password|passwd|passphrase|credentials?|apikey|(?:^|[_-])(?:key|pat|pass|pwd|auth))"
+    r"(?:token|secrets?|password|passwd|passphrase|credentials?|apikey|[_-]pwd|(?:^|[_-])(?:key|pat|pass|auth))"
     r"(?![a-z0-9])",
     re.IGNORECASE,
 )

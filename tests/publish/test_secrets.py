@@ -193,3 +193,10 @@ def test_a_programs_output_loses_the_secrets_that_it_was_given(monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "of-the-environment")
     output = "of-the-environment, of-the-command"
     assert output_without_secrets(output, "MY_SECRET='of-the-command' make") == "***, ***"
+
+
+def test_the_working_folder_is_no_password(monkeypatch):
+    monkeypatch.setenv("PWD", "/home/someone/project")
+    monkeypatch.setenv("MYSQL_PWD", "of-a-database")
+    told = output_without_secrets("/home/someone/project/a.csv, of-a-database")
+    assert told == "/home/someone/project/a.csv, ***"
