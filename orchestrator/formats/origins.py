@@ -54,7 +54,16 @@ def origins_of(origins: Origins, method: str, instructions: Sequence[Instruction
     delegates = {index for index, kind in actual.items() if kind == "delegate"}
     if not (recorded.items() <= actual.items() and delegates <= recorded.keys()):
         raise of_another_export()
-    return found
+    return {**found, "handles": found["handles"] | _fused_embedding(found, instructions)}
+
+
+def _fused_embedding(found: MethodOrigins, instructions: Sequence[Instruction]) -> dict[str, int]:
+    """A quantized embedding's kernel loses its handle. Among several, which is which would be a guess."""
+    used = {str(one) for h in found["handles"].values() for one in (h if isinstance(h, list) else [h])}
+    tables = {handle for handle, node in found["nodes"].items() if "aten::embedding" in node["operators"]}
+    kernels = {str(at) for at, one in enumerate(instructions) if "::embedding_" in one.name}
+    nameless, lost = kernels - found["handles"].keys(), tables - used
+    return {nameless.pop(): int(lost.pop())} if len(nameless) == len(lost) == 1 else {}
 
 
 def _check_weights(etrecord: Path, model: Path) -> None:
