@@ -37,9 +37,9 @@ def test_a_sweep_on_sentences_is_plotted_and_its_embeddings_can_be_quantized(
     assert "100 % at" in text(card(page, "Quality against latency"))
     assert paints(page, "agreement against latency", "accent")
 
-    (small,) = measure(*given, "--precision", "int8", "--keep", "*.word_embeddings=int8", "--passes=trace")[
-        "results"
-    ]
+    (small,) = measure(
+        *given, "--precision", "int8", "--keep", "*.word_embeddings=int8", "--passes", "trace,quality"
+    )["results"]
     assert small["model_bytes"] < rounded["model_bytes"] / 2
     times = {one["module"]: one["ms"] for one in small["quality"]["by_module"]}
     assert times["bert.embeddings.word_embeddings"] > 0
