@@ -123,7 +123,7 @@ def compare_memory(program, model, like):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="each with one float32 input")
-    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--like", action="append", choices=LIKE, help="default: each")
     args = parser.parse_args()
     # Memory is compared where the weights outweigh a few pages of bookkeeping.
