@@ -103,7 +103,7 @@ def test_the_page_shows_each_layers_processor(page, sweep, simulated):
     page.get_by_label("Result").select_option(index=1)
     rows = card(page, "Layers by processor").locator("tbody tr")
     rows.first.wait_for()
-    assert text(rows.first).startswith("stem")
+    assert text(rows.first.locator("td").last) == "1"  # in the order in which they ran
     places = {(text(row).split()[0], text(row.locator("td").nth(1))) for row in rows.all()}
     assert {("stem", "NPU"), ("odd", "CPU"), ("body", "NPU")} <= places
 
