@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from orchestrator.analysis.trace.modules import top_modules
+from orchestrator.analysis.trace.together import Calls, estimate_in_place
 from orchestrator.backends.xnnpack.lineage import lineage
 from orchestrator.formats.pte import read_xnnpack_graphs
 from orchestrator.readings.work import is_product
@@ -76,7 +77,8 @@ def test_the_modules_add_up_and_repeats_are_folded(result, run):
     modules = {row["module"]: row for row in result["profile"]["by_module"]}
     assert modules[""]["total_ms"] == pytest.approx(sum(row["self_ms"] for row in modules.values()))
     assert modules["blocks"]["flops"] == 3 * modules["blocks.0"]["flops"]
-    assert modules["blocks.0"]["self_ms"] > 0 == modules["blocks"]["self_ms"]  # the residual addition
+    additions = [row["self_ms"] for row in inner(result) if row["module"] == "blocks.0"]
+    assert additions == [modules["blocks.0"]["self_ms"]] and modules["blocks"]["self_ms"] == 0
     summary = (run.parent / "summary.txt").read_text()
     assert (
         "Top modules" in summary
@@ -201,3 +203,9 @@ def test_ab_says_what_differs_in_the_programs(orchestrate, zoo):
     summary = " ".join(orchestrate("report", "run").stdout.split())
     assert "blocks.2.conv1" in summary and "32 -> 64 channels" in summary
     assert "The programs differ: 35.9 M -> 47.0 M FLOPs" in summary
+
+
+def test_a_call_that_a_wait_hid_takes_its_usual_work():
+    calls = Calls("Add", [0, 0, 800], [0, 0, 0], [True] * 3)
+    estimate_in_place([calls], cores=2)
+    assert calls.caller_ns == [800] * 3

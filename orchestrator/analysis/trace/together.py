@@ -32,10 +32,11 @@ def estimate_in_place(operators: Iterable[Calls], cores: int) -> None:
     """Replaces `caller_ns` of the calls that were held up."""
     for group in _like(operators):
         seen = _seen_share(group, cores)
-        for _, calls in group:
+        for usual, calls in group:
             for index, held_up in enumerate(calls.held_up):
-                if held_up:
-                    calls.caller_ns[index] = round((calls.caller_ns[index] + calls.helpers_ns[index]) * seen)
+                if held_up:  # a wait may have hidden all of a short call's work
+                    work = calls.caller_ns[index] + calls.helpers_ns[index] or usual
+                    calls.caller_ns[index] = round(work * seen)
 
 
 def _like(operators: Iterable[Calls]) -> Iterator[list[tuple[float, Calls]]]:
