@@ -1,5 +1,7 @@
 """Names results and comparisons, and words a change, for the answer and for every format."""
 
+from collections.abc import Mapping
+
 from orchestrator.catalogue.figures import lookup
 from orchestrator.catalogue.metrics import find_metric
 from orchestrator.catalogue.result import Comparison, Result
@@ -37,6 +39,11 @@ def sentence(text: str) -> str:
     return capital(text) + ("" if text.endswith((".", "?", "!")) else ".")
 
 
+def label_of(model: str, method: str, variant: Mapping[str, str]) -> str:
+    values = ", ".join(f"{key}={value}" for key, value in variant.items())
+    return model + ("" if method == "forward" else f".{method}") + (f" ({values})" if values else "")
+
+
 def name_of(result: Result) -> str:
     return f"{result['label']} on {result['device']}"
 
@@ -64,8 +71,5 @@ def pair_name(comparison: Comparison) -> str:
 
 
 def _side_name(side: Side, method: str) -> str:
-    variant = ", ".join(
-        f"{key}={value}" for key, value in side["variant"].items() if key not in ("side", "step")
-    )
-    method = side.get("method", method)
-    return side["model"] + f".{method}" * (method != "forward") + (f" ({variant})" if variant else "")
+    variant = {key: value for key, value in side["variant"].items() if key not in ("side", "step")}
+    return label_of(side["model"], side.get("method", method), variant)

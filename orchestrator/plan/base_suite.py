@@ -11,11 +11,12 @@ from device_agents.errors import UsageError
 from orchestrator.catalogue.metrics import metric_named
 from orchestrator.catalogue.passes import PASSES, PASSES_BY_NAME
 from orchestrator.catalogue.settings import SETTINGS, SWEPT
+from orchestrator.catalogue.wording import label_of
 from orchestrator.export.cache import sources_of
 from orchestrator.export.request import ExportRequest
 from orchestrator.plan.build import Expander
 from orchestrator.plan.counterparts import counterparts
-from orchestrator.plan.model import Case, Pair, Plan, label_of
+from orchestrator.plan.model import Case, Pair, Plan
 from orchestrator.plan.request import Request, at_hand, supplied
 from orchestrator.plan.targets import read_targets
 from orchestrator.plan.workload import Workload

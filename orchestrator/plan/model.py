@@ -13,6 +13,7 @@ from orchestrator.catalogue.metrics import SMALLEST_FAMILY
 from orchestrator.catalogue.passes import STEPS
 from orchestrator.catalogue.result import Provenance
 from orchestrator.catalogue.settings import NO_APP, Settings
+from orchestrator.catalogue.wording import label_of
 
 FORMAT = 1
 
@@ -73,11 +74,6 @@ class Case:
     @property
     def label(self) -> str:
         return label_of(self.model, self.method, self.variant)
-
-
-def label_of(model: str, method: str, variant: Mapping[str, str]) -> str:
-    values = ", ".join(f"{key}={value}" for key, value in variant.items())
-    return model + ("" if method == "forward" else f".{method}") + (f" ({values})" if values else "")
 
 
 @dataclass(frozen=True)

@@ -105,10 +105,12 @@ def _at_look(question: Question, share: float) -> Estimate:
     return paired_estimate(question.ratios, question.alpha * share)
 
 
-def unpaired_estimate(base: Sequence[float], new: Sequence[float], alpha: float, drift: float) -> Estimate:
+def unpaired_estimate(
+    base: Sequence[float], new: Sequence[float], alpha: float, drift: float, like_noise: bool = False
+) -> Estimate:
     """No sample shows how far the device moved between two runs, so `drift` widens the interval."""
     ratio = median(new) / median(base)
-    interval = unpaired_ratio_interval(base, new, alpha)
+    interval = unpaired_ratio_interval(base, new, alpha, like_noise)
     return Estimate(ratio, allow_for(interval, drift) if interval else None)
 
 

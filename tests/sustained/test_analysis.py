@@ -125,7 +125,7 @@ def test_budgets_compare_and_the_trace_take_the_figures(orchestrate, tmp_path):
         "model_size": "same",
     }
     entries = json.loads(orchestrate("report", "new", "--format=github-action-benchmark").stdout)
-    assert [one["value"] for one in entries[:2]] == pytest.approx([20, 2], rel=0.05)  # larger is worse there
+    assert [one["value"] for one in entries] == pytest.approx([20, 2, 1], rel=0.05)  # larger is worse there
     events = json.loads((tmp_path / "new" / result["artifacts"]["trace"]).read_text())["traceEvents"]
     tracks = {name: [one for one in events if one["name"] == name] for name in ("Throughput", "Clock (MHz)")}
     assert tracks["Throughput"][12]["ts"] == 120e6

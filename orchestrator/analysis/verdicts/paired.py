@@ -20,8 +20,7 @@ from orchestrator.readings.pairs import DESIGN_NOTE, MEAN_LATENCY, ONCE_A_LAUNCH
 from orchestrator.readings.terms import LAST_COUNT_NOTE, LAST_LOOK_NOTE, Terms, last_share, stored_terms
 from orchestrator.runfolder import CaseFolder
 from orchestrator.statistics.earlier import BY_SIZES, earlier_estimate
-from orchestrator.statistics.intervals import unpaired_ratio_interval
-from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate
+from orchestrator.statistics.rules import Estimate, alpha_each, paired_estimate, unpaired_estimate
 from orchestrator.statistics.summaries import median
 
 _BUSY_WHILE_WAITING = 0.05  # of one core
@@ -186,8 +185,7 @@ def _cold_start(sides: Sides, terms: Terms) -> Comparison:
     before, after = (COLD_START.per_launch(side) if side else [] for side in (sides.base, sides.new))
     if not (before and after):
         return sides.unjudged(COLD_START)
-    bounds = unpaired_ratio_interval(before, after, sides.alpha, like_noise=True)
-    estimate = Estimate(median(after) / median(before), bounds)
+    estimate = unpaired_estimate(before, after, sides.alpha, drift=0.0, like_noise=True)
     advice = "so few launches show only a large change"
     return sides.judged(COLD_START, estimate, (len(before), len(after)), advice)
 
